@@ -1,0 +1,78 @@
+# `make help` lists the targets.
+
+IMAGE   ?= sketchlog-operator:local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+GOARCH  ?= $(shell go env GOARCH)
+SEEDS   ?= 200
+CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sketchlog-operator
+
+# Programs come from conda-forge, pinned, each set in a folder of its own.
+KUBERNETES := $(CACHE)/kubernetes-1.34.3
+LINT       := $(CACHE)/golangci-lint-2.12.2
+PROMETHEUS := $(CACHE)/prometheus-2.34.0
+HELM       := $(CACHE)/helm-4.2.0
+$(KUBERNETES)/fetched: PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16
+$(LINT)/fetched:       PACKAGES := golangci-lint=2.12.2
+$(PROMETHEUS)/fetched: PACKAGES := prometheus=2.34.0
+$(HELM)/fetched:       PACKAGES := kubernetes-helm=4.2.0
+
+# Programs in KUBEBUILDER_ASSETS win. If all four are there, nothing is fetched.
+MISSING := $(foreach tool,etcd kube-apiserver kube-controller-manager kubectl,$(if $(wildcard $(or $(KUBEBUILDER_ASSETS),/nonexistent)/$(tool)),,$(tool)))
+CONTROL_PLANE := $(if $(strip $(MISSING)),$(KUBERNETES)/fetched)
+export SKETCHLOG_TOOLS := $(KUBERNETES)/bin
+
+BINARY := $(CURDIR)/.build/sketchlog-operator
+BUILD  := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)'
+
+.PHONY: help build demo test lint golden fuzz soak image e2e bench
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile
+
+build: ## Build .build/sketchlog-operator
+	$(BUILD) -o '$(BINARY)' ./cmd/sketchlog-operator
+
+demo: $(CONTROL_PLANE) build ## Show the operator on a throwaway control plane; KEEP=1 stays up
+	@$(BUILD) -o .build/demo ./cmd/demo
+	@.build/demo -operator '$(BINARY)' $(if $(KEEP),-keep)
+
+test: $(CONTROL_PLANE) ## Run the unit, golden and control-plane tests with the race detector
+	go test -race -count=1 -timeout 30m ./... $(ARGS)
+
+lint: $(LINT)/fetched $(PROMETHEUS)/fetched ## Check format, types, style, go.mod and the alert rules
+	go vet -tags e2e ./...
+	'$(LINT)/bin/golangci-lint' run
+	go mod tidy -diff
+	'$(PROMETHEUS)/bin/promtool' check rules crds/monitoring/alerts.yaml
+	'$(PROMETHEUS)/bin/promtool' test rules crds/monitoring/alerts_test.yaml
+
+golden: ## Rewrite the expected manifests in golden/
+	go test ./golden -update
+
+fuzz: ## Fuzz the file reader and the rendering of text, a minute each
+	go test ./crds -run '^$$' -fuzz FuzzRead -fuzztime 1m
+	go test ./render -run '^$$' -fuzz FuzzTextStaysText -fuzztime 1m
+
+soak: $(CONTROL_PLANE) ## Run the model test on SEEDS seeds
+	go test -count=1 -timeout 0 ./cmd/integration -run 'TestModel$$' -v -seeds $(SEEDS)
+
+image: ## Build the operator's image as IMAGE, with docker, podman or buildah
+	GOOS=linux GOARCH=$(GOARCH) $(BUILD) -o .build/image/sketchlog-operator ./cmd/sketchlog-operator
+	cmd/e2e/build-image '$(IMAGE)' . $(GOARCH) $(ARCHIVE)
+
+e2e: $(KUBERNETES)/fetched ## Run real SketchLog servers under the operator on a real node; needs root
+	CACHE='$(CACHE)' cmd/e2e/run $(ARGS)
+
+bench: $(CONTROL_PLANE) $(HELM)/fetched build ## Measure the figures of docs/performance.md
+	$(BUILD) -o .build/bench ./cmd/bench
+	.build/bench -operator '$(BINARY)' -helm '$(HELM)/bin/helm' -python '$(CACHE)/sketchlog-1.2.5' $(ARGS)
+
+$(CACHE)/%/fetched:
+	@command -v micromamba >/dev/null || { \
+	  echo "micromamba is needed to fetch $(PACKAGES) from conda-forge, and is not on PATH."; \
+	  echo "Install it: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"; \
+	  echo "For test and demo, KUBEBUILDER_ASSETS may instead name a folder with etcd, kube-apiserver,"; \
+	  echo "kube-controller-manager and kubectl."; exit 1; } >&2
+	rm -rf '$(@D)'
+	micromamba create --yes --quiet --prefix '$(@D)' --override-channels --channel conda-forge $(PACKAGES)
+	touch '$@'

@@ -1,0 +1,17 @@
+# Aim an autoscaler at the SketchLogCluster, never at its workload, and take replicas out of the
+# cluster's file. Scaling down is off, because a pod that goes takes its share of the data along.
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: metrics
+spec:
+  scaleTargetRef: {apiVersion: sketchlog.io/v1alpha1, kind: SketchLogCluster, name: metrics}
+  minReplicas: 3
+  maxReplicas: 10
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: {type: AverageValue, averageValue: 700m}
+  behavior:
+    scaleDown: {selectPolicy: Disabled}

@@ -1,0 +1,122 @@
+// Package crds is the SketchLogCluster API: its Go types, defaults and validation, and the reading
+// of files that hold clusters. Defaults and limits come from the embedded crd.yaml, so a verdict
+// reached offline is the API server's.
+package crds
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The names of the resource.
+const (
+	Group      = "sketchlog.io"
+	Version    = "v1alpha1"
+	APIVersion = Group + "/" + Version
+	Kind       = "SketchLogCluster"
+	Resource   = "sketchlogclusters"
+)
+
+// MaxMeshReplicas is the most origins that the server merges into one stream.
+const MaxMeshReplicas = 50
+
+// SketchLogCluster is a set of SketchLog servers.
+type SketchLogCluster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec   Spec   `json:"spec"`
+	Status Status `json:"status,omitzero"`
+}
+
+// Spec is what the user wants. A zero field takes its default; crd.yaml describes each one.
+type Spec struct {
+	Replicas      *int32             `json:"replicas,omitempty"`
+	Image         string             `json:"image,omitempty"`
+	MaxStreams    int64              `json:"maxStreams,omitempty"`
+	RetentionDays int64              `json:"retentionDays,omitempty"`
+	SketchType    string             `json:"sketchType,omitempty"`
+	Alpha         float64            `json:"alpha,omitempty"`
+	ServiceType   corev1.ServiceType `json:"serviceType,omitempty"`
+	Resources     Resources          `json:"resources,omitzero"`
+	Paused        bool               `json:"paused,omitempty"`
+	ContainerPort int32              `json:"containerPort,omitempty"`
+	Auth          *Auth              `json:"auth,omitempty"`
+	Mesh          *Mesh              `json:"mesh,omitempty"`
+	Storage       *Storage           `json:"storage,omitempty"`
+	Service       Service            `json:"service,omitzero"`
+	// PodTemplate is a strategic-merge patch, which a typed struct cannot hold.
+	PodTemplate map[string]any `json:"podTemplate,omitempty"`
+}
+
+// Stateful reports whether the pods need stable names, and so a StatefulSet.
+func (s Spec) Stateful() bool { return s.Mesh != nil || s.Storage != nil }
+
+// Resources are the requests and limits of the server's container.
+type Resources struct {
+	Requests corev1.ResourceList `json:"requests,omitempty"`
+	Limits   corev1.ResourceList `json:"limits,omitempty"`
+}
+
+// SecretRef names one key of a Secret in the cluster's namespace.
+type SecretRef struct {
+	Name string `json:"name"`
+	Key  string `json:"key"`
+}
+
+// Auth makes the server's API require a token.
+type Auth struct {
+	TokenSecretRef SecretRef `json:"tokenSecretRef"`
+}
+
+// Mesh joins the replicas so that each gives the same answer.
+type Mesh struct {
+	SecretRef SecretRef `json:"secretRef"`
+}
+
+// Storage keeps streams across restarts. Exactly one field is set.
+type Storage struct {
+	Volume   *Volume   `json:"volume,omitempty"`
+	Database *Database `json:"database,omitempty"`
+}
+
+// Volume is SQLite on a claim for each pod.
+type Volume struct {
+	Size             *resource.Quantity `json:"size,omitempty"`
+	StorageClassName *string            `json:"storageClassName,omitempty"`
+}
+
+// Database is an external database, for one replica only.
+type Database struct {
+	URISecretRef SecretRef `json:"uriSecretRef"`
+}
+
+// Service is extra metadata for the cluster's Service.
+type Service struct {
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// Phase sums up a cluster's state in a word.
+type Phase string
+
+// The phases.
+const (
+	PhaseReady   Phase = "Ready"   // every replica of the current spec is available
+	PhasePending Phase = "Pending" // on its way, or paused with changes held back
+	PhaseError   Phase = "Error"   // needs a person
+)
+
+// Status is what the operator last saw.
+type Status struct {
+	Phase              Phase              `json:"phase,omitempty"`
+	Message            string             `json:"message,omitempty"`
+	LastReconcileTime  metav1.Time        `json:"lastReconcileTime,omitzero"`
+	ObservedGeneration int64              `json:"observedGeneration"`
+	Replicas           int32              `json:"replicas"`
+	ReadyReplicas      int32              `json:"readyReplicas"`
+	Selector           string             `json:"selector,omitempty"`
+	Warnings           []string           `json:"warnings,omitempty"`
+	Conditions         []metav1.Condition `json:"conditions,omitempty"`
+}

@@ -1,0 +1,140 @@
+package reconcile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/transport"
+
+	"sketchlog.io/operator/reconcile/internal/kube"
+)
+
+// Config holds the operator's settings. The zero value of each is its default.
+//
+// The API server is the first of: APIServer; Kubeconfig or $KUBECONFIG; the in-cluster variables;
+// ~/.kube/config.
+type Config struct {
+	// APIServer is a URL. It is used with Token or TokenPath, never with a kubeconfig's credentials.
+	APIServer string
+	// Token replaces any other credential. It is left out when a Config is printed, logged or encoded.
+	Token string `json:"-"`
+	// TokenPath is a token file, read again when it changes. The default is the pod's mounted token.
+	TokenPath string
+	// CACertPath holds the server's certificate authority. The default is the pod's or the kubeconfig's.
+	CACertPath string
+	// Kubeconfig and Context choose a kubeconfig file and a context in it.
+	Kubeconfig, Context string
+
+	// Namespace limits the operator to one namespace.
+	Namespace string
+	// Selector limits the operator to the clusters with matching labels.
+	Selector string
+	// DryRun prints what would change to Output, and writes nothing to Kubernetes.
+	DryRun bool
+	// Workers is how many clusters are reconciled at once. The default is 16.
+	Workers int
+
+	// ReconcileInterval is the time between sweeps over all clusters. The default is 30 s.
+	ReconcileInterval time.Duration
+	// StatusHeartbeat is how often an unchanged status is written. The default is 5 min; negative is never.
+	StatusHeartbeat time.Duration
+	// WatchTimeout is how long one watch lasts before it is renewed. The default is 5 min.
+	WatchTimeout time.Duration
+	// HTTPTimeout limits each request other than a watch. The default is 10 s.
+	HTTPTimeout time.Duration
+
+	// LeaderElect makes Run reconcile only while it holds a Lease.
+	LeaderElect bool
+	// LeaderElectionNamespace holds the Lease. The default is the pod's own, or the kubeconfig context's.
+	LeaderElectionNamespace string
+	// MetricsBindAddress, if set, is where Run serves /metrics.
+	MetricsBindAddress string
+	// HealthProbeBindAddress, if set, is where Run serves /healthz and /readyz.
+	HealthProbeBindAddress string
+
+	// Logger defaults to slog.Default().
+	Logger *slog.Logger `json:"-"`
+	// Output defaults to os.Stdout.
+	Output io.Writer `json:"-"`
+}
+
+// ConfigFromEnv reads KUBE_TOKEN, OPERATOR_NAMESPACE, RECONCILE_INTERVAL and DRY_RUN. The variables
+// that say where the API server is are read on connecting.
+func ConfigFromEnv() (Config, error) {
+	config := Config{Token: os.Getenv("KUBE_TOKEN"), Namespace: os.Getenv("OPERATOR_NAMESPACE")}
+	var errs [2]error
+	if text := os.Getenv("RECONCILE_INTERVAL"); text != "" {
+		if config.ReconcileInterval, errs[0] = ParseInterval(text); errs[0] != nil || config.ReconcileInterval == 0 {
+			errs[0] = fmt.Errorf("RECONCILE_INTERVAL: want a time above zero, such as 30, 0.5 or 30s, not %q", text)
+		}
+	}
+	// An unclear value is an error: read as false, it would write to a cluster by surprise.
+	switch text := os.Getenv("DRY_RUN"); strings.ToLower(text) {
+	case "", "false", "0", "no", "off":
+	case "true", "1", "yes", "on":
+		config.DryRun = true
+	default:
+		errs[1] = fmt.Errorf("DRY_RUN: want true or false, not %q", text)
+	}
+	return config, errors.Join(errs[:]...)
+}
+
+// ParseInterval reads seconds ("30", "0.5") or a duration with a unit ("30s", "5m").
+func ParseInterval(text string) (time.Duration, error) {
+	withUnit := text
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		withUnit += "s"
+	}
+	interval, err := time.ParseDuration(withUnit)
+	if err != nil || interval < 0 {
+		return 0, fmt.Errorf("want a time such as 30, 0.5 or 30s, not %q", text)
+	}
+	return interval, nil
+}
+
+// Format prints the Config without its token, whatever the verb.
+func (c Config) Format(state fmt.State, verb rune) {
+	type plain Config
+	if c.Token != "" {
+		c.Token = "[redacted]"
+	}
+	c.Logger, c.Output = nil, nil
+	_, _ = fmt.Fprintf(state, fmt.FormatString(state, verb), plain(c))
+}
+
+func (c Config) complete() (Config, error) {
+	c.Workers = cmp.Or(c.Workers, 16)
+	c.ReconcileInterval = cmp.Or(c.ReconcileInterval, 30*time.Second)
+	c.StatusHeartbeat = cmp.Or(c.StatusHeartbeat, 5*time.Minute)
+	c.WatchTimeout = cmp.Or(c.WatchTimeout, 5*time.Minute)
+	c.HTTPTimeout = cmp.Or(c.HTTPTimeout, 10*time.Second)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.Output == nil {
+		c.Output = os.Stdout
+	}
+
+	if c.Workers < 0 || c.ReconcileInterval < 0 || c.WatchTimeout < 0 || c.HTTPTimeout < 0 {
+		return c, errors.New("config: Workers, ReconcileInterval, WatchTimeout and HTTPTimeout must not be negative")
+	}
+	for _, namespace := range []string{c.Namespace, c.LeaderElectionNamespace} {
+		if causes := validation.IsDNS1123Label(namespace); namespace != "" && len(causes) > 0 {
+			return c, fmt.Errorf("namespace %q: %s", namespace, causes[0])
+		}
+	}
+	return c, nil
+}
+
+func (c Config) connect(wrap transport.WrapperFunc) (*kube.Client, error) {
+	return kube.Connect(kube.Target{
+		APIServer: c.APIServer, Token: c.Token, TokenPath: c.TokenPath, CACertPath: c.CACertPath,
+		Kubeconfig: c.Kubeconfig, Context: c.Context,
+	}, c.HTTPTimeout, c.WatchTimeout, wrap)
+}

@@ -1,0 +1,155 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/diff"
+	"sketchlog.io/operator/reconcile/internal/health"
+	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/reconcile/internal/plan"
+	"sketchlog.io/operator/reconcile/internal/syncer"
+)
+
+// Diff is what reconciling one cluster would do.
+type Diff struct {
+	Namespace string       `json:"namespace"`
+	Name      string       `json:"name"`
+	Objects   []ObjectDiff `json:"objects"`
+	// Phase is where the cluster is headed, and Message says why if that is Error.
+	Phase   crds.Phase `json:"phase"`
+	Message string     `json:"message,omitempty"`
+	// Refused is set if the spec cannot be applied. Nothing would change.
+	Refused  bool     `json:"refused,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// ObjectDiff is what would happen to one child.
+type ObjectDiff struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// Action is created, configured, replaced, deleted or unchanged.
+	Action string `json:"action"`
+	// HeldBack is set if the cluster is paused, so that the action waits.
+	HeldBack bool     `json:"heldBack,omitempty"`
+	Changes  []Change `json:"changes,omitempty"`
+	// Restarts is how many running pods would be replaced.
+	Restarts     int32    `json:"restarts,omitempty"`
+	Consequences []string `json:"consequences,omitempty"`
+	// Unchecked says why the API server could not try the write, if it could not.
+	Unchecked string `json:"unchecked,omitempty"`
+}
+
+// Change is a field that is added (From is nil), removed (To is nil) or changed.
+type Change struct {
+	Path string `json:"path"`
+	From any    `json:"from,omitempty"`
+	To   any    `json:"to,omitempty"`
+}
+
+// Diff says what storing the cluster would lead to, and writes nothing. A cluster that sets no
+// replicas keeps the number that it was scaled to, as it does under kubectl apply.
+func (o *Operator) Diff(ctx context.Context, cluster *crds.SketchLogCluster) (Diff, error) {
+	s, stored, err := o.withSpec(ctx, cluster)
+	if err != nil {
+		return Diff{}, err
+	}
+	if cluster.Spec.Replicas == nil && stored.Scaled {
+		if live, err := stored.Decode(); err == nil {
+			s.Spec.Replicas = live.Spec.Replicas
+		}
+	}
+	return o.preview(ctx, s, stored)
+}
+
+func (o *Operator) preview(ctx context.Context, s *syncer.Syncer, cluster *observe.Cluster) (Diff, error) {
+	preview, err := s.Preview(ctx, cluster)
+	if err != nil {
+		return Diff{}, err
+	}
+	d := Diff{
+		Namespace: cluster.Namespace, Name: cluster.Name, Objects: []ObjectDiff{},
+		Phase: crds.PhaseReady, Refused: preview.Refusal.Phase != "", Warnings: preview.Warnings,
+	}
+	writes, held := false, false
+	for _, step := range preview.Steps {
+		object := ObjectDiff{Kind: string(step.ID.Kind), Name: step.ID.Name, Action: string(plan.Unchanged)}
+		if !d.Refused {
+			object.describe(step, preview)
+		}
+		d.Objects = append(d.Objects, object)
+		writes, held = writes || object.changes() && step.Writes(), held || object.HeldBack
+	}
+
+	switch {
+	case d.Refused:
+		d.Phase, d.Message = crds.PhaseError, health.OneLine(preview.Refusal.Message)
+	case preview.Failure.Phase != "" && !writes:
+		d.Phase, d.Message = crds.PhaseError, health.OneLine(preview.Failure.Message)
+	case held:
+		d.Phase = crds.PhasePending
+	}
+	return d, nil
+}
+
+func (o *ObjectDiff) describe(step *plan.Step, preview syncer.Preview) {
+	for _, change := range diff.ChangesOf(step) {
+		o.Changes = append(o.Changes, Change(change))
+	}
+	cost := diff.CostOf(step, preview.Workload)
+	if len(o.Changes) == 0 && len(cost.Consequences) == 0 {
+		return // at most our own bookkeeping would be written
+	}
+	o.Action, o.HeldBack, o.Unchecked = string(step.Action), preview.Paused, step.Unchecked
+	o.Restarts, o.Consequences = cost.Restarts, cost.Consequences
+}
+
+func (o ObjectDiff) changes() bool { return o.Action != string(plan.Unchanged) && !o.HeldBack }
+
+// Changed reports whether any object would be written or deleted.
+func (d Diff) Changed() bool { return slices.ContainsFunc(d.Objects, ObjectDiff.changes) }
+
+// String returns the lines that --dry-run and diff print.
+func (d Diff) String() string {
+	var text strings.Builder
+	for _, object := range d.Objects {
+		fmt.Fprintf(&text, "[dry-run] %s %s/%s\n", object.Kind, d.Namespace, object.Name)
+		for _, line := range object.lines() {
+			fmt.Fprintf(&text, "    %s\n", line)
+		}
+	}
+	fmt.Fprintf(&text, "[dry-run] Status %s/%s → %s", d.Namespace, d.Name, d.Phase)
+	if d.Message != "" {
+		text.WriteString(": " + d.Message)
+	}
+	return text.String() + "\n"
+}
+
+func (o ObjectDiff) lines() (lines []string) {
+	if o.Action == string(plan.Unchanged) {
+		return []string{o.Action}
+	}
+	if o.HeldBack {
+		lines = append(lines, "! held back while the cluster is paused:")
+	}
+	for _, change := range o.Changes {
+		switch {
+		case change.From == nil:
+			lines = append(lines, "+ "+change.Path+": "+diff.Text(change.To))
+		case change.To == nil:
+			lines = append(lines, "- "+change.Path+": "+diff.Text(change.From))
+		default:
+			lines = append(lines, "~ "+change.Path+": "+diff.Text(change.From)+" → "+diff.Text(change.To))
+		}
+	}
+	for _, consequence := range o.Consequences {
+		lines = append(lines, "! "+consequence)
+	}
+	if o.Unchecked != "" {
+		lines = append(lines, "? computed locally, not checked by the server: "+o.Unchecked)
+	}
+	return lines
+}

@@ -1,0 +1,173 @@
+// Package diff describes a checked plan: which fields change, and what that costs.
+package diff
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"sketchlog.io/operator/reconcile/internal/plan"
+)
+
+// Change is one field that is added (From is nil), removed (To is nil) or changed.
+type Change struct {
+	Path     string
+	From, To any
+}
+
+// ChangesOf returns the fields that a step of a checked plan changes.
+func ChangesOf(step *plan.Step) []Change {
+	switch step.Action {
+	case plan.Created:
+		return compare(nil, step.Desired)
+	case plan.Deleted:
+		return compare(step.Live, nil)
+	case plan.Unchanged:
+		return nil
+	}
+	return compare(step.Live, step.Answer)
+}
+
+// compare takes two versions of an object, either of which may be nil.
+func compare(before, after *unstructured.Unstructured) []Change {
+	from, to := flatten(before), flatten(after)
+	r := &reporter{}
+	cmp.Equal(from.leaves, to.leaves, cmp.Reporter(r), cmp.Comparer(leaf.equal))
+
+	var changes []Change
+	for _, path := range r.different {
+		old, now := from.leaves[path], to.leaves[path]
+		// A new object is shown whole; elsewhere what the server fills in is no news.
+		if before != nil && (old.value == nil && now.filledIn || now.value == nil && old.filledIn && !old.allocated) {
+			continue
+		}
+		changes = append(changes, Change{Path: path, From: old.value, To: now.value})
+	}
+	for _, path := range slices.Sorted(maps.Keys(from.orders)) {
+		old, now := common(from.orders[path], to.orders[path]), common(to.orders[path], from.orders[path])
+		if !slices.Equal(old, now) {
+			changes = append(changes, Change{Path: path + "(order)", From: strings.Join(old, ", "), To: strings.Join(now, ", ")})
+		}
+	}
+	return changes
+}
+
+func common(names, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !slices.Contains(others, name) })
+}
+
+// reporter collects the keys at which two flattened objects differ, in order.
+type reporter struct {
+	steps     cmp.Path
+	different []string
+}
+
+func (r *reporter) PushStep(step cmp.PathStep) { r.steps = append(r.steps, step) }
+func (r *reporter) PopStep()                   { r.steps = r.steps[:len(r.steps)-1] }
+
+func (r *reporter) Report(result cmp.Result) {
+	if index, ok := r.steps.Last().(cmp.MapIndex); ok && !result.Equal() {
+		r.different = append(r.different, index.Key().String())
+	}
+}
+
+type leaf struct {
+	value     any
+	quantity  bool
+	filledIn  bool // the server would put it there by itself
+	allocated bool // and it is an address or port, which a dry run only pretends to hand out
+}
+
+func (l leaf) equal(other leaf) bool {
+	if l.quantity {
+		a, errA := resource.ParseQuantity(fmt.Sprint(l.value))
+		b, errB := resource.ParseQuantity(fmt.Sprint(other.value))
+		if errA == nil && errB == nil {
+			return a.Cmp(b) == 0
+		}
+	}
+	return cmp.Equal(l.value, other.value)
+}
+
+// flat is an object as a map from paths to values, with list items named where they have names.
+type flat struct {
+	leaves map[string]leaf
+	orders map[string][]string
+}
+
+func flatten(object *unstructured.Unstructured) flat {
+	f := flat{leaves: map[string]leaf{}, orders: map[string][]string{}}
+	if object != nil {
+		f.add("", "", "", withoutBookkeeping(object))
+	}
+	return f
+}
+
+func (f flat) add(path, parent, key string, value any) {
+	switch value := value.(type) {
+	case nil:
+	case map[string]any:
+		for name, child := range value {
+			f.add(join(path, name), key, name, child)
+		}
+		if len(value) == 0 {
+			f.addLeaf(path, parent, key, value)
+		}
+	case []any:
+		f.addList(path, parent, key, value)
+	default:
+		f.addLeaf(path, parent, key, value)
+	}
+}
+
+func (f flat) addList(path, parent, key string, items []any) {
+	var names []string
+	for _, item := range items {
+		object, isObject := item.(map[string]any)
+		if !isObject {
+			f.addLeaf(path, parent, key, items)
+			return
+		}
+		name, _, _ := unstructured.NestedString(object, "name")
+		if name == "" {
+			name, _, _ = unstructured.NestedString(object, "metadata", "name")
+		}
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	for i, item := range items {
+		label := strconv.Itoa(i)
+		if len(names) == len(items) {
+			label = Text(names[i])
+			if object := maps.Clone(item.(map[string]any)); len(object) > 1 {
+				delete(object, "name") // the path has it
+				item = object
+			}
+		}
+		f.add(path+"["+label+"]", parent, key, item)
+	}
+	f.orders[path] = names
+}
+
+func (f flat) addLeaf(path, parent, key string, value any) {
+	l := leaf{value: value, quantity: parent == "requests" || parent == "limits" || key == "sizeLimit" || key == "divisor"}
+	l.filledIn, l.allocated = filledIn(parent, key, value)
+	f.leaves[path] = l
+}
+
+func join(path, key string) string {
+	switch {
+	case strings.ContainsAny(key, "./[] "):
+		return path + "[" + Text(key) + "]"
+	case path == "":
+		return key
+	}
+	return path + "." + key
+}

@@ -1,0 +1,142 @@
+package diff
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"sketchlog.io/operator/reconcile/internal/kube"
+	"sketchlog.io/operator/reconcile/internal/plan"
+)
+
+// Cost is what a step does beyond changing fields.
+type Cost struct {
+	Restarts     int32
+	Consequences []string
+}
+
+func (c *Cost) say(format string, args ...any) {
+	c.Consequences = append(c.Consequences, fmt.Sprintf(format, args...))
+}
+
+// CostOf judges one step of a checked plan.
+func CostOf(step *plan.Step, successor *plan.Step) (cost Cost) {
+	switch {
+	case step.Action == plan.Deleted && step.ID.Kind.IsWorkload():
+		cost.say("deleted once %s has rolled out", successor.ID)
+		if cost.Restarts = pods(step); cost.Restarts > 0 {
+			cost.say("replaces %s; %s", count(cost.Restarts, "pod"), fate(step.Live, successor.Desired))
+		}
+	case step.Action == plan.Deleted:
+		cost.say("deleted once %s has rolled out", successor.ID)
+	case step.Action == plan.Created || step.Action == plan.Unchanged:
+	case step.ID.Kind.IsWorkload():
+		cost.workload(step)
+	case step.ID.Kind == kube.Service:
+		cost.service(serviceSpec(step.Live), serviceSpec(step.Answer))
+	}
+	if step.Action == plan.Configured && step.Child.Owner == "" && step.Child.AppliedHash == "" {
+		cost.say("adopted in place; deleting the cluster will delete it")
+	}
+	return cost
+}
+
+// pods is how many pods a workload has, as far as anyone has counted.
+func pods(step *plan.Step) int32 {
+	w := step.Child.Workload
+	if w.Observed {
+		return min(w.Pods, w.Wanted)
+	}
+	return w.Wanted
+}
+
+func (c *Cost) workload(step *plan.Step) {
+	wanted, _, _ := unstructured.NestedInt64(step.Desired.Object, "spec", "replicas")
+	running := pods(step)
+	kept := int32(min(int64(running), wanted))
+
+	if step.Action == plan.Replaced {
+		if step.KeepsPods() {
+			c.say("the StatefulSet is replaced, because its claim template cannot change; the new one takes over its pods")
+		} else {
+			c.say("the StatefulSet is replaced, because its claim template cannot change; its pods all stop at once")
+		}
+		if warning := step.ClaimsWarning(); warning != "" {
+			c.say("%s", warning)
+		}
+	}
+	if kept > 0 && podChanges(step) {
+		c.Restarts = kept
+		c.say("restarts %s; %s", count(kept, "pod"), fate(step.Live, step.Answer))
+	}
+	if kept < running {
+		share := "their share of the streams will be lost"
+		if database(step.Live) != nil {
+			share = "their share of the streams stays in storage, but leaves the answers"
+		}
+		c.say("stops %d of %s; %s", running-kept, count(running, "pod"), share)
+	}
+}
+
+func podChanges(step *plan.Step) bool {
+	before, after := plan.Pod(step.Live), plan.Pod(step.Answer)
+	if step.Unchecked == "" {
+		return !equality.Semantic.DeepEqual(before, after)
+	}
+	// A local answer lacks the server's defaults, which compare knows to pass over.
+	template := func(workload *unstructured.Unstructured) *unstructured.Unstructured {
+		pod, _, _ := unstructured.NestedFieldNoCopy(workload.Object, "spec", "template")
+		return &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"template": pod}}}
+	}
+	return !equality.Semantic.DeepEqual(before.Annotations, after.Annotations) || len(compare(template(step.Live), template(step.Answer))) > 0
+}
+
+// fate says what becomes of the streams when the pods of one workload give way to those of another.
+func fate(before, after *unstructured.Unstructured) string {
+	switch old := database(before); {
+	case old == nil:
+		return "streams held in memory will be lost"
+	case equality.Semantic.DeepEqual(old, database(after)):
+		return "streams are saved and loaded again"
+	}
+	return "saved streams stay in the old storage, and will no longer be read"
+}
+
+func database(workload *unstructured.Unstructured) *corev1.EnvVar {
+	for _, container := range plan.Pod(workload).Spec.Containers {
+		i := slices.IndexFunc(container.Env, func(variable corev1.EnvVar) bool { return variable.Name == "SKETCHLOG_DB_URI" })
+		if i >= 0 && container.Name == "sketchlog" {
+			return &container.Env[i]
+		}
+	}
+	return nil
+}
+
+func (c *Cost) service(before, after corev1.ServiceSpec) {
+	if before.Type == corev1.ServiceTypeLoadBalancer && after.Type != before.Type {
+		c.say("the load balancer and its address go away")
+	}
+	for _, port := range before.Ports {
+		if port.NodePort != 0 && after.Type == corev1.ServiceTypeClusterIP {
+			c.say("node port %d (%s) goes away", port.NodePort, port.Name)
+		}
+	}
+}
+
+func serviceSpec(service *unstructured.Unstructured) corev1.ServiceSpec {
+	var typed corev1.Service
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(service.Object, &typed) // the server made it
+	return typed.Spec
+}
+
+// count returns "1 pod" or "3 pods".
+func count(n int32, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

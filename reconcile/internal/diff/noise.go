@@ -1,0 +1,99 @@
+package diff
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"sketchlog.io/operator/reconcile/internal/observe"
+)
+
+// withoutBookkeeping returns a copy with only what a user would call the object's content.
+func withoutBookkeeping(object *unstructured.Unstructured) map[string]any {
+	content := object.DeepCopy().Object
+	delete(content, "apiVersion")
+	delete(content, "kind")
+	delete(content, "status")
+
+	annotations := object.GetAnnotations()
+	delete(annotations, observe.HashAnnotation)
+	delete(annotations, "deployment.kubernetes.io/revision")
+	kept := &unstructured.Unstructured{Object: content}
+	delete(content, "metadata")
+	kept.SetLabels(object.GetLabels())
+	if len(annotations) > 0 {
+		kept.SetAnnotations(annotations)
+	}
+
+	pod := []string{"spec", "template"}
+	unstructured.RemoveNestedField(content, append(pod, "spec", "serviceAccount")...) // an alias of serviceAccountName
+	hashPath := slices.Concat(pod, []string{"metadata", "annotations"})
+	unstructured.RemoveNestedField(content, append(hashPath, "sketchlog.io/config-hash")...)
+	if rest, _, _ := unstructured.NestedMap(content, hashPath...); len(rest) == 0 {
+		unstructured.RemoveNestedField(content, hashPath...)
+	}
+	return content
+}
+
+// serverDefaults are the values that Kubernetes gives the fields of our kinds when they are left out.
+var serverDefaults = map[string]string{
+	"allocateLoadBalancerNodePorts": "true",
+	"apiVersion":                    "v1",
+	"defaultMode":                   "420",
+	"divisor":                       "0",
+	"dnsPolicy":                     "ClusterFirst",
+	"externalTrafficPolicy":         "Cluster",
+	"failureThreshold":              "3",
+	"internalTrafficPolicy":         "Cluster",
+	"ipFamilyPolicy":                "SingleStack",
+	"kind":                          "PersistentVolumeClaim",
+	"partition":                     "0",
+	"periodSeconds":                 "10",
+	"phase":                         "Pending",
+	"progressDeadlineSeconds":       "600",
+	"protocol":                      "TCP",
+	"resources":                     "map[]",
+	"restartPolicy":                 "Always",
+	"revisionHistoryLimit":          "10",
+	"schedulerName":                 "default-scheduler",
+	"scheme":                        "HTTP",
+	"securityContext":               "map[]",
+	"service":                       "",
+	"sessionAffinity":               "None",
+	"successThreshold":              "1",
+	"terminationGracePeriodSeconds": "30",
+	"terminationMessagePath":        "/dev/termination-log",
+	"terminationMessagePolicy":      "File",
+	"timeoutSeconds":                "1",
+	"volumeMode":                    "Filesystem",
+}
+
+func filledIn(parent, key string, value any) (byServer, allocated bool) {
+	if slices.Contains([]string{"labels", "annotations", "data", "nodeSelector", "matchLabels", "selector"}, parent) {
+		return false, false // the keys are the user's
+	}
+	if slices.Contains([]string{"nodePort", "healthCheckNodePort", "clusterIP", "clusterIPs", "ipFamilies"}, key) {
+		return true, true
+	}
+	byDefault, known := serverDefaults[key]
+	return known && byDefault == fmt.Sprint(value), false
+}
+
+// Text shows a value on one line. A string is bare unless that would hide something.
+func Text(value any) string {
+	text, isString := value.(string)
+	if !isString {
+		data, _ := json.Marshal(value) // it has been JSON before
+		return string(data)
+	}
+	if text == "" || text != strings.TrimSpace(text) || strings.ContainsAny(text, `"→`) ||
+		strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}

@@ -1,0 +1,89 @@
+package health
+
+import (
+	"hash/fnv"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/observe"
+)
+
+const (
+	ready      = "Ready"
+	maxMessage = 2000
+)
+
+// Status returns the status that says verdict. Its lastReconcileTime is still the old one.
+func Status(cluster *observe.Cluster, verdict Verdict, workloads []*observe.Workload, warnings []string, now time.Time) crds.Status {
+	status := crds.Status{
+		Phase:              verdict.Phase,
+		Message:            OneLine(verdict.Message),
+		LastReconcileTime:  cluster.Status.LastReconcileTime,
+		ObservedGeneration: cluster.Generation,
+		Selector:           observe.ClusterLabel + "=" + cluster.Name,
+		Warnings:           warnings,
+	}
+	for _, workload := range workloads {
+		status.Replicas += workload.Pods
+		status.ReadyReplicas += workload.Ready
+	}
+
+	add := func(kind string, state metav1.ConditionStatus) {
+		since := metav1.NewTime(now)
+		if old := meta.FindStatusCondition(cluster.Status.Conditions, kind); old != nil && old.Status == state {
+			since = old.LastTransitionTime
+		}
+		status.Conditions = append(status.Conditions, metav1.Condition{
+			Type: kind, Status: state, Reason: verdict.Reason, Message: status.Message,
+			ObservedGeneration: cluster.Generation, LastTransitionTime: since,
+		})
+	}
+	// These are the conditions that kstatus reads.
+	switch verdict.Phase {
+	case crds.PhaseReady:
+		add(ready, metav1.ConditionTrue)
+	case crds.PhasePending:
+		add(ready, metav1.ConditionFalse)
+		add("Reconciling", metav1.ConditionTrue)
+	case crds.PhaseError:
+		add(ready, metav1.ConditionFalse)
+		add("Stalled", metav1.ConditionTrue)
+	}
+	return status
+}
+
+// OneLine makes a message fit a status or an Event.
+func OneLine(message string) string {
+	if len(message) > maxMessage {
+		message = strings.ToValidUTF8(message[:maxMessage], "") + "…"
+	}
+	return strings.ReplaceAll(message, "\n", "; ")
+}
+
+// Reason returns the reason that a status gives.
+func Reason(status crds.Status) string {
+	if condition := meta.FindStatusCondition(status.Conditions, ready); condition != nil {
+		return condition.Reason
+	}
+	return ""
+}
+
+// SpecApplied reports whether the children matched this spec once, so that a difference is drift.
+func SpecApplied(cluster *observe.Cluster) bool {
+	unapplied := []string{Paused, WaitingForDeletion, InvalidSpec, NameTaken, Refused, APIError, InternalError}
+	return cluster.Observed() && !slices.Contains(unapplied, Reason(cluster.Status))
+}
+
+// NextHeartbeat returns when a status that was fresh at last is due again. Each cluster has a
+// place of its own in the period, so that a fleet's heartbeats are spread out.
+func NextHeartbeat(cluster observe.Key, last time.Time, period time.Duration) time.Time {
+	hash := fnv.New64a()
+	hash.Write([]byte(cluster.String()))
+	place := time.Duration(hash.Sum64() % uint64(period))
+	return last.Add(period/2 - place).Truncate(period).Add(period + place)
+}

@@ -1,0 +1,56 @@
+package kube
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// Error is a failed request.
+type Error struct {
+	// StatusCode is the HTTP status of the server's answer, or 0 if there was none.
+	StatusCode int
+	// Err is the cause, in the server's own words if it answered.
+	Err error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Wrap turns the error of a client-go call into an *Error, and leaves nil alone.
+func Wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	wrapped := &Error{Err: err}
+	if status, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		wrapped.StatusCode = int(status.Status().Code)
+	}
+	return wrapped
+}
+
+// IsTransient reports whether the same request may well succeed a moment later.
+func IsTransient(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok {
+		return false
+	}
+	switch failure.StatusCode {
+	case 0, http.StatusUnauthorized, http.StatusConflict, http.StatusTooManyRequests:
+		return true
+	}
+	return failure.StatusCode >= http.StatusInternalServerError
+}
+
+// IsMissingRight tells the 403 of authorization from those of quota and admission. Only the
+// wording sets them apart.
+func IsMissingRight(err error) bool {
+	if !apierrors.IsForbidden(err) {
+		return false
+	}
+	text := err.Error()
+	return strings.Contains(text, "is forbidden: User ") || strings.Contains(text, "is forbidden: cannot set ")
+}

@@ -1,0 +1,141 @@
+// Package loop decides when each cluster is reconciled: at once when it or a child changes, again
+// with backoff after a failure, and at every sweep.
+package loop
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/kube"
+	"sketchlog.io/operator/reconcile/internal/observe"
+)
+
+const (
+	firstRetry   = 50 * time.Millisecond
+	longestRetry = 30 * time.Second
+	// patience is how long new clusters wait for the cache at start, before we serve them without it.
+	patience = 300 * time.Millisecond
+)
+
+// Handler reconciles one cluster. The loop keeps a state of type S for each, and never calls the
+// handler twice at once for the same. A recheck of 0 asks for none.
+type Handler[S any] func(ctx context.Context, cluster *observe.Cluster, state *S) (recheck time.Duration, err error)
+
+// Options are the loop's settings.
+type Options struct {
+	Scope    observe.Scope
+	Workers  int
+	Interval time.Duration
+	Log      *slog.Logger
+	Metrics  workqueue.MetricsProvider
+}
+
+// Loop runs once.
+type Loop[S any] struct {
+	Cache *observe.Cache
+
+	options Options
+	queue   workqueue.TypedRateLimitingInterface[observe.Key]
+	taken   chan struct{} // a worker took something from the queue
+	states  sync.Map      // observe.Key → *S
+}
+
+// New returns a loop that must be run.
+func New[S any](client *kube.Client, options Options) *Loop[S] {
+	l := &Loop[S]{options: options, taken: make(chan struct{}, 1)}
+	l.queue = workqueue.NewTypedRateLimitingQueueWithConfig(
+		workqueue.NewTypedItemExponentialFailureRateLimiter[observe.Key](firstRetry, longestRetry),
+		workqueue.TypedRateLimitingQueueConfig[observe.Key]{Name: crds.Resource, MetricsProvider: options.Metrics})
+	l.Cache = observe.NewCache(client, options.Scope, options.Log, l.queue.Add)
+	return l
+}
+
+// Run returns when ctx has ended and every worker has stopped.
+func (l *Loop[S]) Run(ctx context.Context, handle Handler[S]) {
+	var running sync.WaitGroup
+	running.Go(func() { l.Cache.Run(ctx) })
+	for range l.options.Workers {
+		running.Go(func() {
+			for l.work(ctx, handle) {
+			}
+		})
+	}
+	l.sweepUntilDone(ctx)
+	l.queue.ShutDown()
+	running.Wait()
+}
+
+func (l *Loop[S]) work(ctx context.Context, handle Handler[S]) bool {
+	key, shutDown := l.queue.Get()
+	if shutDown {
+		return false
+	}
+	defer l.queue.Done(key)
+	select {
+	case l.taken <- struct{}{}:
+	default:
+	}
+
+	cluster := l.Cache.Cluster(key)
+	if cluster == nil || ctx.Err() != nil {
+		l.states.Delete(key)
+		l.queue.Forget(key)
+		return true
+	}
+	state, known := l.states.Load(key)
+	if !known {
+		state = new(S)
+		l.states.Store(key, state)
+	}
+	recheck, err := handle(ctx, cluster, state.(*S))
+	if err != nil {
+		l.queue.AddRateLimited(key)
+		return true
+	}
+	l.queue.Forget(key)
+	if recheck > 0 {
+		l.queue.AddAfter(key, recheck)
+	}
+	return true
+}
+
+func (l *Loop[S]) sweepUntilDone(ctx context.Context) {
+	// Clusters that were made or edited while no operator ran go first.
+	l.Cache.WaitForClusters(ctx)
+	briefly, cancel := context.WithTimeout(ctx, patience)
+	l.Cache.WaitForChildren(briefly)
+	cancel()
+	l.sweep(ctx, slices.DeleteFunc(l.Cache.Clusters(), (*observe.Cluster).Observed))
+	l.Cache.WaitForChildren(ctx)
+
+	ticker := time.NewTicker(l.options.Interval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		l.sweep(ctx, l.Cache.Clusters())
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+		}
+	}
+}
+
+// sweep keeps the queue short, so that a change never waits behind a whole fleet.
+func (l *Loop[S]) sweep(ctx context.Context, clusters []*observe.Cluster) {
+	l.options.Log.Debug("sweeping", "clusters", len(clusters))
+	for _, cluster := range clusters {
+		for l.queue.Len() >= l.options.Workers {
+			select {
+			case <-ctx.Done():
+				return
+			case <-l.taken:
+			}
+		}
+		l.queue.Add(cluster.Key)
+	}
+}

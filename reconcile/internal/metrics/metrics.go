@@ -1,0 +1,109 @@
+// Package metrics holds the operator's Prometheus series. No label has a value that grows with the fleet.
+package metrics
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"sketchlog.io/operator/crds"
+)
+
+const prefix = "sketchlog_operator_"
+
+// How a reconcile ended.
+const (
+	Unchanged = "unchanged"
+	Changed   = "changed"
+	Failed    = "error"
+)
+
+var seconds = prometheus.ExponentialBuckets(0.001, 4, 9)
+
+// Metrics has a registry of its own, so that several operators can live in one program.
+type Metrics struct {
+	registry *prometheus.Registry
+	factory  promauto.Factory
+
+	reconciles, repairs, requests *prometheus.CounterVec
+	duration                      prometheus.Histogram
+	requestDuration               *prometheus.HistogramVec
+
+	// Leader is 1 while this process reconciles.
+	Leader prometheus.Gauge
+	// Queue feeds the usual workqueue series.
+	Queue *Queue
+}
+
+// New calls clusters at each scrape, for the number in a phase.
+func New(clusters func(crds.Phase) int) *Metrics {
+	m := &Metrics{registry: prometheus.NewRegistry()}
+	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.factory = promauto.With(m.registry)
+
+	m.reconciles = m.counter(prefix+"reconciles_total", "Reconciles, by result.", "result")
+	for _, result := range []string{Unchanged, Changed, Failed} {
+		m.reconciles.WithLabelValues(result)
+	}
+	m.repairs = m.counter(prefix+"drift_repairs_total", "Children put back after someone changed or deleted them.", "kind")
+	for _, kind := range []string{"ConfigMap", "Deployment", "StatefulSet", "Service"} {
+		m.repairs.WithLabelValues(kind)
+	}
+	m.duration = m.factory.NewHistogram(prometheus.HistogramOpts{Name: prefix + "reconcile_duration_seconds", Help: "How long a reconcile takes.", Buckets: seconds})
+	m.Leader = m.factory.NewGauge(prometheus.GaugeOpts{Name: prefix + "leader", Help: "1 while this process reconciles, 0 while it stands by."})
+	for _, phase := range []crds.Phase{crds.PhaseReady, crds.PhasePending, crds.PhaseError} {
+		options := prometheus.GaugeOpts{Name: prefix + "clusters", Help: "Clusters, by phase. A standby reports none.", ConstLabels: prometheus.Labels{"phase": string(phase)}}
+		m.factory.NewGaugeFunc(options, func() float64 { return float64(clusters(phase)) })
+	}
+
+	m.requests = m.counter("rest_client_requests_total", "Requests to the API server, by status code and method.", "code", "method")
+	m.requestDuration = m.factory.NewHistogramVec(
+		prometheus.HistogramOpts{Name: "rest_client_request_duration_seconds", Help: "Time until the API server starts to answer.", Buckets: seconds}, []string{"verb"})
+	m.Queue = newQueue(m.registry)
+	return m
+}
+
+func (m *Metrics) counter(name, help string, labels ...string) *prometheus.CounterVec {
+	return m.factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+}
+
+// Reconciled counts one reconcile.
+func (m *Metrics) Reconciled(result string, took time.Duration) {
+	m.reconciles.WithLabelValues(result).Inc()
+	m.duration.Observe(took.Seconds())
+}
+
+// Repaired counts one drift repair.
+func (m *Metrics) Repaired(kind string) { m.repairs.WithLabelValues(kind).Inc() }
+
+// Handler serves the series.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}
+
+// Transport counts the requests that pass through next.
+func (m *Metrics) Transport(next http.RoundTripper) http.RoundTripper { return transport{m, next} }
+
+type transport struct {
+	metrics *Metrics
+	next    http.RoundTripper
+}
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	started, code := time.Now(), "<error>"
+	response, err := t.next.RoundTrip(request)
+	if err == nil {
+		code = strconv.Itoa(response.StatusCode)
+	}
+	t.metrics.requests.WithLabelValues(code, request.Method).Inc()
+	t.metrics.requestDuration.WithLabelValues(request.Method).Observe(time.Since(started).Seconds())
+	return response, err
+}
+
+// WrappedRoundTripper lets client-go reach the connections below.
+func (t transport) WrappedRoundTripper() http.RoundTripper { return t.next }

@@ -1,0 +1,98 @@
+// Package observe knows what is in Kubernetes. It boils each object down to the few facts that a
+// reconcile needs, and keeps those up to date by watching.
+package observe
+
+import (
+	"slices"
+	"unique"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/kube"
+)
+
+// Key names a cluster.
+type Key = types.NamespacedName
+
+// Cluster is a SketchLogCluster, valid or not. One that is not stored has no UID.
+type Cluster struct {
+	Key
+	UID             types.UID
+	ResourceVersion string
+	Generation      int64
+	Deleting        bool
+	// Scaled is whether the replicas were last set through the scale subresource.
+	Scaled bool
+	Status crds.Status
+
+	spec unique.Handle[string] // JSON, shared by the clusters of a fleet that have the same
+}
+
+// NewCluster never fails: what is wrong with an object shows when it is decoded.
+func NewCluster(object *unstructured.Unstructured) *Cluster {
+	c := &Cluster{
+		Key:             Key{Namespace: object.GetNamespace(), Name: object.GetName()},
+		UID:             object.GetUID(),
+		ResourceVersion: object.GetResourceVersion(),
+		Generation:      object.GetGeneration(),
+		Deleting:        object.GetDeletionTimestamp() != nil,
+	}
+	c.setSpec(object.Object["spec"])
+	managers, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "managedFields")
+	entries, _ := managers.([]any)
+	c.Scaled = slices.ContainsFunc(entries, func(entry any) bool {
+		manager, _ := entry.(map[string]any)
+		return manager["subresource"] == "scale"
+	})
+	status, _ := object.Object["status"].(map[string]any)
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(status, &c.Status) != nil {
+		c.Status = crds.Status{} // ours will replace it
+	}
+	return c
+}
+
+// WithSpec returns a copy that has another, valid spec.
+func (c Cluster) WithSpec(spec crds.Spec) *Cluster {
+	c.setSpec(spec)
+	return &c
+}
+
+func (c *Cluster) setSpec(spec any) {
+	data, _ := json.Marshal(spec) // it has been JSON before
+	c.spec = unique.Make(string(data))
+}
+
+// Decode returns the cluster with its defaults, or what is wrong with it.
+func (c *Cluster) Decode() (*crds.SketchLogCluster, error) {
+	var spec any
+	if err := json.Unmarshal([]byte(c.spec.Value()), &spec); err != nil {
+		return nil, err
+	}
+	return crds.Decode(map[string]any{"metadata": map[string]any{"namespace": c.Namespace, "name": c.Name}, "spec": spec})
+}
+
+// ID names the cluster's own object.
+func (c *Cluster) ID() kube.ID {
+	return kube.ID{Kind: kube.Cluster, Namespace: c.Namespace, Name: c.Name}
+}
+
+// Observed reports whether the status is about the current spec.
+func (c *Cluster) Observed() bool { return c.Status.ObservedGeneration == c.Generation }
+
+// Same reports whether other is the same object, with the same spec and as alive.
+func (c *Cluster) Same(other *Cluster) bool {
+	return other != nil && c.UID == other.UID && c.Generation == other.Generation && c.Deleting == other.Deleting
+}
+
+// OwnerReference makes the cluster the controller of a child.
+func (c *Cluster) OwnerReference() metav1.OwnerReference {
+	return metav1.OwnerReference{
+		APIVersion: crds.APIVersion, Kind: crds.Kind, Name: c.Name, UID: c.UID,
+		Controller: new(true), BlockOwnerDeletion: new(true),
+	}
+}

@@ -1,0 +1,80 @@
+package observe
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"sketchlog.io/operator/reconcile/internal/kube"
+)
+
+func clusterSource(client *kube.Client, scope Scope) source {
+	return newSource(kube.Cluster, scope.Selector, client.Dynamic.Resource(kube.Cluster.Resource()).Namespace(scope.Namespace))
+}
+
+// podSource selects the pods of one cluster or, with no name, of all.
+func podSource(client *kube.Client, namespace, cluster string) source {
+	selector := labels.Set{managedByLabel: kube.FieldManager}
+	if cluster != "" {
+		selector[ClusterLabel] = cluster
+	}
+	return newSource(kube.Pod, selector.String(), client.Core.Pods(namespace))
+}
+
+// ListClusters asks the server for the clusters of a scope.
+func ListClusters(ctx context.Context, client *kube.Client, scope Scope) (clusters []*Cluster, err error) {
+	_, err = clusterSource(client, scope).each(ctx, client.RequestTimeout, func(object metav1.Object) {
+		clusters = append(clusters, NewCluster(object.(*unstructured.Unstructured)))
+	})
+	return clusters, err
+}
+
+// GetCluster asks the server for one cluster. It is nil if there is none, or if the selector leaves it out.
+func GetCluster(ctx context.Context, client *kube.Client, key Key, selector labels.Selector) (*Cluster, error) {
+	id := kube.ID{Kind: kube.Cluster, Namespace: key.Namespace, Name: key.Name}
+	object, err := client.Find(ctx, id)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", id, err)
+	}
+	if object == nil || !selector.Matches(labels.Set(object.GetLabels())) {
+		return nil, nil
+	}
+	return NewCluster(object), nil
+}
+
+// Troubles returns the stuck pods of a cluster, from the cache if it knows.
+func Troubles(ctx context.Context, client *kube.Client, cache *Cache, cluster Key) (troubles []*Trouble, err error) {
+	if cache != nil && cache.pods.whyBlind() == nil {
+		return cache.pods.values(cluster), nil
+	}
+	_, err = podSource(client, cluster.Namespace, cluster.Name).each(ctx, client.RequestTimeout, func(object metav1.Object) {
+		if trouble := newTrouble(object.(*corev1.Pod)); trouble != nil {
+			troubles = append(troubles, trouble)
+		}
+	})
+	return troubles, err
+}
+
+// CreateFailure returns the latest reason since a time why a StatefulSet could not make a pod, or
+// nil. Events are the only place where it says so.
+func CreateFailure(ctx context.Context, client *kube.Client, namespace string, uid types.UID, since time.Time) (*Complaint, error) {
+	ctx, cancel := context.WithTimeout(ctx, client.RequestTimeout)
+	defer cancel()
+	events, err := client.Core.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=FailedCreate,involvedObject.uid=" + string(uid)})
+	if err != nil {
+		return nil, kube.Wrap(err)
+	}
+	var latest *Complaint
+	for _, event := range events.Items {
+		if at := event.LastTimestamp.Time; !at.Before(since) {
+			latest, since = &Complaint{Message: event.Message, Time: at}, at
+		}
+	}
+	return latest, nil
+}

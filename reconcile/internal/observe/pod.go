@@ -1,0 +1,99 @@
+package observe
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sketchlog.io/operator/reconcile/internal/kube"
+)
+
+// Why a pod is not running. They become reasons in the status.
+const (
+	ImagePullFailed = "ImagePullFailed"
+	CrashLoop       = "CrashLoop"
+	SecretMissing   = "SecretMissing"
+	ContainerFailed = "ContainerFailed"
+	Unschedulable   = "Unschedulable"
+	ClaimUnbound    = "ClaimUnbound"
+)
+
+// Trouble is a pod that is stuck. Healthy pods are not kept at all.
+type Trouble struct {
+	Pod             string
+	Workload        kube.Kind
+	Revision        string // to match with Workload.Revision
+	Reason, Message string
+}
+
+func newTrouble(pod *corev1.Pod) *Trouble {
+	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed {
+		return nil // its controller has moved on
+	}
+	reason, message := diagnose(pod.Status)
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if reason == "" || owner == nil {
+		return nil
+	}
+	trouble := &Trouble{Pod: pod.Name, Workload: kube.Deployment, Revision: owner.Name, Reason: reason, Message: message}
+	if owner.Kind == string(kube.StatefulSet) {
+		trouble.Workload, trouble.Revision = kube.StatefulSet, pod.Labels[appsv1.StatefulSetRevisionLabel]
+	}
+	return trouble
+}
+
+func diagnose(status corev1.PodStatus) (reason, message string) {
+	for _, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+		if reason, cause := diagnoseContainer(container); reason != "" {
+			return reason, "container " + container.Name + ": " + cause
+		}
+	}
+	for _, condition := range status.Conditions {
+		if condition.Type != corev1.PodScheduled || condition.Status != corev1.ConditionFalse {
+			continue
+		}
+		if text := strings.ToLower(condition.Message); strings.Contains(text, "persistentvolumeclaim") || strings.Contains(text, "persistent volume") {
+			return ClaimUnbound, condition.Message
+		}
+		return Unschedulable, condition.Message
+	}
+	return "", ""
+}
+
+func diagnoseContainer(container corev1.ContainerStatus) (reason, cause string) {
+	var waiting corev1.ContainerStateWaiting
+	if container.State.Waiting != nil {
+		waiting = *container.State.Waiting
+	}
+	cause = waiting.Reason + ": " + waiting.Message
+	switch waiting.Reason {
+	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "ImageInspectError", "RegistryUnavailable":
+		return ImagePullFailed, cause
+	case "CreateContainerConfigError":
+		if strings.HasPrefix(waiting.Message, `secret "`) || strings.Contains(waiting.Message, " in Secret ") {
+			return SecretMissing, cause
+		}
+		return ContainerFailed, cause
+	case "CreateContainerError", "RunContainerError":
+		return ContainerFailed, cause
+	}
+
+	// A crash loop also passes through running and terminated, and the status should not flap with it.
+	exit := container.State.Terminated
+	if exit == nil {
+		exit = container.LastTerminationState.Terminated
+	}
+	started := container.Started != nil && *container.Started
+	failsToStart := exit != nil && exit.ExitCode != 0 && container.RestartCount > 1 && !started && !container.Ready
+	switch {
+	case waiting.Reason != "CrashLoopBackOff" && !failsToStart:
+		return "", ""
+	case exit == nil:
+		return CrashLoop, cause
+	}
+	return CrashLoop, strings.TrimSpace(fmt.Sprintf("CrashLoopBackOff: it keeps exiting with code %d (%s) %s", exit.ExitCode, exit.Reason, exit.Message))
+}

@@ -1,0 +1,136 @@
+package observe
+
+import (
+	"slices"
+	"strconv"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// entry is one object, filed under its cluster.
+type entry[T any] struct {
+	name    string
+	version uint64
+	value   *T // nil if we know only that the name is taken
+}
+
+// listed carries an entry from a list to the store, by way of the reflector.
+type listed[T any] struct {
+	runtime.Object // nil; the reflector only needs the type
+	cluster        Key
+	entry          entry[T]
+}
+
+// store holds summaries of one kind. A reflector fills it, and our own writes go in at once, so
+// that a reconcile never sees a state older than the one it has just made.
+type store[T any] struct {
+	// summarize returns the object's cluster, if it has one, and whether to keep an entry for it.
+	summarize func(metav1.Object) (cluster Key, value *T, keep bool)
+	// changed is told of each change that comes from the server, and runs under the lock.
+	changed func(cluster Key, before, after *T)
+
+	mutex   sync.RWMutex
+	entries map[Key][]entry[T]
+	seen    uint64 // the version up to which the server has told us everything
+}
+
+func parseVersion(resourceVersion string) uint64 {
+	version, _ := strconv.ParseUint(resourceVersion, 10, 64)
+	return version
+}
+
+func indexOf[T any](entries []entry[T], name string) int {
+	return slices.IndexFunc(entries, func(e entry[T]) bool { return e.name == name })
+}
+
+func (s *store[T]) get(cluster Key, name string) (value *T, exists bool) {
+	s.mutex.RLock()
+	defer s.mutex.RUnlock()
+	if i := indexOf(s.entries[cluster], name); i >= 0 {
+		return s.entries[cluster][i].value, true
+	}
+	return nil, false
+}
+
+func (s *store[T]) values(cluster Key) (values []*T) {
+	s.mutex.RLock()
+	defer s.mutex.RUnlock()
+	for _, e := range s.entries[cluster] {
+		values = append(values, e.value)
+	}
+	return values
+}
+
+// remember files what a request of ours returned, unless the watch is already past it.
+func (s *store[T]) remember(cluster Key, name, resourceVersion string, value *T) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	fresh := entry[T]{name: name, version: parseVersion(resourceVersion), value: value}
+	switch i := indexOf(s.entries[cluster], name); {
+	case i >= 0 && fresh.version >= s.entries[cluster][i].version:
+		s.entries[cluster][i] = fresh
+	case i < 0 && fresh.version > s.seen && s.entries != nil:
+		s.entries[cluster] = append(s.entries[cluster], fresh)
+	}
+}
+
+// Add, Update, Delete, Replace and Resync are the reflector's.
+
+func (s *store[T]) Add(object any) error    { return s.file(object.(metav1.Object), true) }
+func (s *store[T]) Update(object any) error { return s.file(object.(metav1.Object), true) }
+func (s *store[T]) Delete(object any) error { return s.file(object.(metav1.Object), false) }
+func (s *store[T]) Resync() error           { return nil }
+
+func (s *store[T]) file(object metav1.Object, exists bool) error {
+	cluster, value, keep := s.summarize(object)
+	fresh := entry[T]{name: object.GetName(), version: parseVersion(object.GetResourceVersion()), value: value}
+
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.seen = fresh.version
+	entries := s.entries[cluster]
+	switch i := indexOf(entries, fresh.name); {
+	case i >= 0 && fresh.version != 0 && fresh.version < entries[i].version: // our own write is newer
+	case i >= 0 && exists && keep:
+		s.changed(cluster, entries[i].value, value)
+		entries[i] = fresh
+	case i >= 0:
+		s.changed(cluster, entries[i].value, nil)
+		if s.entries[cluster] = slices.Delete(entries, i, i+1); len(entries) == 1 {
+			delete(s.entries, cluster)
+		}
+	case exists && keep:
+		s.changed(cluster, nil, value)
+		s.entries[cluster] = append(entries, fresh)
+	}
+	return nil
+}
+
+func (s *store[T]) Replace(items []any, resourceVersion string) error {
+	entries := make(map[Key][]entry[T], len(items))
+	for _, item := range items {
+		item := item.(*listed[T])
+		entries[item.cluster] = append(entries[item.cluster], item.entry)
+	}
+
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	before := s.entries
+	s.entries, s.seen = entries, parseVersion(resourceVersion)
+	if before == nil {
+		return nil // the first sweep visits every cluster, at a pace that lets new work pass
+	}
+	sameVersion := func(a, b entry[T]) bool { return a.version == b.version }
+	for cluster, now := range entries {
+		if !slices.EqualFunc(before[cluster], now, sameVersion) {
+			s.changed(cluster, nil, nil)
+		}
+		delete(before, cluster)
+	}
+	for cluster := range before {
+		s.changed(cluster, nil, nil)
+	}
+	return nil
+}

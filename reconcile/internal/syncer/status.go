@@ -1,0 +1,139 @@
+package syncer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/health"
+	"sketchlog.io/operator/reconcile/internal/kube"
+	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/reconcile/internal/plan"
+)
+
+// judge weighs the pods against whatever keeps the children from matching the spec.
+func (p *pass) judge(ctx context.Context) (health.Verdict, error) {
+	obstacle := p.memory.intent.obstacle
+	if obstacle.Phase == crds.PhaseError {
+		return obstacle, nil
+	}
+	step := p.plan.Workload(p.memory.intent.workload)
+	if step.Child == nil || step.Child.Deleting {
+		return obstacle, nil
+	}
+	verdict, err := p.judgeRollout(ctx, step)
+	recheck := sooner(verdict.Recheck, obstacle.Recheck)
+	if obstacle.Phase != "" && verdict.Phase != crds.PhaseError {
+		verdict = obstacle
+	}
+	verdict.Recheck = recheck
+	return verdict, err
+}
+
+func (p *pass) judgeRollout(ctx context.Context, step *plan.Step) (verdict health.Verdict, err error) {
+	rollout := health.Rollout{ID: step.ID, Workload: *step.Child.Workload, Now: time.Now()}
+	workload := &rollout.Workload
+	if health.Complete(workload) {
+		return rollout.Judge(), nil
+	}
+	if rollout.Troubles, err = observe.Troubles(ctx, p.Client, p.Cache, p.cluster.Key); err != nil {
+		return verdict, fmt.Errorf("%s: %w", step.ID, err)
+	}
+	var poll time.Duration
+	if step.ID.Kind == kube.StatefulSet && workload.Observed && workload.Pods < workload.Wanted {
+		if workload.Refused, err = observe.CreateFailure(ctx, p.Client, step.ID.Namespace, step.Child.UID, workload.Applied); err != nil {
+			return verdict, fmt.Errorf("%s: %w", step.ID, err)
+		}
+		if workload.Refused == nil {
+			poll = 2 * time.Second // we do not watch Events, and this one may be on its way
+		}
+	}
+	verdict = rollout.Judge()
+	verdict.Recheck = sooner(verdict.Recheck, poll)
+	return verdict, nil
+}
+
+// report writes the status, if there is anything new to say.
+func (p *pass) report(ctx context.Context, verdict health.Verdict) error {
+	if p.cluster.UID == "" {
+		return nil
+	}
+	now, before := time.Now(), p.cluster.Status
+	status := health.Status(p.cluster, verdict, p.workloads(), p.warnings(), now)
+	due := p.Cache == nil || p.Heartbeat > 0 && !now.Before(p.nextHeartbeat())
+	if !due && !p.changed && equality.Semantic.DeepEqual(status, before) {
+		return nil
+	}
+	status.LastReconcileTime = metav1.NewTime(now)
+
+	ref := p.cluster.ID().Ref()
+	ref.Subresource = []string{"status"}
+	// A merge patch, unlike an apply, also works on the Python operator's CRD.
+	written, err := p.Client.Merge(ctx, ref, map[string]any{
+		"metadata": map[string]any{"resourceVersion": p.cluster.ResourceVersion},
+		"status": struct {
+			crds.Status
+			Warnings []string `json:"warnings"` // null removes them
+		}{status, status.Warnings},
+	})
+	if apierrors.IsNotFound(err) {
+		return errStale
+	}
+	if err != nil {
+		return fmt.Errorf("%s: status: %w", p.cluster.ID(), err)
+	}
+	p.memory.reported = now
+	p.Cache.RememberCluster(observe.NewCluster(written))
+
+	switch isNews := status.Phase != before.Phase || verdict.Reason != health.Reason(before); {
+	case status.Phase == crds.PhaseError && (isNews || !p.cluster.Observed()):
+		p.event(ctx, corev1.EventTypeWarning, verdict.Reason, status.Message)
+	case status.Phase == crds.PhaseReady && isNews:
+		p.log.Info("ready", "message", status.Message)
+	}
+	return nil
+}
+
+func (p *pass) workloads() (found []*observe.Workload) {
+	if p.plan == nil {
+		// We could not look, so the last counts stand.
+		return []*observe.Workload{{Pods: p.cluster.Status.Replicas, Ready: p.cluster.Status.ReadyReplicas}}
+	}
+	for _, step := range p.plan.Steps {
+		if step.Child != nil && step.Child.Workload != nil && !step.Child.Deleting {
+			found = append(found, step.Child.Workload)
+		}
+	}
+	return found
+}
+
+// warnings keeps the one about claims until the next edit: only the replacement could know of it.
+func (p *pass) warnings() []string {
+	warnings := slices.Clone(p.memory.intent.warnings)
+	if p.claimsWarning != "" {
+		return append(warnings, p.claimsWarning)
+	}
+	for _, warning := range p.cluster.Status.Warnings {
+		if p.cluster.Observed() && strings.HasPrefix(warning, plan.ClaimsWarningPrefix) {
+			warnings = append(warnings, warning)
+		}
+	}
+	return warnings
+}
+
+// nextHeartbeat counts from our start at the earliest, so that a restart writes nothing.
+func (p *pass) nextHeartbeat() time.Time {
+	last := p.Started
+	if p.memory.reported.After(last) {
+		last = p.memory.reported
+	}
+	return health.NextHeartbeat(p.cluster.Key, last, p.Heartbeat)
+}

@@ -1,0 +1,122 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"sketchlog.io/operator/reconcile/internal/kube"
+	"sketchlog.io/operator/reconcile/internal/observe"
+)
+
+const (
+	leaseDuration = 15 * time.Second
+	renewDeadline = 10 * time.Second
+	retryPeriod   = time.Second
+)
+
+// whileLeading runs work during each of our terms, until ctx ends. A lost lease makes us a standby
+// again, so an API outage restarts no pod.
+func (o *Operator) whileLeading(ctx context.Context, work func(context.Context)) error {
+	host, _ := os.Hostname()
+	lock := &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: cmp.Or(o.config.LeaderElectionNamespace, o.client.Namespace), Name: leaseName(o.scope())},
+		Client:     o.client.Leases,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()[:8]},
+	}
+	for ctx.Err() == nil {
+		if err := standForElection(ctx, timedLock{lock}, work); err != nil {
+			return err
+		}
+	}
+	o.release(context.WithoutCancel(ctx), lock)
+	return nil
+}
+
+// standForElection returns after one term, or when ctx ends, and never before work has.
+func standForElection(ctx context.Context, lock resourcelock.Interface, work func(context.Context)) error {
+	// Not ReleaseOnCancel: it would give up the lease while our workers may still be writing.
+	ctx, resign := context.WithCancel(ctx)
+	defer resign()
+	var led atomic.Bool
+	terms, over := make(chan context.Context, 1), make(chan struct{})
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(term context.Context) { led.Store(true); terms <- term },
+			OnStoppedLeading: func() { close(over) },
+			// By itself the elector would go on leading until its deadline, beside the new holder.
+			OnNewLeader: func(holder string) {
+				if led.Load() && holder != lock.Identity() {
+					resign()
+				}
+			},
+		},
+	})
+	if err != nil {
+		return err
+	}
+	go elector.Run(ctx)
+	select {
+	case term := <-terms:
+		work(term)
+	case <-over:
+	}
+	<-over
+	return nil
+}
+
+// release lets a standby take over without waiting for the lease to run out.
+func (o *Operator) release(ctx context.Context, lock resourcelock.Interface) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	record, _, err := lock.Get(ctx)
+	if err != nil || record.HolderIdentity != lock.Identity() {
+		return
+	}
+	record.HolderIdentity = ""
+	if err := lock.Update(ctx, *record); err != nil {
+		o.config.Logger.Warn("cannot release the lease; it will run out", "error", err)
+	}
+}
+
+// timedLock keeps one hung request from using up the whole deadline, or stalling a standby for ever.
+type timedLock struct{ *resourcelock.LeaseLock }
+
+const lockTimeout = renewDeadline / 3
+
+func (l timedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
+	defer cancel()
+	return l.LeaseLock.Get(ctx)
+}
+
+func (l timedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
+	defer cancel()
+	return l.LeaseLock.Create(ctx, record)
+}
+
+func (l timedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
+	defer cancel()
+	return l.LeaseLock.Update(ctx, record)
+}
+
+// leaseName gives each share of a fleet a Lease of its own.
+func leaseName(scope observe.Scope) string {
+	if scope == (observe.Scope{}) {
+		return kube.FieldManager
+	}
+	sum := sha256.Sum256([]byte(scope.Namespace + "/" + scope.Selector))
+	return fmt.Sprintf("%s-%x", kube.FieldManager, sum[:5])
+}

@@ -1,0 +1,187 @@
+// Package reconcile is the operator: it keeps the children of each SketchLogCluster as package
+// render says they should be, and reports on their pods. Embed it with [New] and [Operator.Run].
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/kube"
+	"sketchlog.io/operator/reconcile/internal/loop"
+	"sketchlog.io/operator/reconcile/internal/metrics"
+	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/reconcile/internal/syncer"
+)
+
+// Operator reconciles SketchLogClusters. It holds nothing open between calls.
+type Operator struct {
+	config   *Config // a pointer, so that printing an Operator cannot show the token
+	client   *kube.Client
+	selector labels.Selector
+	metrics  *metrics.Metrics
+	cache    atomic.Pointer[observe.Cache] // set while the loop runs
+	printing sync.Mutex
+}
+
+// New checks the settings and finds the API server. It sends no request.
+func New(config Config) (*Operator, error) {
+	config, err := config.complete()
+	if err != nil {
+		return nil, err
+	}
+	o := &Operator{config: &config}
+	if o.selector, err = labels.Parse(config.Selector); err != nil {
+		return nil, fmt.Errorf("selector %q: %w", config.Selector, err)
+	}
+	o.metrics = metrics.New(o.countClusters)
+	if o.client, err = config.connect(o.metrics.Transport); err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+// Run reconciles until ctx ends, and then returns nil. It outlasts any failure of the API server
+// or of a cluster; only failing to start is an error.
+func (o *Operator) Run(ctx context.Context) error {
+	defer o.client.CloseIdle()
+	ctx = logr.NewContextWithSlogLogger(ctx, o.config.Logger) // for client-go
+	stopServing, err := o.serve()
+	if err != nil {
+		return err
+	}
+	defer stopServing()
+
+	switch {
+	case o.config.DryRun:
+		runLoop(ctx, o, func(*observe.Cache) loop.Handler[printed] { return o.printPreview })
+	case o.config.LeaderElect:
+		return o.whileLeading(ctx, o.reconcileAll)
+	default:
+		o.reconcileAll(ctx)
+	}
+	return nil
+}
+
+func (o *Operator) reconcileAll(ctx context.Context) {
+	o.metrics.Leader.Set(1)
+	defer o.metrics.Leader.Set(0)
+	runLoop(ctx, o, func(cache *observe.Cache) loop.Handler[syncer.Memory] {
+		s := o.newSyncer()
+		s.Cache, s.Heartbeat, s.Started = cache, o.config.StatusHeartbeat, time.Now()
+		return func(ctx context.Context, cluster *observe.Cluster, memory *syncer.Memory) (time.Duration, error) {
+			result := s.Sync(ctx, cluster, memory)
+			return result.Recheck, result.Err
+		}
+	})
+}
+
+func runLoop[S any](ctx context.Context, o *Operator, newHandler func(*observe.Cache) loop.Handler[S]) {
+	config := o.config
+	l := loop.New[S](o.client, loop.Options{
+		Scope: o.scope(), Workers: config.Workers, Interval: config.ReconcileInterval, Log: config.Logger, Metrics: o.metrics.Queue,
+	})
+	o.cache.Store(l.Cache)
+	defer o.cache.Store(nil)
+	config.Logger.Info("started", "namespace", config.Namespace, "selector", config.Selector, "dryRun", config.DryRun)
+	l.Run(ctx, newHandler(l.Cache))
+	config.Logger.Info("stopped")
+}
+
+// RunOnce reconciles every cluster once, and does not wait for rollouts. Its error joins those of
+// the clusters that end in phase Error. A missing CRD is only a warning.
+func (o *Operator) RunOnce(ctx context.Context) error {
+	defer o.client.CloseIdle()
+	clusters, err := observe.ListClusters(ctx, o.client, o.scope())
+	if apierrors.IsNotFound(err) {
+		o.config.Logger.Warn("the SketchLogCluster CRD is not installed; nothing to do")
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("listing %s: %w", crds.Resource, err)
+	}
+
+	var workers errgroup.Group
+	workers.SetLimit(o.config.Workers)
+	texts, errs := make([]string, len(clusters)), make([]error, len(clusters))
+	for i, cluster := range clusters {
+		workers.Go(func() error {
+			texts[i], errs[i] = o.once(ctx, o.newSyncer(), cluster)
+			return nil
+		})
+	}
+	_ = workers.Wait() // the errors are in errs
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return errors.Join(append(errs, o.print(texts...))...)
+}
+
+// Reconcile makes the children of one cluster match the given spec, and returns an error if it
+// ends in phase Error. If a cluster of this name is stored, it owns the children and gets the
+// status; otherwise they have no owner. The stored spec is never changed.
+func (o *Operator) Reconcile(ctx context.Context, cluster *crds.SketchLogCluster) error {
+	defer o.client.CloseIdle()
+	s, stored, err := o.withSpec(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	text, err := o.once(ctx, s, stored)
+	return errors.Join(err, o.print(text))
+}
+
+// once reconciles a cluster or, in a dry run, returns the text of its preview.
+func (o *Operator) once(ctx context.Context, s *syncer.Syncer, cluster *observe.Cluster) (text string, err error) {
+	var phase crds.Phase
+	var message string
+	switch {
+	case cluster.Deleting:
+	case o.config.DryRun:
+		var diff Diff
+		if diff, err = o.preview(ctx, s, cluster); err == nil {
+			text, phase, message = diff.String(), diff.Phase, diff.Message
+		}
+	default:
+		result := s.Sync(ctx, cluster, &syncer.Memory{})
+		phase, message, err = result.Phase, result.Message, result.Err
+	}
+	if err == nil && phase == crds.PhaseError {
+		err = errors.New(message)
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w", cluster.ID(), err)
+	}
+	return text, err
+}
+
+// withSpec returns the stored cluster of this name, or a stand-in, and a syncer that uses the given spec.
+func (o *Operator) withSpec(ctx context.Context, given *crds.SketchLogCluster) (*syncer.Syncer, *observe.Cluster, error) {
+	key := observe.Key{Namespace: cmp.Or(given.Namespace, o.config.Namespace, o.client.Namespace), Name: given.Name}
+	absent := &observe.Cluster{Key: key}
+	valid, err := given.Complete()
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", absent.ID(), err)
+	}
+	s := o.newSyncer()
+	s.Spec, s.Selector = &valid.Spec, labels.Everything()
+	stored, err := observe.GetCluster(ctx, o.client, key, s.Selector)
+	return s, cmp.Or(stored, absent), err
+}
+
+func (o *Operator) newSyncer() *syncer.Syncer {
+	return &syncer.Syncer{Client: o.client, Metrics: o.metrics, Log: o.config.Logger, Selector: o.selector}
+}
+
+func (o *Operator) scope() observe.Scope {
+	return observe.Scope{Namespace: o.config.Namespace, Selector: o.selector.String()}
+}

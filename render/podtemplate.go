@@ -1,0 +1,175 @@
+package render
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+)
+
+type fields = map[string]any
+
+// patchPod merges spec.podTemplate into the workload's pod template. It may change patch.
+func patchPod(workload *unstructured.Unstructured, patch fields) error {
+	if len(patch) == 0 {
+		return nil
+	}
+	ours := at(workload.Object, "spec", "template")
+	base := runtime.DeepCopyJSON(ours)
+	prepare(base, patch)
+	pinPullPolicies(patch)
+
+	merged, err := strategicpatch.StrategicMergeMapPatch(base, patch, corev1.PodTemplateSpec{})
+	if err != nil {
+		return err
+	}
+	tidy(merged, ours)
+	if err := keepOurs(merged, ours); err != nil {
+		return err
+	}
+	at(workload.Object, "spec")["template"] = fields(merged)
+	return runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(merged, &corev1.PodTemplateSpec{}, true)
+}
+
+// alternatives are sets of fields of which Kubernetes allows one at a time.
+var alternatives = [][]string{
+	{"httpGet", "tcpSocket", "exec", "grpc", "sleep"},
+	{"value", "valueFrom"},
+	{"fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef"},
+}
+
+// prepare drops from base what the patch means to replace, where a merge would keep both.
+func prepare(base, patch fields) {
+	for key, value := range patch {
+		for _, set := range alternatives {
+			if value != nil && slices.Contains(set, key) {
+				maps.DeleteFunc(base, func(other string, _ any) bool { return other != key && slices.Contains(set, other) })
+			}
+		}
+		switch value := value.(type) {
+		case fields:
+			if value["$patch"] == "delete" {
+				patch[key] = nil // the library would leave an empty mapping
+			} else {
+				prepare(at(base, key), value)
+			}
+		case []any:
+			prepareList(key, items(base, key), value)
+		}
+	}
+}
+
+func prepareList(key string, base, patch []any) {
+	for _, item := range patch {
+		item, _ := item.(fields)
+		original := named(base, item["name"])
+		if key == "volumes" && len(item) > 1 && item["emptyDir"] == nil {
+			delete(original, "emptyDir")
+		}
+		if original != nil {
+			prepare(original, item)
+		}
+	}
+}
+
+// pinPullPolicies does for the user's images what the template does for ours.
+func pinPullPolicies(patch fields) {
+	spec := at(patch, "spec")
+	for _, container := range slices.Concat(items(spec, "containers"), items(spec, "initContainers")) {
+		container, _ := container.(fields)
+		if image, ok := container["image"].(string); ok && container["imagePullPolicy"] == nil {
+			container["imagePullPolicy"] = string(pullPolicy(image))
+		}
+	}
+}
+
+// tidy puts our list items before the user's, whose variables may refer to ours, and removes the
+// nulls and directives that found nothing to act on.
+func tidy(merged, ours fields) {
+	delete(merged, "$patch")
+	for key, value := range merged {
+		switch value := value.(type) {
+		case nil:
+			delete(merged, key)
+		case fields:
+			tidy(value, at(ours, key))
+		case []any:
+			merged[key] = tidyList(value, items(ours, key))
+		}
+	}
+}
+
+func tidyList(merged, ours []any) []any {
+	merged = slices.DeleteFunc(merged, func(item any) bool {
+		object, _ := item.(fields)
+		return object["$patch"] == "delete" || object["$patch"] != nil && len(object) == 1
+	})
+	rank := func(item any) int {
+		object, _ := item.(fields)
+		if i := indexOf(ours, object["name"]); i >= 0 {
+			return i
+		}
+		return len(ours)
+	}
+	slices.SortStableFunc(merged, func(a, b any) int { return rank(a) - rank(b) })
+	for _, item := range merged {
+		if item, ok := item.(fields); ok {
+			tidy(item, named(ours, item["name"]))
+		}
+	}
+	return merged
+}
+
+// keepOurs restores what no patch may take away.
+func keepOurs(merged, ours fields) error {
+	ourContainer := items(at(ours, "spec"), "containers")[0].(fields)
+	container := named(items(at(merged, "spec"), "containers"), ourContainer["name"])
+	if container == nil {
+		return errors.New("spec.containers: the container named sketchlog cannot be removed")
+	}
+	ourSource := items(ourContainer, "envFrom")[0].(fields)
+	container["envFrom"] = append([]any{ourSource}, slices.DeleteFunc(items(container, "envFrom"), func(source any) bool {
+		object, _ := source.(fields)
+		return len(object) == 1 && at(object, "configMapRef")["name"] == at(ourSource, "configMapRef")["name"]
+	})...)
+
+	for _, kind := range []string{"labels", "annotations"} {
+		for key, value := range at(ours, "metadata", kind) {
+			if err := unstructured.SetNestedField(merged, value, "metadata", kind, key); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// at returns the mapping at a path, or nil.
+func at(object fields, path ...string) fields {
+	for _, key := range path {
+		object, _ = object[key].(fields)
+	}
+	return object
+}
+
+func items(object fields, key string) []any {
+	list, _ := object[key].([]any)
+	return list
+}
+
+func indexOf(list []any, name any) int {
+	return slices.IndexFunc(list, func(item any) bool {
+		object, _ := item.(fields)
+		return name != nil && object["name"] == name
+	})
+}
+
+func named(list []any, name any) fields {
+	if i := indexOf(list, name); i >= 0 {
+		return list[i].(fields)
+	}
+	return nil
+}

@@ -1,0 +1,22 @@
+{{- /* The labels of every object and pod. */ -}}
+{{- define "labels" -}}
+sketchlog-cluster: {{ quote .Name }}
+app.kubernetes.io/managed-by: sketchlog-operator
+app.kubernetes.io/name: sketchlog
+app.kubernetes.io/instance: {{ quote .Name }}
+{{- end }}
+
+{{- /* The labels that select the pods of a StatefulSet, and not those of an outgoing Deployment. */ -}}
+{{- define "statefulSelector" -}}
+sketchlog-cluster: {{ quote .Name }}
+sketchlog.io/workload: statefulset
+{{- end }}
+
+{{- /* A mapping of strings. Quoting keeps any text the text that it is. */ -}}
+{{- define "strings" -}}
+{ {{- range $key, $value := . }}{{ quote $key }}: {{ quote $value }}, {{ end -}} }
+{{- end }}
+
+{{- define "secretKeyRef" -}}
+{secretKeyRef: {name: {{ quote .Name }}, key: {{ quote .Key }}}}
+{{- end }}

@@ -1,0 +1,90 @@
+{{- /* The pod template of both workloads. spec.podTemplate is merged into the result. */ -}}
+{{- define "pod" -}}
+metadata:
+  labels:
+    {{- include "labels" . | nindent 4 }}
+    app.kubernetes.io/component: server
+    sketchlog.io/workload: {{ ternary "statefulset" "deployment" .Spec.Stateful }}
+  annotations:
+    # The server reads its settings once, so a change to them must roll the pods.
+    sketchlog.io/config-hash: {{ quote .ConfigHash }}
+spec:
+  # Explicit, because leaving the field out would not clear an earlier value.
+  serviceAccountName: default
+  automountServiceAccountToken: false
+  # A Service named sketchlog would otherwise set SKETCHLOG_PORT to a URL.
+  enableServiceLinks: false
+  securityContext:
+    runAsNonRoot: true
+    seccompProfile: {type: RuntimeDefault}
+    {{- if .Volume }}
+    fsGroup: 10001
+    {{- end }}
+  containers:
+    - name: sketchlog
+      image: {{ quote .Spec.Image }}
+      # Explicit, because a defaulted Always would outlive the latest tag that caused it.
+      imagePullPolicy: {{ .PullPolicy }}
+      ports:
+        - {name: http, containerPort: {{ .Spec.ContainerPort }}, protocol: TCP}
+        - {name: grpc, containerPort: 7654, protocol: TCP}
+      envFrom:
+        - configMapRef: {name: {{ quote .ConfigMapName }}}
+      env:
+        - {name: SKETCHLOG_HOST, value: "0.0.0.0"}
+        - {name: SKETCHLOG_PORT, value: {{ quote .Spec.ContainerPort }}}
+        {{- with .Spec.Auth }}
+        - name: SKETCHLOG_AUTH_TOKEN
+          valueFrom: {{ template "secretKeyRef" .TokenSecretRef }}
+        {{- end }}
+        {{- with .Mesh }}
+        - name: SKETCHLOG_NODE_ID
+          valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}
+        - {name: SKETCHLOG_ADVERTISED_ADDRESS, value: {{ quote .Address }}}
+        - {name: SKETCHLOG_PEERS, value: {{ join "," .Seeds | quote }}}
+        - {name: SKETCHLOG_PEER_ALLOWLIST, value: {{ join "," .Allowlist | quote }}}
+        - name: SKETCHLOG_CLUSTER_SECRET
+          valueFrom: {{ template "secretKeyRef" $.Spec.Mesh.SecretRef }}
+        {{- end }}
+        {{- if .Volume }}
+        - {name: SKETCHLOG_DB_URI, value: "sqlite+aiosqlite:////data/sketchlog.db"}
+        {{- else if .Spec.Storage }}
+        - name: SKETCHLOG_DB_URI
+          valueFrom: {{ template "secretKeyRef" .Spec.Storage.Database.URISecretRef }}
+        {{- end }}
+      {{- with .Resources }}
+      resources:
+        {{- range $kind, $amounts := . }}
+        {{ $kind }}: {{ template "strings" $amounts }}
+        {{- end }}
+      {{- end }}
+      startupProbe:
+        httpGet: {path: /health, port: http}
+        periodSeconds: 2
+        timeoutSeconds: 2
+        failureThreshold: 90
+      readinessProbe:
+        httpGet: {path: /ready, port: http}
+        periodSeconds: 5
+        timeoutSeconds: 3
+      # Patient, because a restart loses the streams held in memory.
+      livenessProbe:
+        httpGet: {path: /health, port: http}
+        periodSeconds: 10
+        timeoutSeconds: 5
+        failureThreshold: 6
+      lifecycle:
+        # Keep serving until every node has stopped sending requests here.
+        preStop: {sleep: {seconds: 5}}
+      securityContext:
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities: {drop: [ALL]}
+      volumeMounts:
+        - {name: tmp, mountPath: /tmp}
+        {{- if .Volume }}
+        - {name: data, mountPath: /data}
+        {{- end }}
+  volumes:
+    - {name: tmp, emptyDir: {}}
+{{- end }}

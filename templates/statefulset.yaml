@@ -1,0 +1,32 @@
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ quote .WorkloadName }}
+  namespace: {{ quote .Namespace }}
+  labels:
+    {{- include "labels" . | nindent 4 }}
+    app.kubernetes.io/component: server
+spec:
+  replicas: {{ .Spec.Replicas }}
+  serviceName: {{ quote .PeersName }}
+  # OrderedReady would wait for a broken pod for ever, even after its spec is mended.
+  podManagementPolicy: Parallel
+  updateStrategy: {type: RollingUpdate}
+  persistentVolumeClaimRetentionPolicy: {whenDeleted: Retain, whenScaled: Retain}
+  selector:
+    matchLabels:
+      {{- include "statefulSelector" . | nindent 6 }}
+  template:
+    {{- include "pod" . | nindent 4 }}
+  {{- with .Volume }}
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: {{ quote .Size }}}
+        {{- if .StorageClassName }}
+        storageClassName: "{{ .StorageClassName }}"
+        {{- end }}
+  {{- end }}
