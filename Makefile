@@ -9,12 +9,15 @@ CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sketchlog-operator
 # Programs come from conda-forge, pinned, each set in a folder of its own.
 KUBERNETES := $(CACHE)/kubernetes-1.34.3
 LINT       := $(CACHE)/golangci-lint-2.12.2
-PROMETHEUS := $(CACHE)/prometheus-2.34.0
 HELM       := $(CACHE)/helm-4.2.0
 $(KUBERNETES)/fetched: PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16
 $(LINT)/fetched:       PACKAGES := golangci-lint=2.12.2
-$(PROMETHEUS)/fetched: PACKAGES := prometheus=2.34.0
 $(HELM)/fetched:       PACKAGES := kubernetes-helm=4.2.0
+
+# conda-forge has no promtool, so it is the one on PATH or else Debian's.
+PROMTOOL ?= $(or $(shell command -v promtool),$(CACHE)/prometheus-2.42.0/usr/bin/promtool)
+# The makers' package: the server for e2e, and the Python operator for e2e and bench.
+SKETCHLOG := $(CACHE)/sketchlog-1.2.5
 
 # Programs in KUBEBUILDER_ASSETS win. If all four are there, nothing is fetched.
 MISSING := $(foreach tool,etcd kube-apiserver kube-controller-manager kubectl,$(if $(wildcard $(or $(KUBEBUILDER_ASSETS),/nonexistent)/$(tool)),,$(tool)))
@@ -39,12 +42,12 @@ demo: $(CONTROL_PLANE) build ## Show the operator on a throwaway control plane; 
 test: $(CONTROL_PLANE) ## Run the unit, golden and control-plane tests with the race detector
 	go test -race -count=1 -timeout 30m ./... $(ARGS)
 
-lint: $(LINT)/fetched $(PROMETHEUS)/fetched ## Check format, types, style, go.mod and the alert rules
+lint: $(LINT)/fetched $(PROMTOOL) ## Check format, types, style, go.mod and the alert rules
 	go vet -tags e2e ./...
 	'$(LINT)/bin/golangci-lint' run
 	go mod tidy -diff
-	'$(PROMETHEUS)/bin/promtool' check rules crds/monitoring/alerts.yaml
-	'$(PROMETHEUS)/bin/promtool' test rules crds/monitoring/alerts_test.yaml
+	'$(PROMTOOL)' check rules crds/monitoring/alerts.yaml
+	'$(PROMTOOL)' test rules crds/monitoring/alerts_test.yaml
 
 golden: ## Rewrite the expected manifests in golden/
 	go test ./golden -update
@@ -58,14 +61,14 @@ soak: $(CONTROL_PLANE) ## Run the model test on SEEDS seeds
 
 image: ## Build the operator's image as IMAGE, with docker, podman or buildah
 	GOOS=linux GOARCH=$(GOARCH) $(BUILD) -o .build/image/sketchlog-operator ./cmd/sketchlog-operator
-	cmd/e2e/build-image '$(IMAGE)' . $(GOARCH) $(ARCHIVE)
+	cmd/build-image '$(IMAGE)' . $(GOARCH) $(ARCHIVE)
 
-e2e: $(KUBERNETES)/fetched ## Run real SketchLog servers under the operator on a real node; needs root
-	CACHE='$(CACHE)' cmd/e2e/run $(ARGS)
+e2e: $(KUBERNETES)/fetched $(SKETCHLOG)/installed build ## Run real SketchLog servers under the operator on a real node; needs root
+	CACHE='$(CACHE)' SKETCHLOG='$(SKETCHLOG)' cmd/e2e/run $(ARGS)
 
 bench: $(CONTROL_PLANE) $(HELM)/fetched build ## Measure the figures of docs/performance.md
 	$(BUILD) -o .build/bench ./cmd/bench
-	.build/bench -operator '$(BINARY)' -helm '$(HELM)/bin/helm' -python '$(CACHE)/sketchlog-1.2.5' $(ARGS)
+	.build/bench -operator '$(BINARY)' -helm '$(HELM)/bin/helm' -python '$(SKETCHLOG)/bin/python' $(ARGS)
 
 $(CACHE)/%/fetched:
 	@command -v micromamba >/dev/null || { \
@@ -76,3 +79,13 @@ $(CACHE)/%/fetched:
 	rm -rf '$(@D)'
 	micromamba create --yes --quiet --prefix '$(@D)' --override-channels --channel conda-forge $(PACKAGES)
 	touch '$@'
+
+$(SKETCHLOG)/fetched: PACKAGES := python=3.11 pip
+$(SKETCHLOG)/installed: $(SKETCHLOG)/fetched
+	'$(@D)/bin/python' -m pip install --quiet --requirement cmd/e2e/server/requirements.txt
+	touch '$@'
+
+$(CACHE)/prometheus-2.42.0/usr/bin/promtool:
+	@command -v apt-get >/dev/null || { echo "Put promtool on PATH: it comes with Prometheus." >&2; exit 1; }
+	mkdir -p '$(CACHE)/prometheus-2.42.0'
+	cd '$(CACHE)/prometheus-2.42.0' && apt-get download -qq 'prometheus=2.42.0*' && dpkg-deb -x prometheus_*.deb . && rm prometheus_*.deb

@@ -32,11 +32,17 @@ type Document struct {
 // either all of them, or an error that lists every fault as "file:line: field: cause".
 func Read(paths []string, options ReadOptions) ([]Document, error) {
 	r := reader{ReadOptions: options, seen: map[string]string{}, budget: maxExpandedBytes}
-	for _, path := range paths {
-		r.path(path)
+	names := slices.Clone(paths)
+	for i, path := range paths {
+		if path == "-" && r.Stdin != nil {
+			names[i] = "stdin"
+			r.stream(names[i], r.Stdin)
+		} else {
+			r.path(path)
+		}
 	}
 	if len(r.errs) == 0 && len(r.documents) == 0 {
-		return nil, fmt.Errorf("%s: no %s found", strings.Join(paths, ", "), Kind)
+		return nil, fmt.Errorf("%s: no %s found", strings.Join(names, ", "), Kind)
 	}
 	if len(r.errs) > 0 {
 		return nil, errors.Join(r.errs...)
@@ -54,10 +60,6 @@ type reader struct {
 }
 
 func (r *reader) path(path string) {
-	if path == "-" && r.Stdin != nil {
-		r.stream("stdin", r.Stdin)
-		return
-	}
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		r.open(path)
 		return

@@ -44,7 +44,9 @@ func (c *checker) rules(cluster *SketchLogCluster) {
 }
 
 func (c *checker) storage(storage *Storage, replicas int32) {
-	if (storage.Volume == nil) == (storage.Database == nil) {
+	// One that is set but wrong has been left out, and complained of, already.
+	faulty := slices.ContainsFunc(c.problems, func(p problem) bool { return strings.HasPrefix(p.path, "spec.storage.") })
+	if !faulty && (storage.Volume == nil) == (storage.Database == nil) {
 		c.fail("spec.storage", "set exactly one of volume and database")
 	}
 	if storage.Database != nil && replicas > 1 {

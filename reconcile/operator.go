@@ -26,7 +26,7 @@ import (
 
 // Operator reconciles SketchLogClusters. It holds nothing open between calls.
 type Operator struct {
-	config   *Config // a pointer, so that printing an Operator cannot show the token
+	config   Config
 	client   *kube.Client
 	selector labels.Selector
 	metrics  *metrics.Metrics
@@ -40,7 +40,8 @@ func New(config Config) (*Operator, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &Operator{config: &config}
+	o := &Operator{config: config}
+	o.config.Token = "" // only the connection needs it, and an Operator may get printed
 	if o.selector, err = labels.Parse(config.Selector); err != nil {
 		return nil, fmt.Errorf("selector %q: %w", config.Selector, err)
 	}

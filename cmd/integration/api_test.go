@@ -1,0 +1,266 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/yaml"
+
+	"sketchlog.io/operator/cmd/internal/testbed"
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile"
+)
+
+func glob(t *testing.T, pattern string) []string {
+	paths, err := filepath.Glob(testbed.Path(pattern))
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("nothing matches %s: %v", pattern, err)
+	}
+	return paths
+}
+
+func TestTheAPIServerAcceptsEveryGoldenCase(t *testing.T) {
+	r := newRig(t)
+	for _, namespace := range []string{"monitoring", "123", "1e3"} {
+		r.Kubectl("", "create", "namespace", namespace)
+	}
+	r.Kubectl("", "label", "namespace", "default", "monitoring", "123", "1e3", "pod-security.kubernetes.io/warn=restricted")
+	args := []string{"apply", "--server-side", "--dry-run=server", "--warnings-as-errors"}
+	for _, path := range glob(t, "golden/*.yaml") {
+		args = append(args, "-f", path)
+	}
+	_, err := r.Admin.Kubectl("", args...)
+	r.Must(err)
+}
+
+// The hash and the record of fields must agree with what the server stores, for every shape of object.
+func TestEveryGoldenCaseSettles(t *testing.T) {
+	t.Parallel()
+	r := ownRig(t) // with no controllers, which would try to make two billion pods
+	documents, err := crds.Read(glob(t, "golden/*.input.yaml"), crds.ReadOptions{})
+	r.Must(err)
+	for _, document := range documents {
+		document.Cluster.Namespace = r.Namespace
+		r.Must(r.operator().Reconcile(t.Context(), document.Cluster))
+		r.proxy.take()
+		r.Must(r.operator().Reconcile(t.Context(), document.Cluster))
+		if writes := writesOf(r.proxy.take()); len(writes) > 0 {
+			t.Errorf("%s: the second time: %v", document.Source, writes)
+		}
+	}
+}
+
+func TestInstallAndExamples(t *testing.T) {
+	r := newRig(t)
+	_, err := r.Admin.Kubectl("", "apply", "-k", testbed.Path("crds"), "--warnings-as-errors")
+	r.Must(err)
+	r.Kubectl(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: servicemonitors.monitoring.coreos.com},
+		spec: {group: monitoring.coreos.com, scope: Namespaced, names: {kind: ServiceMonitor, plural: servicemonitors}, versions: [{name: v1, served: true,
+		storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, "apply", "-f", "-")
+	r.Kubectl("", "wait", "--for=condition=Established", "crd/servicemonitors.monitoring.coreos.com")
+	r.start()
+	r.Kubectl("", "apply", "-f", testbed.Path("crds/examples/minimal.yaml"), "-f", testbed.Path("crds/examples/production-mesh.yaml"), "-f", testbed.Path("crds/examples/companions"))
+	for _, name := range []string{"minimal", "metrics"} {
+		if status := r.AwaitReady(name); len(status.Warnings) > 0 {
+			t.Errorf("%s: %q", name, status.Warnings)
+		}
+	}
+
+	selectorOf := func(id string) string {
+		labels := r.Kubectl("", "get", id, "-o=jsonpath={.spec.selector.matchLabels}")
+		return strings.NewReplacer(`":"`, "=", `"`, "", "{", "", "}", "").Replace(labels)
+	}
+	if services, pods := r.List("service", selectorOf("servicemonitor/metrics")), r.List("pod", selectorOf("pdb/metrics")); len(services) != 1 || len(pods) != 3 {
+		t.Errorf("the ServiceMonitor selects %d Services, and the budget %d pods", len(services), len(pods))
+	}
+	r.Get("service/" + r.Kubectl("", "get", "ingress/metrics", "-o=jsonpath={..backend.service.name}"))
+	r.expectText(r.Kubectl("", "explain", "slc.spec.alpha"), "Relative accuracy")
+}
+
+func TestRolesAreAggregated(t *testing.T) {
+	r := newRig(t)
+	for role, verbs := range map[string]map[string]string{"view": {"list": "yes", "patch": "no"}, "edit": {"patch": "yes"}, "admin": {"delete": "yes"}} {
+		r.Kubectl("", "create", "rolebinding", role, "--clusterrole", role, "--user", role)
+		for verb, want := range verbs {
+			r.Eventually(func() error {
+				if have, _ := r.Admin.Kubectl("", "-n", r.Namespace, "auth", "can-i", verb, "slc", "--as", role); have != want+"\n" {
+					return fmt.Errorf("may %s %s? %q", role, verb, have)
+				}
+				return nil
+			})
+		}
+	}
+}
+
+func TestUnsafeCombinationsAreRefusedInTheSameWords(t *testing.T) {
+	r := newRig(t)
+	const database = "database: {uriSecretRef: {name: d, key: k}}"
+	for _, test := range [][2]string{
+		{"c", "{replicas: 51, " + mesh + "}"},
+		{"c", "{replicas: 2, storage: {" + database + "}}"},
+		{"c", "{storage: {volume: {}, " + database + "}}"},
+		{"c", "{storage: {}}"},
+		{"c", "{containerPort: 7654}"},
+		{strings.Repeat("a", 43), "{" + mesh + "}"},
+	} {
+		_, offline := crds.Read([]string{"-"}, crds.ReadOptions{Stdin: strings.NewReader(r.Manifest(test[0], test[1]))})
+		if offline == nil {
+			t.Fatalf("%s is accepted offline", test[1])
+		}
+		r.expectText(fmt.Sprint(r.TryApply(test[0], test[1])), strings.SplitN(offline.Error(), ": ", 3)[2])
+	}
+
+	r.Apply("c", "{storage: {"+database+"}}")
+	_, err := r.TryPatch(cluster, "{spec: {replicas: 2}}", "scale")
+	r.expectText(fmt.Sprint(err), "allows one replica")
+}
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+func TestOfflineVerdictsAndDefaultsAreTheAPIServers(t *testing.T) {
+	r := newRig(t)
+	secret := []string{"{name: a.b, key: _}", "{name: a, key: k}", "{name: A, key: k}", "{name: a}", `{name: a, key: "k k"}`, "{name: a, key: k, optional: true}", "null"}
+	quantity := []string{"1", "0.5", "500m", "1Gi", `"1e3"`, "0", "-1", "1GB", `""`, "true", "null", "[1]", ".5Mi", `"1e100"`}
+	fields := [][]string{
+		{"replicas: %s", "0", "1", "2", "50", "51", "-1", "1.5", "2.0", `"1"`, "2147483647", "2147483648", "null"},
+		{"image: %s", "a", `""`, "1", "no", "null", `" "`},
+		{"maxStreams: %s", "1", "0", "1e6", "9223372036854775807", "9223372036854775808", "0x10", "010", "1_000"},
+		{"retentionDays: %s", "1", "0", "[]"},
+		{"sketchType: %s", "hll", "countmin", "HLL", `""`},
+		{"alpha: %s", "0.0001", "0.1", "0.00009", "0.11", "1", "0", `"0.01"`, "1e-3"},
+		{"serviceType: %s", "NodePort", "ExternalName"},
+		{"paused: %s", "true", "yes", `"true"`, "0"},
+		{"containerPort: %s", "1", "0", "7654", "65535", "65536"},
+		{"service: %s", "{labels: {a: b}}", "{labels: {a: 1}}", "{labels: {a: null}}", "{annotations: []}", "{type: x}"},
+		{"podTemplate: %s", "{}", "[]", "{spec: {hostname: a}}", "{spec: {host: a}}"},
+		{"%s", "storage: {}", "storage: {volume: {}}", "storage: null", "mesh: {}", "unknown: 1", `storage: {volume: {storageClassName: ""}}`},
+		append([]string{"auth: {tokenSecretRef: %s}"}, secret...),
+		append([]string{"mesh: {secretRef: %s}"}, secret...),
+		append([]string{"storage: {database: {uriSecretRef: %s}}"}, secret...),
+		append([]string{"storage: {volume: {size: %s}}"}, quantity...),
+		append([]string{"resources: {requests: {cpu: %s}, limits: {cpu: 1}}"}, quantity...),
+	}
+	// What a CRD cannot check, or a schema with no type lets through.
+	onlyWeCatch := regexp.MustCompile(`spec.podTemplate\.|is above the limit|must be more than 0|must be a quantity .* not (true|a list)`)
+
+	random := rand.New(rand.NewPCG(1, 1))
+	client, _ := r.Resource("slc")
+	accepted := 0
+	const cases = 500
+	for range cases {
+		chosen := map[string]string{}
+		for range random.IntN(4) {
+			field := pick(random, fields...)
+			text := fmt.Sprintf(field[0], pick(random, field[1:]...))
+			chosen[text[:strings.Index(text, ":")]] = text
+		}
+		name := pick(random, "a", "a", "a", "a", "a", "a", "a", "a-1", "1a", "a.b", strings.Repeat("a", 42), strings.Repeat("a", 43), strings.Repeat("a", 53), strings.Repeat("a", 54))
+		manifest := r.Manifest(name, joinSpec(chosen))
+
+		object := &unstructured.Unstructured{}
+		data, err := yaml.YAMLToJSON([]byte(manifest))
+		r.Must(errors.Join(err, object.UnmarshalJSON(data)))
+		stored, refusal := client.Create(t.Context(), object, metav1.CreateOptions{DryRun: []string{"All"}, FieldValidation: "Strict"})
+		documents, offline := crds.Read([]string{"-"}, crds.ReadOptions{Stdin: strings.NewReader(manifest)})
+		switch {
+		case refusal != nil && offline != nil:
+		case refusal != nil:
+			t.Errorf("%s\nonly the server refuses: %v", manifest, refusal)
+		case offline != nil:
+			if _, err := crds.Decode(stored.Object); !onlyWeCatch.MatchString(offline.Error()) || err == nil {
+				t.Errorf("%s\nonly we refuse: %v", manifest, offline)
+			}
+		default:
+			accepted++
+			ours, err := documents[0].Cluster.Complete()
+			var theirs crds.SketchLogCluster
+			r.Must(errors.Join(err, runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &theirs)))
+			if diff := cmp.Diff(theirs.Spec, ours.Spec, cmpopts.EquateEmpty()); diff != "" {
+				t.Errorf("%s\n(-server +offline):\n%s", manifest, diff)
+			}
+		}
+	}
+	if accepted < cases/5 || accepted > cases*4/5 {
+		t.Errorf("%d of %d were valid, which tests one side too little", accepted, cases)
+	}
+}
+
+func joinSpec(fields map[string]string) string {
+	return "{" + strings.Join(slices.Sorted(maps.Values(fields)), ", ") + "}"
+}
+
+func TestReconcileTakesAValue(t *testing.T) {
+	r := newRig(t)
+	given := &crds.SketchLogCluster{ObjectMeta: metav1.ObjectMeta{Name: "c"}, Spec: crds.Spec{MaxStreams: 5, Replicas: new(int32(0))}}
+	r.Must(r.operator().Reconcile(t.Context(), given))
+	r.Expect(configMap, ".data.max_streams", "5")
+	r.Expect(configMap, ".metadata.ownerReferences", "")
+
+	r.Apply("c", "{}")
+	r.Must(r.operator().Reconcile(t.Context(), given))
+	r.Expect(configMap, ".data.max_streams", "5")
+	r.Expect(configMap, ".metadata.ownerReferences[*].uid", r.uid(cluster))
+	r.Expect(cluster, ".status.phase", "Ready")
+
+	given.Spec.Alpha = 2
+	r.expectText(fmt.Sprint(r.operator().Reconcile(t.Context(), given)), "spec.alpha: must be at most 0.1")
+	given.Spec.Alpha, given.Name, given.Namespace = 0, "d", "nowhere"
+	failure, ok := errors.AsType[*reconcile.Error](r.operator().Reconcile(t.Context(), given))
+	if !ok || failure.StatusCode != 404 || !apierrors.IsNotFound(failure) {
+		t.Errorf("in a missing namespace: %v", failure)
+	}
+}
+
+func TestClient(t *testing.T) {
+	r := newRig(t)
+	client, err := reconcile.NewClient(r.config)
+	r.Must(err)
+	defer client.Close()
+	ctx, collection := t.Context(), "/api/v1/namespaces/"+r.Namespace+"/configmaps"
+	object := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": "x"}}}
+
+	created, err := client.Apply(ctx, collection, object)
+	r.Must(err)
+	object.Object["data"] = map[string]any{"a": "b"}
+	_, err = client.Apply(ctx, collection+"/x", object)
+	r.Must(err)
+	list, err := client.Get(ctx, collection)
+	r.Must(err)
+	one, err := client.Get(ctx, collection+"/x")
+	r.Must(err)
+	if items := list.Object["items"].([]any); len(items) != 1 || !cmp.Equal(one.Object["data"], object.Object["data"]) {
+		t.Errorf("list %v, object %v", list, one)
+	}
+	r.Must(client.Delete(ctx, collection+"/x"))
+	r.Must(client.Delete(ctx, collection+"/x"))
+
+	var seen []watch.EventType
+	for event, err := range client.Watch(ctx, collection, created.GetResourceVersion()) {
+		r.Must(err)
+		if seen = append(seen, event.Type); event.Type == watch.Deleted {
+			break
+		}
+	}
+	if fmt.Sprint(seen) != "[MODIFIED DELETED]" {
+		t.Error(seen)
+	}
+
+	_, err = client.Get(ctx, "/api/v1/namespaces/"+r.Namespace+"/secrets")
+	if failure, ok := errors.AsType[*reconcile.Error](err); !ok || failure.StatusCode != 403 {
+		t.Errorf("reading Secrets: %v", err)
+	}
+}

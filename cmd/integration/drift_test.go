@@ -1,0 +1,182 @@
+package integration
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sketchlog.io/operator/cmd/internal/scene"
+	"sketchlog.io/operator/crds"
+)
+
+const containerPath = "/spec/template/spec/containers/0"
+
+type handEdit struct{ id, patch, path, want string }
+
+// handEdits are JSON patches, and the field that shows each one undone. Those from "port number"
+// on make a forced apply fail.
+var handEdits = map[string]handEdit{
+	"value":     {configMap, "{op: replace, path: /data/alpha, value: x}", ".data.alpha", "0.01"},
+	"key":       {configMap, "{op: remove, path: /data}", ".data.alpha", "0.01"},
+	"label":     {service, "{op: remove, path: /metadata/labels/sketchlog-cluster}", ".metadata.labels.sketchlog-cluster", "c"},
+	"owner":     {configMap, "{op: remove, path: /metadata/ownerReferences}", ".metadata.ownerReferences[*].name", "c"},
+	"record":    {configMap, "{op: replace, path: /metadata/managedFields, value: [{}]}, {op: replace, path: /data/alpha, value: x}", ".data.alpha", "0.01"},
+	"selector":  {service, "{op: add, path: /spec/selector/extra, value: x}", ".spec.selector", `{"sketchlog-cluster":"c"}`},
+	"replicas":  {deployment, "{op: replace, path: /spec/replicas, value: 4}", ".spec.replicas", "1"},
+	"strategy":  {deployment, "{op: replace, path: /spec/strategy, value: {type: Recreate}}", ".spec.strategy.type", "RollingUpdate"},
+	"probe":     {deployment, "{op: remove, path: " + containerPath + "/livenessProbe}", server + ".livenessProbe.httpGet.path", "/health"},
+	"container": {deployment, "{op: replace, path: " + containerPath + "/name, value: renamed}", ".spec.template.spec.containers[*].name", "sketchlog"},
+
+	"port number":  {deployment, "{op: replace, path: " + containerPath + "/ports/0/containerPort, value: 9}", server + `.ports[?(@.name=="http")].containerPort`, "8000"},
+	"service port": {service, "{op: replace, path: /spec/ports/0/port, value: 80}", `.spec.ports[?(@.name=="http")].port`, "8080"},
+	"handler":      {deployment, "{op: replace, path: " + containerPath + "/readinessProbe, value: {tcpSocket: {port: 1}}}", server + ".readinessProbe.httpGet.path", "/ready"},
+	"valueFrom": {deployment, "{op: replace, path: " + containerPath + "/env/0, value: {name: SKETCHLOG_HOST, valueFrom: {fieldRef: {fieldPath: status.podIP}}}}",
+		server + ".env[0].value", "0.0.0.0"},
+	"volume source": {deployment, "{op: replace, path: /spec/template/spec/volumes/0, value: {name: tmp, configMap: {name: x}}}",
+		`.spec.template.spec.volumes[?(@.name=="tmp")].emptyDir`, "{}"},
+	"service type": {service, "{op: replace, path: /spec/type, value: LoadBalancer}, {op: add, path: /spec/loadBalancerSourceRanges, value: [192.0.2.0/24]}",
+		".spec.type", "ClusterIP"},
+}
+
+func TestHandEditsAreUndoneInPlace(t *testing.T) {
+	for name, edit := range handEdits {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.start()
+			r.ready("{}")
+			uid := r.uid(edit.id)
+			if edited := r.Patch(edit.id, "["+edit.patch+"]"); scene.Field(edited, edit.path) == edit.want {
+				t.Fatal("the edit changed nothing")
+			}
+			r.AwaitField(edit.id, edit.path, edit.want)
+			r.Expect(edit.id, ".metadata.uid", uid)
+			r.AwaitReady("c")
+		})
+	}
+}
+
+func TestOnlyTheOffendingPartOfAnEditGoes(t *testing.T) {
+	for id, spec := range map[string]string{deployment: "{}", statefulSet: "{" + mesh + "}"} {
+		t.Run(id, func(t *testing.T) {
+			r := newRig(t)
+			r.startSweeping()
+			r.ready(spec)
+			r.Patch(id, "["+strings.Join([]string{
+				handEdits["port number"].patch, handEdits["handler"].patch,
+				"{op: add, path: " + containerPath + "/env/-, value: {name: MINE, value: kept}}",
+				"{op: add, path: /spec/template/spec/volumes/-, value: {name: mine, emptyDir: {}}}",
+				`{op: add, path: /spec/template/spec/containers/-, value: {name: mine, image: x, volumeMounts: [{name: mine, mountPath: /m}],
+					securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}}`,
+			}, ", ")+"]")
+			r.AwaitField(id, server+".ports[*].containerPort", "8000 7654")
+			r.Expect(id, server+".readinessProbe.tcpSocket", "")
+			r.Expect(id, server+`.env[?(@.name=="MINE")].value`, "kept")
+			r.Expect(id, ".spec.template.spec.containers[*].name", "sketchlog mine")
+			r.AwaitReady("c")
+			r.awaitQuiet()
+		})
+	}
+}
+
+func TestDeletedChildrenComeBack(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	r.ready("{" + mesh + "}")
+	for _, id := range []string{configMap, statefulSet, service, peers} {
+		uid := r.uid(id)
+		r.Delete(id, metav1.DeletePropagationForeground)
+		r.Eventually(func() error {
+			if now := r.Find(id); now == nil || string(now.GetUID()) == uid {
+				return fmt.Errorf("%s is not back", id)
+			}
+			return nil
+		})
+	}
+	r.AwaitReady("c")
+}
+
+func TestRolloutRestartIsLeftAlone(t *testing.T) {
+	r := newRig(t)
+	r.startSweeping()
+	r.ready("{}")
+	r.proxy.take()
+	r.Kubectl("", "rollout", "restart", deployment)
+	r.Kubectl("", "rollout", "status", deployment)
+	r.awaitSweeps()
+	if writes, sets := childWrites(r.proxy.take()), r.List("replicaset", ""); len(writes) > 0 || len(sets) != 2 {
+		t.Errorf("%d ReplicaSets; writes: %v", len(sets), writes)
+	}
+	if diff := r.diff("{}"); diff.Changed() {
+		t.Error(diff)
+	}
+}
+
+func TestAWebhookThatRewritesOurFieldsCausesNoLoop(t *testing.T) {
+	r := newRig(t)
+	webhook := serveTLS(t, r.plane, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		var review admissionv1.AdmissionReview
+		if json.NewDecoder(request.Body).Decode(&review) != nil {
+			return
+		}
+		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch),
+			Patch: []byte(`[{"op": "replace", "path": "` + containerPath + `/image", "value": "mirror/x"},
+				{"op": "add", "path": "` + containerPath + `/lifecycle", "value": {}}]`)}
+		_ = json.NewEncoder(w).Encode(review)
+	}))
+	r.Kubectl(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: %s}, webhooks: [{
+		name: mirror.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {url: %q, caBundle: %s},
+		namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}},
+		rules: [{apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE]}]}]}`,
+		r.Namespace, webhook.URL, base64.StdEncoding.EncodeToString(readFile(t, r.plane.CAFile))), "apply", "-f", "-")
+	r.Eventually(func() error {
+		if image := r.Kubectl("", "create", "deployment", "probe", "--image=x", "--dry-run=server", "-o=jsonpath={"+server+".image}"); image == "x" {
+			return fmt.Errorf("the webhook is not called yet")
+		}
+		return nil
+	})
+
+	stop := r.startSweeping()
+	r.ready("{}")
+	r.ready("{replicas: 2}")
+	r.Expect(deployment, server+".image", "mirror/x")
+	r.awaitQuiet()
+	stop()
+	r.start()
+	r.awaitSweeps()
+	r.expectNoWrites()
+}
+
+func TestAFightSlowsDownAndIsToldOf(t *testing.T) {
+	for rival, strike := range map[string]func(*rig){
+		"editor":       func(r *rig) { r.Patch(deployment, "{spec: {replicas: 2}}", "scale") }, // as an HPA does
+		"python-httpx": func(r *rig) { r.pythonWrites(deployment) },
+	} {
+		t.Run(rival, func(t *testing.T) {
+			r := newRig(t)
+			r.start()
+			r.ready("{}")
+			for rounds := 0; scene.Field(r.Get(cluster), ".status.conditions[0].reason") != "FieldConflict"; rounds++ {
+				if rounds > 12 {
+					t.Fatal("the operator never backs off")
+				}
+				strike(r)
+				r.Eventually(func() error {
+					if scene.Field(r.Get(deployment), ".spec.replicas") != "1" && scene.Field(r.Get(cluster), ".status.conditions[0].reason") != "FieldConflict" {
+						return fmt.Errorf("neither repaired nor held back")
+					}
+					return nil
+				})
+			}
+			r.awaitEvent("Warning FieldConflict", "Deployment", rival)
+			// Once the rival stops, the last word is ours.
+			r.AwaitField(deployment, ".spec.replicas", "1")
+			r.Await("c", crds.PhaseReady, "Available")
+		})
+	}
+}

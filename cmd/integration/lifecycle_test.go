@@ -1,0 +1,277 @@
+package integration
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sketchlog.io/operator/cmd/internal/testbed"
+	"sketchlog.io/operator/crds"
+)
+
+func TestTheManualsExample(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	example := strings.Replace(string(readFile(t, testbed.Path("crds/examples/manual.yaml"))), "monitoring", r.Namespace, 1)
+	r.Kubectl(example, "apply", "-f", "-")
+	r.Kubectl("", "wait", "--for=condition=Ready", "slc/production", "--timeout=1m")
+
+	table := strings.Fields(r.Kubectl("", "get", "sketchlogclusters"))
+	if diff := cmp.Diff([]string{"NAME", "REPLICAS", "PHASE", "AGE", "production", "3", "Ready"}, table[:len(table)-1]); diff != "" {
+		t.Error(diff)
+	}
+	status := r.AwaitReady("production")
+	if status.Replicas != 3 || status.ReadyReplicas != 3 || status.LastReconcileTime.IsZero() || len(status.Warnings) != 3 {
+		t.Errorf("%+v", status)
+	}
+	for id := range r.children("app.kubernetes.io/managed-by=sketchlog-operator") {
+		r.Expect(id, ".metadata.ownerReferences[?(@.controller==true)].uid", r.uid("slc/production"))
+		r.Expect(id, `.metadata.managedFields[?(@.operation=="Apply")].manager`, "sketchlog-operator")
+	}
+	r.Expect("configmap/production-config", ".data.max_streams", "5000")
+	r.Expect("service/production-sketchlog", ".spec.ports[*].port", "8080 7654")
+
+	r.Kubectl("", "scale", "slc/production", "--replicas=1")
+	if status := r.AwaitReady("production"); status.Replicas != 1 || len(status.Warnings) != 2 {
+		t.Errorf("%+v", status)
+	}
+	r.expectText(r.Kubectl("", "get", "slc/production", "--subresource=scale", "-o", "json"), `"selector": "sketchlog-cluster=production"`)
+}
+
+func TestRequestsAreFewAndExact(t *testing.T) {
+	r := newRig(t)
+	stop := r.startSweeping()
+	r.awaitQuiet()
+	expect := func(what string, want ...string) {
+		t.Helper()
+		r.awaitSweeps()
+		var have []string
+		for _, request := range r.proxy.take() {
+			if !request.watch && strings.Contains(request.String(), "/") || request.writes() {
+				have = append(have, request.String())
+			}
+		}
+		if diff := cmp.Diff(want, have); diff != "" {
+			t.Errorf("%s (-want +have):\n%s", what, diff)
+		}
+	}
+	const status = "PATCH sketchlogclusters/c/status"
+
+	r.ready("{replicas: 0}")
+	expect("a new cluster", "PATCH configmaps/c-config", "PATCH services/c-sketchlog", "PATCH deployments/c-sketchlog", "POST events", status)
+	expect("idle")
+
+	r.Patch(configMap, "{data: {alpha: x}}")
+	r.awaitEvent("Repaired")
+	expect("a repair", "GET configmaps/c-config", "GET sketchlogclusters/c", "PATCH configmaps/c-config", "POST events", status)
+
+	r.Patch(cluster, "{metadata: {labels: {not: copied}, annotations: {nor: this}}}")
+	r.Patch(service, "{metadata: {annotations: {someone: else}}}")
+	expect("changes that are none of ours")
+
+	stop()
+	r.start()
+	r.awaitSweeps()
+	r.expectNoWrites()
+	if events := r.events(); len(events) != 2 {
+		t.Errorf("want an Event for the creation and one for the repair: %q", events)
+	}
+	for id, child := range r.children("") {
+		if child.GetLabels()["not"] != "" || child.GetAnnotations()["nor"] != "" {
+			t.Errorf("%s has the cluster's metadata", id)
+		}
+	}
+}
+
+func TestHeartbeat(t *testing.T) {
+	r := newRig(t)
+	r.config.StatusHeartbeat = time.Second
+	r.start()
+	first := r.ready("{replicas: 0}")
+	r.proxy.take()
+	r.Eventually(func() error {
+		if now := r.Cluster("c").Status; !now.LastReconcileTime.After(first.LastReconcileTime.Add(time.Second)) {
+			return fmt.Errorf("still %s", now.LastReconcileTime)
+		}
+		return nil
+	})
+	for _, request := range writesOf(r.proxy.take()) {
+		if !strings.HasSuffix(request.path, "/status") {
+			t.Errorf("a heartbeat sent %s", request)
+		}
+	}
+}
+
+func TestOnlyAChangeToThePodRollsIt(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	r.ready("{}")
+	pods := r.Pods("c")
+	r.ready("{serviceType: NodePort, service: {labels: {a: b}}}")
+	if !maps.Equal(pods, r.Pods("c")) {
+		t.Error("a change to the Service restarted pods")
+	}
+	r.ready("{maxStreams: 5}")
+	if maps.Equal(pods, r.Pods("c")) {
+		t.Error("a config change restarted no pod")
+	}
+	r.Expect(service, ".metadata.labels.a", "")
+}
+
+func TestWhatTheSpecDropsGoes(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	r.Kubectl("", "create", "serviceaccount", "own")
+	r.ready("{podTemplate: {spec: {serviceAccountName: own, nodeSelector: {a: b}}}}")
+	r.ready(`{image: "x:1"}`)
+	r.Expect(deployment, ".spec.template.spec.serviceAccount", "default")
+	r.Expect(deployment, ".spec.template.spec.nodeSelector", "")
+	r.Expect(deployment, server+".imagePullPolicy", "IfNotPresent")
+}
+
+func TestTheServiceTypeChangesInPlace(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	r.ready("{replicas: 0}")
+	before := r.Get(service)
+	for _, kind := range []string{"NodePort", "LoadBalancer", "NodePort", "ClusterIP", "LoadBalancer", "ClusterIP"} {
+		r.ready("{replicas: 0, serviceType: " + kind + "}")
+		r.Expect(service, ".spec.type", kind)
+		r.Expect(service, ".metadata.uid", string(before.GetUID()))
+		r.Expect(service, ".spec.clusterIP", before.Object["spec"].(map[string]any)["clusterIP"].(string))
+	}
+}
+
+func TestTheOldWorkloadGoesOnlyOnceTheNewOneIsUp(t *testing.T) {
+	r := newRig(t)
+	r.startSweeping()
+	r.ready("{}")
+
+	r.Apply("c", `{image: "x:missing", `+mesh+`}`)
+	r.Await("c", crds.PhaseError, "ImagePullFailed")
+	r.awaitSweeps()
+	r.Expect(deployment, ".status.availableReplicas", "1")
+	r.ready("{" + mesh + "}")
+	r.AwaitGone(deployment)
+
+	r.Apply("c", `{image: "x:missing"}`)
+	r.Await("c", crds.PhaseError, "ImagePullFailed")
+	r.awaitSweeps()
+	r.Expect(statefulSet, ".status.availableReplicas", "1")
+	r.Expect(peers, ".spec.clusterIP", "None")
+	r.ready("{}")
+	r.AwaitGone(statefulSet, peers)
+	r.awaitEvent("Pruned", "StatefulSet")
+}
+
+func TestVolumes(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	r.ready("{" + mesh + "}")
+	r.ready("{" + mesh + ", storage: {volume: {size: 1Gi}}}")
+	const claim = "pvc/data-c-sketchlog-0"
+	r.Expect("pod/c-sketchlog-0", `.spec.volumes[?(@.name=="data")].persistentVolumeClaim.claimName`, "data-c-sketchlog-0")
+	pods, claimUID, setUID := r.Pods("c"), r.uid(claim), r.uid(statefulSet)
+
+	status := r.ready("{" + mesh + ", storage: {volume: {size: 2Gi}}}")
+	r.expectText(strings.Join(status.Warnings, "\n"), "existing claims keep their size", "patch pvc data-c-sketchlog-0")
+	if !maps.Equal(pods, r.Pods("c")) || r.uid(statefulSet) == setUID {
+		t.Error("want a new StatefulSet with the old pods")
+	}
+	r.Expect(statefulSet, ".spec.volumeClaimTemplates[0].spec.resources.requests.storage", "2Gi")
+
+	r.ready("{" + mesh + "}")
+	r.Expect("pod/c-sketchlog-0", ".spec.volumes[*].name", "tmp")
+	r.Delete(cluster, metav1.DeletePropagationForeground)
+	r.AwaitGone(cluster, "pod/c-sketchlog-0")
+	r.Expect(claim, ".metadata.uid", claimUID)
+	r.Expect(claim, ".metadata.deletionTimestamp", "")
+}
+
+func TestPaused(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	r.Apply("c", "{paused: true}")
+	r.Await("c", crds.PhasePending, "Paused")
+	r.AwaitGone(configMap, deployment, service)
+	r.ready("{}")
+	r.proxy.take()
+	r.ready("{paused: true}")
+
+	r.Apply("c", "{paused: true, maxStreams: 5}")
+	r.Await("c", crds.PhasePending, "Paused", "ConfigMap", "Deployment")
+	r.Patch(deployment, "{spec: {replicas: 2}}")
+	r.AwaitField(cluster, ".status.readyReplicas", "2")
+	if writes := childWrites(r.proxy.take()); len(writes) > 0 {
+		t.Errorf("while paused: %v", writes)
+	}
+	r.ready("{maxStreams: 5}")
+	r.Expect(deployment, ".spec.replicas", "1")
+}
+
+func TestDeletion(t *testing.T) {
+	for _, policy := range []metav1.DeletionPropagation{"Background", "Foreground", "Orphan"} {
+		t.Run(string(policy), func(t *testing.T) {
+			r := newRig(t)
+			r.Apply("c", "{}")
+			// The worst order: we hear of the children, but never of the cluster.
+			r.proxy.inject(silenceWatchOf(crds.Resource))
+			stop := r.startSweeping()
+			r.AwaitReady("c")
+			r.awaitQuiet()
+			uid := r.uid(deployment)
+
+			r.Delete(cluster, policy)
+			r.AwaitGone(cluster)
+			r.awaitSweeps()
+			if writes := childWrites(r.proxy.take()); len(writes) > 0 {
+				t.Errorf("after the deletion: %v", writes)
+			}
+			if policy != "Orphan" {
+				r.AwaitGone(configMap, deployment, service)
+				return
+			}
+			r.Expect(deployment, ".metadata.ownerReferences", "")
+			stop()
+			r.proxy.inject(nil)
+			r.start()
+			r.ready("{}")
+			r.Expect(deployment, ".metadata.uid", uid)
+			r.Expect(deployment, ".metadata.ownerReferences[*].uid", r.uid(cluster))
+		})
+	}
+}
+
+func TestDeleteAndRecreateUnderOneName(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	for streams := range 4 {
+		r.ready(fmt.Sprintf("{maxStreams: %d}", streams+1))
+		r.Delete(cluster, metav1.DeletePropagationBackground)
+	}
+	r.ready("{maxStreams: 9}")
+	for _, id := range []string{configMap, deployment, service} {
+		r.AwaitField(id, ".metadata.ownerReferences[*].uid", r.uid(cluster))
+	}
+	r.Expect(configMap, ".data.max_streams", "9")
+}
+
+func TestATerminatingNamespaceGetsNoChildAgain(t *testing.T) {
+	r := newRig(t)
+	r.startSweeping()
+	r.ready("{}")
+	r.Patch(cluster, "{metadata: {finalizers: [example.com/slow]}}")
+	r.Kubectl("", "delete", "namespace", r.Namespace, "--wait=false")
+	r.Delete(configMap, metav1.DeletePropagationBackground)
+	r.AwaitGone(configMap, deployment, service)
+	r.awaitQuiet()
+	if left := slices.Collect(maps.Keys(r.children(""))); len(left) > 0 || strings.Contains(r.log.String(), "level=ERROR") {
+		t.Errorf("left: %v; or errors were logged", left)
+	}
+}

@@ -1,0 +1,256 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"sketchlog.io/operator/cmd/internal/scene"
+	"sketchlog.io/operator/cmd/internal/testbed"
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile"
+)
+
+// Most tests have one cluster, named c.
+const (
+	cluster     = "slc/c"
+	configMap   = "configmap/c-config"
+	deployment  = "deployment/c-sketchlog"
+	statefulSet = "statefulset/c-sketchlog"
+	service     = "service/c-sketchlog"
+	peers       = "service/c-peers"
+
+	server = ".spec.template.spec.containers[0]"
+	mesh   = "mesh: {secretRef: {name: m, key: k}}"
+)
+
+// rig is a scene, with the settings for an operator that watches it through a proxy.
+type rig struct {
+	*scene.Scene
+	plane  *testbed.Plane
+	proxy  *proxy
+	log    *buffer
+	config reconcile.Config
+}
+
+func newRig(t *testing.T) *rig {
+	t.Parallel()
+	return serialRig(t)
+}
+
+func needPlane(t *testing.T) {
+	if whySkipped != "" {
+		t.Skip(whySkipped)
+	}
+}
+
+func serialRig(t *testing.T) *rig {
+	needPlane(t)
+	return rigOn(t, plane, operatorToken)
+}
+
+// ownRig has a control plane to itself, with no controllers.
+func ownRig(t *testing.T) *rig {
+	needPlane(t)
+	own, err := testbed.Start(t.Context())
+	t.Cleanup(own.Stop)
+	if err != nil {
+		t.Fatal(err)
+	}
+	token, err := own.Install(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return rigOn(t, own, token)
+}
+
+func rigOn(t *testing.T, plane *testbed.Plane, token string) *rig {
+	r := &rig{Scene: scene.New(t, plane.Admin), plane: plane, proxy: newProxy(t, plane), log: &buffer{}}
+	r.config = reconcile.Config{
+		APIServer: r.proxy.URL, CACertPath: plane.CAFile, Token: token, Namespace: r.Namespace,
+		ReconcileInterval: time.Hour, // so that what a test sees is the work of a watch
+		Logger:            slog.New(slog.NewTextHandler(r.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the operator's log:\n%s", r.log.without("level=DEBUG"))
+		}
+	})
+	return r
+}
+
+func (r *rig) operator() *reconcile.Operator {
+	r.Helper()
+	operator, err := reconcile.New(r.config)
+	r.Must(err)
+	return operator
+}
+
+// start runs an operator until stop is called or the test ends.
+func (r *rig) start() (stop func()) {
+	operator := r.operator()
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := operator.Run(ctx); err != nil {
+			r.Error(err)
+		}
+	})
+	stop = func() { cancel(); running.Wait() }
+	r.Cleanup(stop)
+	return stop
+}
+
+// startSweeping is start with sweeps so frequent that a test can wait for some.
+func (r *rig) startSweeping() (stop func()) {
+	r.config.ReconcileInterval = 100 * time.Millisecond
+	return r.start()
+}
+
+func (r *rig) ready(spec string) crds.Status {
+	r.Helper()
+	r.Apply("c", spec)
+	return r.AwaitReady("c")
+}
+
+func (r *rig) awaitLog(text string, times int) {
+	r.Helper()
+	r.Eventually(func() error {
+		if have := strings.Count(r.log.String(), text); have < times {
+			return fmt.Errorf("the log has %q %d times, not %d", text, have, times)
+		}
+		return nil
+	})
+}
+
+// awaitSweeps gives the operator every chance to do something that it should not.
+func (r *rig) awaitSweeps() {
+	r.Helper()
+	r.awaitLog("msg=sweeping", strings.Count(r.log.String(), "msg=sweeping")+4)
+}
+
+// awaitQuiet waits until several sweeps in a row send no request at all.
+func (r *rig) awaitQuiet() {
+	r.Helper()
+	r.Eventually(func() error {
+		r.proxy.take()
+		r.awaitSweeps()
+		if requests := r.proxy.take(); len(requests) > 0 {
+			return fmt.Errorf("still busy: %v", requests)
+		}
+		return nil
+	})
+}
+
+func (r *rig) events() (found []string) {
+	for _, event := range r.List("event", "") {
+		if scene.Field(&event, ".source.component") == "sketchlog-operator" {
+			found = append(found, fmt.Sprint(event.Object["type"], " ", event.Object["reason"], " ", event.Object["message"]))
+		}
+	}
+	return found
+}
+
+func (r *rig) awaitEvent(texts ...string) {
+	r.Helper()
+	r.Eventually(func() error {
+		events := r.events()
+		for _, event := range events {
+			if hasAll(event, texts...) {
+				return nil
+			}
+		}
+		return fmt.Errorf("no Event has %q: %q", texts, events)
+	})
+}
+
+func hasAll(text string, wants ...string) bool {
+	for _, want := range wants {
+		if !strings.Contains(text, want) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *rig) expectText(text string, wants ...string) {
+	r.Helper()
+	for _, want := range wants {
+		if !strings.Contains(text, want) {
+			r.Errorf("%q is missing from:\n%s", want, text)
+		}
+	}
+}
+
+func (r *rig) expectNoWrites() {
+	r.Helper()
+	if writes := writesOf(r.proxy.take()); len(writes) > 0 {
+		r.Errorf("the operator wrote: %v", writes)
+	}
+}
+
+func (r *rig) uid(id string) string { return string(r.Get(id).GetUID()) }
+
+// children returns the objects of the kinds that the operator makes, by "kind/name".
+func (r *rig) children(selector string) map[string]*unstructured.Unstructured {
+	found := map[string]*unstructured.Unstructured{}
+	for _, kind := range []string{"configmap", "deployment", "statefulset", "service"} {
+		for _, object := range r.List(kind, selector) {
+			found[kind+"/"+object.GetName()] = &object
+		}
+	}
+	return found
+}
+
+func (r *rig) parse(name, spec string) *crds.SketchLogCluster {
+	r.Helper()
+	documents, err := crds.Read([]string{"-"}, crds.ReadOptions{Stdin: strings.NewReader(r.Manifest(name, spec))})
+	r.Must(err)
+	return documents[0].Cluster
+}
+
+// useRole makes the operator run under the one-namespace install, whose rights a test may change.
+func (r *rig) useRole() {
+	r.Kubectl("", "apply", "-f", testbed.Path("crds/namespaced.yaml"))
+	r.Delete("deployment/sketchlog-operator", "Background")
+	r.config.Token = r.token("sketchlog-operator")
+}
+
+func (r *rig) token(account string) string {
+	token, err := r.Admin.Token(r.Namespace, account)
+	r.Must(err)
+	return token
+}
+
+type buffer struct {
+	mutex sync.Mutex
+	text  strings.Builder
+}
+
+func (b *buffer) Write(data []byte) (int, error) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return b.text.Write(data)
+}
+
+func (b *buffer) String() string {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return b.text.String()
+}
+
+func (b *buffer) without(text string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(b.String()) {
+		if !strings.Contains(line, text) {
+			kept.WriteString(line)
+		}
+	}
+	return kept.String()
+}

@@ -1,0 +1,119 @@
+package integration
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
+
+	"sketchlog.io/operator/cmd/internal/scene"
+	"sketchlog.io/operator/crds"
+)
+
+var workloadSpecs = map[string]string{"Deployment": "replicas: 2", "StatefulSet": "replicas: 2, " + mesh}
+
+func (r *rig) expectKstatus(object *unstructured.Unstructured, want status.Status) {
+	r.Helper()
+	result, err := status.Compute(object)
+	r.Must(err)
+	if result.Status != want {
+		r.Errorf("kstatus says %s, want %s: %s", result.Status, want, scene.Field(object, ".status"))
+	}
+}
+
+func TestABadImageIsAnErrorUntilItIsUndone(t *testing.T) {
+	for kind, rest := range workloadSpecs {
+		t.Run(kind, func(t *testing.T) {
+			r := newRig(t)
+			r.Apply("c", "{"+rest+"}")
+			r.expectKstatus(r.Get(cluster), status.InProgressStatus)
+			stop := r.start()
+			r.AwaitReady("c")
+			r.expectKstatus(r.Get(cluster), status.CurrentStatus)
+
+			stop()
+			r.expectKstatus(r.Patch(cluster, `{spec: {image: "x:missing"}}`), status.InProgressStatus)
+			if _, err := r.Admin.Kubectl("", "-n", r.Namespace, "wait", "--for=condition=Ready", cluster, "--timeout=0"); err == nil {
+				t.Error("kubectl wait passes on the Ready of the old spec")
+			}
+			client, _ := r.Resource("slc")
+			watcher, err := client.Watch(t.Context(), metav1.ListOptions{ResourceVersion: r.Get(cluster).GetResourceVersion()})
+			r.Must(err)
+			defer watcher.Stop()
+
+			r.start()
+			if now := r.Await("c", crds.PhaseError, "ImagePullFailed", "Pod "+r.Namespace+"/c-sketchlog-", "x:missing"); now.ReadyReplicas == 0 {
+				t.Error("no old pod serves")
+			}
+			r.expectKstatus(r.Get(cluster), status.FailedStatus)
+			r.awaitEvent("Warning ImagePullFailed")
+			r.ready("{" + rest + "}")
+
+			// Not for a moment was the bad spec Ready, or the good one blamed.
+			for event := range watcher.ResultChan() {
+				object := event.Object.(*unstructured.Unstructured)
+				state := scene.Field(object, ".status.observedGeneration") + " " + scene.Field(object, ".status.phase")
+				if state == "2 Ready" || state == "3 Error" {
+					t.Errorf("generation %s: %s", state, scene.Field(object, ".status.message"))
+				}
+				if state == "3 Ready" {
+					return
+				}
+			}
+			t.Error("the watch ended early")
+		})
+	}
+}
+
+func TestStatusNamesWhyPodsDoNotRun(t *testing.T) {
+	for kind, rest := range workloadSpecs {
+		t.Run(kind, func(t *testing.T) {
+			r := newRig(t)
+			r.quota("pods=0")
+			r.start()
+			r.Apply("c", `{image: "x:held", `+rest+`}`)
+			r.Await("c", crds.PhaseError, "PodsRefused", kind, "exceeded quota")
+			r.Kubectl("", "delete", "quota", "limit")
+			r.Await("c", crds.PhasePending, "RollingOut")
+			r.expectKstatus(r.Get(cluster), status.InProgressStatus)
+
+			var pod string
+			r.Eventually(func() error {
+				for pod = range r.Pods("c") {
+					return nil
+				}
+				return fmt.Errorf("no pod")
+			})
+			report := func(text string) { r.Patch("pod/"+pod, "{status: "+text+"}", "status") }
+			report(`{conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: Insufficient cpu}]}`)
+			r.Await("c", crds.PhasePending, "Unschedulable", pod, "Insufficient cpu")
+			report(`{containerStatuses: [{name: sketchlog, state: {waiting: {reason: CreateContainerConfigError, message: secret "m" not found}}}]}`)
+			r.Await("c", crds.PhaseError, "SecretMissing", `secret "m" not found`)
+			report(`{containerStatuses: [{name: sketchlog, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 137, reason: OOMKilled}}}]}`)
+			r.Await("c", crds.PhaseError, "CrashLoop", "OOMKilled")
+		})
+	}
+}
+
+func TestWhatOnlyTheOperatorCatchesGoesToErrorInTheSameWords(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	for _, spec := range []string{
+		"{resources: {requests: {cpu: 2}, limits: {cpu: 1}}}",
+		"{resources: {limits: {cpu: true}}}",
+		"{podTemplate: {spec: {nodeSelektor: {}}}}",
+		`{service: {labels: {a: "not a label"}}}`,
+	} {
+		_, offline := crds.Read([]string{"-"}, crds.ReadOptions{Stdin: strings.NewReader(r.Manifest("c", spec))})
+		r.Apply("c", spec)
+		if have := r.Await("c", crds.PhaseError, "InvalidSpec").Message; fmt.Sprint(offline) != "stdin:1: "+have {
+			t.Errorf("offline: %v\nstatus: %s", offline, have)
+		}
+	}
+	if left := r.children(""); len(left) > 0 {
+		t.Errorf("%d objects were made", len(left))
+	}
+}

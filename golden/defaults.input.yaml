@@ -1,0 +1,4 @@
+apiVersion: sketchlog.io/v1alpha1
+kind: SketchLogCluster
+metadata:
+  name: basic

@@ -1,0 +1,93 @@
+// Package golden pins what each NAME.input.yaml renders to, in NAME.expected.yaml.
+package golden
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/render"
+)
+
+var update = flag.Bool("update", false, "rewrite the expected manifests")
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func renderCase(name string) render.Result {
+	return must(render.Render(must(crds.Read([]string{name + ".input.yaml"}, crds.ReadOptions{}))[0].Cluster))
+}
+
+func TestGolden(t *testing.T) {
+	inputs, outputs := must(filepath.Glob("*.input.yaml")), must(filepath.Glob("*.expected.yaml"))
+	if len(inputs) == 0 || len(outputs) > len(inputs) {
+		t.Fatalf("%d inputs for %d expected files", len(inputs), len(outputs))
+	}
+	for _, input := range inputs {
+		name := strings.TrimSuffix(input, ".input.yaml")
+		t.Run(name, func(t *testing.T) {
+			result := renderCase(name)
+			var got bytes.Buffer
+			for _, warning := range result.Warnings {
+				fmt.Fprintf(&got, "# warning: %s\n", warning)
+			}
+			if err := result.WriteYAML(&got); err != nil {
+				t.Fatal(err)
+			}
+			if *update {
+				if err := os.WriteFile(name+".expected.yaml", got.Bytes(), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if diff := cmp.Diff(string(must(os.ReadFile(name+".expected.yaml"))), got.String()); diff != "" {
+				t.Errorf("run `make golden` if this is meant (-expected +rendered):\n%s", diff)
+			}
+		})
+	}
+}
+
+// The files in released/ are never rewritten. If this fails, upgrading the operator would restart
+// the pods of a cluster that nobody changed: put the new behaviour behind a field instead.
+func TestAnUpgradeRestartsNoPod(t *testing.T) {
+	releases := must(filepath.Glob("released/*.yaml"))
+	if len(releases) == 0 {
+		t.Fatal("no released manifests")
+	}
+	for _, path := range releases {
+		name := strings.TrimSuffix(filepath.Base(path), ".yaml")
+		t.Run(name, func(t *testing.T) {
+			decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(must(os.ReadFile(path))))
+			for _, now := range renderCase(name).Objects {
+				released := &unstructured.Unstructured{}
+				if err := decoder.Decode(released); err != nil {
+					t.Fatal(err)
+				}
+				if diff := cmp.Diff(lasting(released), lasting(now)); diff != "" {
+					t.Errorf("%s (-released +now):\n%s", now.GetKind(), diff)
+				}
+			}
+		})
+	}
+}
+
+// lasting picks what cannot change without a restart, or cannot change at all.
+func lasting(object *unstructured.Unstructured) map[string]any {
+	picked := map[string]any{"kind": object.GetKind(), "name": object.GetName()}
+	for _, field := range []string{"template", "selector", "volumeClaimTemplates", "serviceName", "podManagementPolicy", "clusterIP"} {
+		picked[field], _, _ = unstructured.NestedFieldNoCopy(object.Object, "spec", field)
+	}
+	return picked
+}

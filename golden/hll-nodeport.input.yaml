@@ -1,0 +1,7 @@
+apiVersion: sketchlog.io/v1alpha1
+kind: SketchLogCluster
+metadata:
+  name: hll
+spec:
+  sketchType: hll
+  serviceType: NodePort

@@ -1,0 +1,143 @@
+# warning: spec.replicas: without spec.mesh each of the 2147483647 replicas holds a part of the data, so answers depend on the pod that is asked
+# warning: spec.retentionDays: has no effect, because SketchLog server 1.2.5 does not read it
+# warning: spec.alpha: has no effect, because SketchLog server 1.2.5 does not read it
+---
+apiVersion: v1
+data:
+  SKETCHLOG_MAX_STREAMS: "9223372036854775807"
+  SKETCHLOG_NAMESPACE_QUOTA_MB: "1170935903116328960"
+  alpha: "0.1"
+  max_streams: "9223372036854775807"
+  retention_days: "10000000000000000"
+  sketch_type: ddsketch
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: largest
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: largest
+  name: largest-config
+  namespace: default
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: largest
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: largest
+  name: largest-sketchlog
+  namespace: default
+spec:
+  replicas: 2147483647
+  selector:
+    matchLabels:
+      sketchlog-cluster: largest
+  strategy:
+    rollingUpdate:
+      maxSurge: "25%"
+      maxUnavailable: 0
+    type: RollingUpdate
+  template:
+    metadata:
+      annotations:
+        sketchlog.io/config-hash: "0368136c29c0192b"
+      labels:
+        app.kubernetes.io/component: server
+        app.kubernetes.io/instance: largest
+        app.kubernetes.io/managed-by: sketchlog-operator
+        app.kubernetes.io/name: sketchlog
+        sketchlog-cluster: largest
+        sketchlog.io/workload: deployment
+    spec:
+      automountServiceAccountToken: false
+      containers:
+        - env:
+            - name: SKETCHLOG_HOST
+              value: "0.0.0.0"
+            - name: SKETCHLOG_PORT
+              value: "65535"
+          envFrom:
+            - configMapRef:
+                name: largest-config
+          image: sketchlog/sketchlog:latest
+          imagePullPolicy: Always
+          lifecycle:
+            preStop:
+              sleep:
+                seconds: 5
+          livenessProbe:
+            failureThreshold: 6
+            httpGet:
+              path: /health
+              port: http
+            periodSeconds: 10
+            timeoutSeconds: 5
+          name: sketchlog
+          ports:
+            - containerPort: 65535
+              name: http
+              protocol: TCP
+            - containerPort: 7654
+              name: grpc
+              protocol: TCP
+          readinessProbe:
+            httpGet:
+              path: /ready
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 3
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            readOnlyRootFilesystem: true
+          startupProbe:
+            failureThreshold: 90
+            httpGet:
+              path: /health
+              port: http
+            periodSeconds: 2
+            timeoutSeconds: 2
+          volumeMounts:
+            - mountPath: /tmp
+              name: tmp
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: default
+      volumes:
+        - emptyDir: {}
+          name: tmp
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: largest
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: largest
+  name: largest-sketchlog
+  namespace: default
+spec:
+  ports:
+    - name: http
+      port: 8080
+      protocol: TCP
+      targetPort: http
+    - name: grpc
+      port: 7654
+      protocol: TCP
+      targetPort: grpc
+  selector:
+    sketchlog-cluster: largest
+  type: ClusterIP

@@ -1,0 +1,5 @@
+apiVersion: sketchlog.io/v1alpha1
+kind: SketchLogCluster
+metadata:
+  name: "n"
+  namespace: "1e3"

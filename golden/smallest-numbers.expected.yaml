@@ -1,0 +1,142 @@
+# warning: spec.retentionDays: has no effect, because SketchLog server 1.2.5 does not read it
+# warning: spec.alpha: has no effect, because SketchLog server 1.2.5 does not read it
+---
+apiVersion: v1
+data:
+  SKETCHLOG_MAX_STREAMS: "1"
+  SKETCHLOG_NAMESPACE_QUOTA_MB: "1"
+  alpha: "0.0001"
+  max_streams: "1"
+  retention_days: "1"
+  sketch_type: ddsketch
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: smallest
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: smallest
+  name: smallest-config
+  namespace: default
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: smallest
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: smallest
+  name: smallest-sketchlog
+  namespace: default
+spec:
+  replicas: 0
+  selector:
+    matchLabels:
+      sketchlog-cluster: smallest
+  strategy:
+    rollingUpdate:
+      maxSurge: "25%"
+      maxUnavailable: 0
+    type: RollingUpdate
+  template:
+    metadata:
+      annotations:
+        sketchlog.io/config-hash: "6bb7c10cf6743f5c"
+      labels:
+        app.kubernetes.io/component: server
+        app.kubernetes.io/instance: smallest
+        app.kubernetes.io/managed-by: sketchlog-operator
+        app.kubernetes.io/name: sketchlog
+        sketchlog-cluster: smallest
+        sketchlog.io/workload: deployment
+    spec:
+      automountServiceAccountToken: false
+      containers:
+        - env:
+            - name: SKETCHLOG_HOST
+              value: "0.0.0.0"
+            - name: SKETCHLOG_PORT
+              value: "1"
+          envFrom:
+            - configMapRef:
+                name: smallest-config
+          image: sketchlog/sketchlog:latest
+          imagePullPolicy: Always
+          lifecycle:
+            preStop:
+              sleep:
+                seconds: 5
+          livenessProbe:
+            failureThreshold: 6
+            httpGet:
+              path: /health
+              port: http
+            periodSeconds: 10
+            timeoutSeconds: 5
+          name: sketchlog
+          ports:
+            - containerPort: 1
+              name: http
+              protocol: TCP
+            - containerPort: 7654
+              name: grpc
+              protocol: TCP
+          readinessProbe:
+            httpGet:
+              path: /ready
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 3
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            readOnlyRootFilesystem: true
+          startupProbe:
+            failureThreshold: 90
+            httpGet:
+              path: /health
+              port: http
+            periodSeconds: 2
+            timeoutSeconds: 2
+          volumeMounts:
+            - mountPath: /tmp
+              name: tmp
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: default
+      volumes:
+        - emptyDir: {}
+          name: tmp
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: smallest
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: smallest
+  name: smallest-sketchlog
+  namespace: default
+spec:
+  ports:
+    - name: http
+      port: 8080
+      protocol: TCP
+      targetPort: http
+    - name: grpc
+      port: 7654
+      protocol: TCP
+      targetPort: grpc
+  selector:
+    sketchlog-cluster: smallest
+  type: ClusterIP

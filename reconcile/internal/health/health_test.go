@@ -1,0 +1,79 @@
+package health
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"sketchlog.io/operator/reconcile/internal/kube"
+	"sketchlog.io/operator/reconcile/internal/observe"
+)
+
+func TestJudge(t *testing.T) {
+	now := time.Now()
+	longAgo, justNow := now.Add(-time.Hour), now.Add(-time.Second)
+	type workload = observe.Workload
+	stuck := func(kind kube.Kind, revision, reason string) []*observe.Trouble {
+		return []*observe.Trouble{{Pod: "p", Workload: kind, Revision: revision, Reason: reason}}
+	}
+	badImage := stuck(kube.Deployment, "new", observe.ImagePullFailed)
+	surge := func(applied time.Time, revision string) workload {
+		return workload{Edited: true, Observed: true, Wanted: 1, Pods: 2, Updated: 1, Ready: 1, Available: 1, Revision: revision, Applied: applied}
+	}
+	complaint := func(at time.Time) *observe.Complaint { return &observe.Complaint{Time: at} }
+
+	for name, test := range map[string]struct {
+		workload workload
+		troubles []*observe.Trouble
+		want     string
+	}{
+		"complete":                 {workload{Observed: true, Wanted: 2, Pods: 2, Updated: 2, Available: 2}, nil, Available},
+		"no replicas":              {workload{}, nil, Available},
+		"scaling to none":          {workload{Observed: true, Pods: 1}, nil, RollingOut},
+		"counts of an old spec":    {workload{Edited: true, Wanted: 1, Pods: 1, Updated: 1, Available: 1}, badImage, RollingOut},
+		"an old pod is left":       {surge(longAgo, "new"), nil, RollingOut},
+		"first pod fails":          {workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1, Applied: justNow}, badImage, observe.ImagePullFailed},
+		"new pod fails":            {surge(longAgo, "new"), badImage, observe.ImagePullFailed},
+		"just undone":              {surge(justNow, "new"), badImage, RollingOut + " recheck"},
+		"old pod fails":            {surge(longAgo, "newer"), badImage, RollingOut},
+		"the other workload's pod": {surge(longAgo, "new"), stuck(kube.StatefulSet, "new", observe.CrashLoop), RollingOut},
+		"errors before waits":      {surge(longAgo, "new"), append(stuck(kube.Deployment, "new", observe.Unschedulable), badImage...), observe.ImagePullFailed},
+		"quota":                    {workload{Edited: true, Observed: true, Wanted: 3, Pods: 1, Updated: 1, Applied: longAgo, Refused: complaint(justNow)}, nil, PodsRefused},
+		"old refusal, new pod starting": {
+			workload{Edited: true, Observed: true, Wanted: 3, Pods: 1, Updated: 1, Applied: longAgo, Refused: complaint(longAgo.Add(-time.Hour))}, nil, RollingOut},
+		"old refusal, nothing starting": {
+			workload{Edited: true, Observed: true, Wanted: 3, Applied: longAgo, Refused: complaint(longAgo.Add(-time.Hour))}, nil, PodsRefused},
+		"deadline": {workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1, TimedOut: complaint(now)}, nil, RolloutTimedOut},
+	} {
+		verdict := Rollout{ID: kube.ID{Kind: kube.Deployment}, Workload: test.workload, Troubles: test.troubles, Now: now}.Judge()
+		have := verdict.Reason
+		if verdict.Recheck > 0 {
+			have += " recheck"
+		}
+		if have != test.want {
+			t.Errorf("%s: %+v, want %s", name, verdict, test.want)
+		}
+	}
+}
+
+func TestHeartbeatsAreRegularAndSpreadOut(t *testing.T) {
+	const period = 5 * time.Minute
+	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	perMinute := map[time.Duration]int{}
+	for i := range 1000 {
+		key := observe.Key{Namespace: "fleet", Name: fmt.Sprint("c", i)}
+		first := NextHeartbeat(key, start, period)
+		if wait := first.Sub(start); wait <= period/2 || wait > period*3/2 {
+			t.Fatalf("%s first beats after %s", key, wait)
+		}
+		if gap := NextHeartbeat(key, first.Add(time.Second), period).Sub(first); gap != period {
+			t.Fatalf("%s beats again after %s", key, gap)
+		}
+		perMinute[(first.Sub(start)-period/2).Truncate(time.Minute)]++
+	}
+	for minute, beats := range perMinute {
+		if beats > 300 {
+			t.Errorf("%d of 1000 beats fall in minute %s", beats, minute)
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package observe
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+)
+
+func TestDiagnose(t *testing.T) {
+	const crashed = "lastState: {terminated: {exitCode: 137, reason: OOMKilled}}"
+	for text, want := range map[string]string{
+		"containerStatuses: [{state: {waiting: {reason: ContainerCreating}}}]":                                                    "",
+		"containerStatuses: [{state: {waiting: {reason: InvalidImageName}}}]":                                                     ImagePullFailed,
+		"initContainerStatuses: [{state: {waiting: {reason: ErrImagePull}}}]":                                                     ImagePullFailed,
+		`containerStatuses: [{state: {waiting: {reason: CreateContainerConfigError, message: secret "a" not found}}}]`:            SecretMissing,
+		"containerStatuses: [{state: {waiting: {reason: CreateContainerConfigError, message: couldn't find key k in Secret a}}}]": SecretMissing,
+		"containerStatuses: [{state: {waiting: {reason: CreateContainerConfigError, message: image will run as root}}}]":          ContainerFailed,
+		"containerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}, " + crashed + "}]":                                    CrashLoop,
+		"containerStatuses: [{state: {running: {}}, restartCount: 3, " + crashed + "}]":                                           CrashLoop,
+		"containerStatuses: [{state: {running: {}}, restartCount: 1, " + crashed + "}]":                                           "",
+		"containerStatuses: [{state: {running: {}}, restartCount: 3, started: true, " + crashed + "}]":                            "",
+		`conditions: [{type: PodScheduled, status: "False", message: Insufficient cpu}]`:                                          Unschedulable,
+		`conditions: [{type: PodScheduled, status: "False", message: pod has unbound immediate PersistentVolumeClaims}]`:          ClaimUnbound,
+	} {
+		var status corev1.PodStatus
+		if err := yaml.UnmarshalStrict([]byte(text), &status); err != nil {
+			t.Fatal(err)
+		}
+		if have, _ := diagnose(status); have != want {
+			t.Errorf("%s: %q, want %q", text, have, want)
+		}
+	}
+}
+
+func TestTheStoreNeverGoesBackInTime(t *testing.T) {
+	s := &store[string]{
+		summarize: func(object metav1.Object) (Key, *string, bool) { return Key{}, new(object.GetResourceVersion()), true },
+		changed:   func(Key, *string, *string) {},
+	}
+	at := func(version string) *metav1.ObjectMeta {
+		return &metav1.ObjectMeta{Name: "a", ResourceVersion: version}
+	}
+	wrote := func(version string) error { s.remember(Key{}, "a", version, &version); return nil }
+	for _, step := range []struct {
+		what string
+		do   func() error
+		want string
+	}{
+		{"list", func() error { return s.Replace(nil, "5") }, ""},
+		{"our write", func() error { return wrote("8") }, "8"},
+		{"an older event", func() error { return s.Add(at("6")) }, "8"},
+		{"an older deletion", func() error { return s.Delete(at("7")) }, "8"},
+		{"a newer event", func() error { return s.Update(at("10")) }, "10"},
+		{"the late answer to a write", func() error { return wrote("9") }, "10"},
+		{"a deletion", func() error { return s.Delete(at("12")) }, ""},
+		{"a late answer about the deleted", func() error { return wrote("11") }, ""},
+	} {
+		err, have := step.do(), ""
+		if value, _ := s.get(Key{}, "a"); value != nil {
+			have = *value
+		}
+		if err != nil || have != step.want {
+			t.Fatalf("after %s: version %q, want %q (%v)", step.what, have, step.want, err)
+		}
+	}
+}
