@@ -101,6 +101,10 @@ spec:
                   default: 0.01
                   minimum: 0.0001
                   maximum: 0.1
+                  # The API server rounds the minimum down to compare it with a whole number.
+                  x-kubernetes-validations:
+                    - rule: self > 0.0
+                      message: must be at least 0.0001
                 serviceType:
                   description: The type of the Service.
                   type: string

@@ -39,7 +39,7 @@ func TestTheAPIServerAcceptsEveryGoldenCase(t *testing.T) {
 		r.Kubectl("", "create", "namespace", namespace)
 	}
 	r.Kubectl("", "label", "namespace", "default", "monitoring", "123", "1e3", "pod-security.kubernetes.io/warn=restricted")
-	args := []string{"apply", "--server-side", "--dry-run=server", "--warnings-as-errors"}
+	args := []string{"create", "--dry-run=server", "--warnings-as-errors"}
 	for _, path := range glob(t, "golden/*.yaml") {
 		args = append(args, "-f", path)
 	}
@@ -60,6 +60,11 @@ func TestEveryGoldenCaseSettles(t *testing.T) {
 		r.Must(r.operator().Reconcile(t.Context(), document.Cluster))
 		if writes := writesOf(r.proxy.take()); len(writes) > 0 {
 			t.Errorf("%s: the second time: %v", document.Source, writes)
+		}
+		for key, want := range document.Cluster.Spec.Service.Annotations {
+			if have := r.Get("service/" + document.Cluster.Name + "-sketchlog").GetAnnotations()[key]; have != want {
+				t.Errorf("%q is stored as %q", want, have)
+			}
 		}
 	}
 }

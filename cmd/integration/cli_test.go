@@ -112,6 +112,7 @@ func TestADryRunThatKeepsRunning(t *testing.T) {
 }
 
 func TestIntervalsLogsAndSignals(t *testing.T) {
+	t.Parallel()
 	for line, signal := range map[string]syscall.Signal{
 		"RECONCILE_INTERVAL=0.05":                         syscall.SIGTERM,
 		"RECONCILE_INTERVAL=1h --reconcile-interval=50ms": syscall.SIGINT,

@@ -82,7 +82,10 @@ func TestDiffSpellsOutConsequences(t *testing.T) {
 		t.Errorf("a file with no replicas leaves the autoscaler's number alone:\n%s", diff)
 	}
 
-	r.Apply("c", `{image: "x:missing"}`)
+	r.Kubectl(r.Manifest("c", "{replicas: 2}"), "apply", "-f", "-")
+	r.expectText(r.diff("{}").String(), "~ spec.replicas: 2 → 1")
+
+	r.Apply("c", `{replicas: 1, image: "x:missing"}`)
 	r.Await("c", crds.PhaseError, "ImagePullFailed")
 	r.expectText(r.diff(`{image: "x:missing"}`).String(), "→ Error: Pod ")
 	r.expectText(r.diff("{}").String(), "→ Ready")
@@ -122,6 +125,7 @@ func randomSpec(random *rand.Rand, spec map[string]string) map[string]string {
 }
 
 func TestWhatDiffPredictsIsWhatApplyingDoes(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := newRig(t)
@@ -209,7 +213,7 @@ func leaves(object *unstructured.Unstructured) map[string]string {
 
 // unshown are the fields that a diff leaves out on purpose: bookkeeping, and the server's own additions.
 var unshown = regexp.MustCompile(`^(apiVersion|kind|status\..*)$|^metadata\.(name|uid|resourceVersion|generation|creationTimestamp|managedFields|ownerReferences)|` +
-	`-hash]$|/revision]$|\.serviceAccount$|\.resources$|nodePort$|TrafficPolicy$|allocateLoadBalancerNodePorts$|Probe\..*(scheme|Threshold|timeoutSeconds)$|securityContext$|` +
+	`-hash]$|fieldRef.apiVersion$|/revision]$|\.serviceAccount$|\.resources$|nodePort$|TrafficPolicy$|allocateLoadBalancerNodePorts$|Probe\..*(scheme|Threshold|timeoutSeconds)$|securityContext$|` +
 	`volumeClaimTemplates\[data]\.(apiVersion|kind|status|spec.volumeMode)`)
 
 func (r *rig) checkPrediction(predicted reconcile.Diff, before, after map[string]*unstructured.Unstructured) {

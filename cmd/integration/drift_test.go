@@ -45,6 +45,7 @@ var handEdits = map[string]handEdit{
 }
 
 func TestHandEditsAreUndoneInPlace(t *testing.T) {
+	t.Parallel()
 	for name, edit := range handEdits {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -62,6 +63,7 @@ func TestHandEditsAreUndoneInPlace(t *testing.T) {
 }
 
 func TestOnlyTheOffendingPartOfAnEditGoes(t *testing.T) {
+	t.Parallel()
 	for id, spec := range map[string]string{deployment: "{}", statefulSet: "{" + mesh + "}"} {
 		t.Run(id, func(t *testing.T) {
 			r := newRig(t)
@@ -153,6 +155,7 @@ func TestAWebhookThatRewritesOurFieldsCausesNoLoop(t *testing.T) {
 }
 
 func TestAFightSlowsDownAndIsToldOf(t *testing.T) {
+	t.Parallel()
 	for rival, strike := range map[string]func(*rig){
 		"editor":       func(r *rig) { r.Patch(deployment, "{spec: {replicas: 2}}", "scale") }, // as an HPA does
 		"python-httpx": func(r *rig) { r.pythonWrites(deployment) },

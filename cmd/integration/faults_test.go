@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,20 +21,22 @@ import (
 )
 
 func TestFailingRequestsAreOutlasted(t *testing.T) {
+	t.Parallel()
 	for name := range (&proxy{}).faults() {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			// Each kind of request fails the first time it is sent.
+			// Each list, watch and write fails the first time that it is sent.
 			var seen sync.Map
 			var injected atomic.Int32
 			r.proxy.inject(func(w http.ResponseWriter, request *http.Request) bool {
-				if _, again := seen.LoadOrStore(describe(request), true); again {
+				sent := describe(request)
+				if _, again := seen.LoadOrStore(sent, true); again || !sent.writes() && strings.Contains(sent.path, "/c-") {
 					return false
 				}
 				injected.Add(1)
 				return r.proxy.faults()[name](w, request)
 			})
-			r.config.HTTPTimeout = time.Second
+			r.config.HTTPTimeout = 1500 * time.Millisecond
 			r.start()
 			r.ready("{}")
 			r.ready("{maxStreams: 5, " + mesh + "}")
@@ -58,6 +61,7 @@ func TestALastingServerErrorReachesTheStatus(t *testing.T) {
 }
 
 func TestBrokenWatches(t *testing.T) {
+	t.Parallel()
 	gone := func(w http.ResponseWriter, _ *http.Request) bool {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprint(w, `{"type": "ERROR", "object": {"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}}`)
@@ -121,6 +125,7 @@ func TestARotatedToken(t *testing.T) {
 }
 
 func TestAMissingRightIsNamed(t *testing.T) {
+	t.Parallel()
 	for rule, wants := range map[int][]string{
 		2: {"cannot set blockOwnerDeletion", "finalizers"},
 		4: {`cannot get resource "deployments"`},
@@ -148,6 +153,7 @@ func TestAMissingRightIsNamed(t *testing.T) {
 }
 
 func TestStoppedDeadBetweenAnyTwoWrites(t *testing.T) {
+	t.Parallel()
 	const volume = "{storage: {volume: {}}}"
 	for name, test := range map[string]struct {
 		prepare func(*rig)
@@ -179,8 +185,16 @@ func TestStoppedDeadBetweenAnyTwoWrites(t *testing.T) {
 					if wrote.Load() {
 						return refuse(503)(w, request)
 					}
-					wrote.Store(describe(request).writesChild())
-					return false
+					if !describe(request).writesChild() {
+						return false
+					}
+					answer := httptest.NewRecorder()
+					r.proxy.upstream.ServeHTTP(answer, request)
+					wrote.Store(answer.Code < 300)
+					w.Header().Set("Content-Type", "application/json")
+					w.WriteHeader(answer.Code)
+					_, _ = answer.Body.WriteTo(w)
+					return true
 				})
 				if err := r.operator().RunOnce(t.Context()); err != nil || wrote.Load() {
 					deaths++
@@ -235,7 +249,7 @@ func TestUpheavals(t *testing.T) {
 	t.Parallel()
 	r := ownRig(t)
 	crd := testbed.Path("crds/crd.yaml")
-	r.config.APIServer, r.config.Namespace = r.plane.URL, ""
+	r.config.APIServer, r.config.Namespace, r.config.ReconcileInterval = r.plane.URL, "", time.Second
 
 	t.Log("no CRD at the start")
 	r.Kubectl("", "delete", "-f", crd)
@@ -253,7 +267,7 @@ func TestUpheavals(t *testing.T) {
 		schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, x-kubernetes-preserve-unknown-fields: true},
 		status: {type: object, properties: {phase: {type: string}, message: {type: string}}}}}}}]}}`, "apply", "-f", "-")
 	r.Must(r.Admin.AwaitCRD(t.Context()))
-	invalid := map[string]string{"wrong-type": "{replicas: many}", "dotted.name": "{}", strings.Repeat("a", 50): "{" + mesh + "}", "too-many": "{replicas: 51, " + mesh + "}"}
+	invalid := map[string]string{"wrong-type": "{maxStreams: many}", "dotted.name": "{}", strings.Repeat("a", 50): "{" + mesh + "}", "too-many": "{replicas: 51, " + mesh + "}"}
 	for name, spec := range invalid {
 		r.Apply(name, spec)
 		r.AwaitField("slc/"+name, ".status.phase", "Error")

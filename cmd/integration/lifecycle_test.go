@@ -216,6 +216,7 @@ func TestPaused(t *testing.T) {
 }
 
 func TestDeletion(t *testing.T) {
+	t.Parallel()
 	for _, policy := range []metav1.DeletionPropagation{"Background", "Foreground", "Orphan"} {
 		t.Run(string(policy), func(t *testing.T) {
 			r := newRig(t)

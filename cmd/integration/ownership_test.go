@@ -20,6 +20,7 @@ func (r *rig) strangersService(metadata string) string {
 }
 
 func TestAStrangersObjectIsNeverWritten(t *testing.T) {
+	t.Parallel()
 	for name, prepare := range map[string]func(*rig) string{
 		"plain":     func(r *rig) string { return r.strangersService("") },
 		"one label": func(r *rig) string { return r.strangersService("labels: {sketchlog-cluster: c}") },

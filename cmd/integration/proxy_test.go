@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -94,6 +95,10 @@ func newProxy(t *testing.T, plane *testbed.Plane) *proxy {
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// Streaming the body can stall the answer when the server refuses a request without reading it.
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+
 	p.mutex.Lock()
 	p.requests = append(p.requests, describe(r))
 	fault := p.fault

@@ -25,6 +25,7 @@ func (r *rig) expectKstatus(object *unstructured.Unstructured, want status.Statu
 }
 
 func TestABadImageIsAnErrorUntilItIsUndone(t *testing.T) {
+	t.Parallel()
 	for kind, rest := range workloadSpecs {
 		t.Run(kind, func(t *testing.T) {
 			r := newRig(t)
@@ -50,7 +51,8 @@ func TestABadImageIsAnErrorUntilItIsUndone(t *testing.T) {
 			}
 			r.expectKstatus(r.Get(cluster), status.FailedStatus)
 			r.awaitEvent("Warning ImagePullFailed")
-			r.ready("{" + rest + "}")
+			r.Patch(cluster, "{spec: {image: null}}")
+			r.AwaitReady("c")
 
 			// Not for a moment was the bad spec Ready, or the good one blamed.
 			for event := range watcher.ResultChan() {
@@ -69,6 +71,7 @@ func TestABadImageIsAnErrorUntilItIsUndone(t *testing.T) {
 }
 
 func TestStatusNamesWhyPodsDoNotRun(t *testing.T) {
+	t.Parallel()
 	for kind, rest := range workloadSpecs {
 		t.Run(kind, func(t *testing.T) {
 			r := newRig(t)

@@ -65,6 +65,7 @@ var serverDefaults = map[string]string{
 	"securityContext":               "map[]",
 	"service":                       "",
 	"sessionAffinity":               "None",
+	"status":                        "map[]",
 	"successThreshold":              "1",
 	"terminationGracePeriodSeconds": "30",
 	"terminationMessagePath":        "/dev/termination-log",

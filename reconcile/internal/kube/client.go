@@ -3,8 +3,10 @@ package kube
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -107,10 +109,30 @@ func (c *Client) List(ctx context.Context, ref Ref, options metav1.ListOptions) 
 
 // Apply is a forced server-side apply.
 func (c *Client) Apply(ctx context.Context, ref Ref, desired *object, dryRun bool) (*object, error) {
+	data, err := json.Marshal(desired.Object)
+	if err != nil {
+		return nil, err
+	}
 	return request(ctx, c, ref, func(ctx context.Context, r dynamic.ResourceInterface) (*object, error) {
-		options := metav1.ApplyOptions{FieldManager: FieldManager, Force: true, DryRun: dryRunOption(dryRun)}
-		return r.Apply(ctx, ref.Name, desired, options, ref.Subresource...)
+		// An apply refuses unknown fields regardless. Validation would only parse the body a second
+		// time, to look for repeated keys, which a map cannot have.
+		options := metav1.PatchOptions{FieldManager: FieldManager, Force: new(true), DryRun: dryRunOption(dryRun), FieldValidation: metav1.FieldValidationIgnore}
+		return r.Patch(ctx, ref.Name, types.ApplyPatchType, escapeForYAML(data), options, ref.Subresource...)
 	})
+}
+
+// escapeForYAML is needed because the server reads an apply as YAML, which refuses or alters some
+// characters that JSON leaves bare.
+func escapeForYAML(data []byte) []byte {
+	escaped := make([]byte, 0, len(data))
+	for _, r := range string(data) {
+		if r >= 0x7f && r <= 0xffff {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = utf8.AppendRune(escaped, r)
+		}
+	}
+	return escaped
 }
 
 // TryReplace asks what replacing the whole object would give, and writes nothing.

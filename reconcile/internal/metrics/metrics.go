@@ -55,7 +55,7 @@ func New(clusters func(crds.Phase) int) *Metrics {
 		m.repairs.WithLabelValues(kind)
 	}
 	m.duration = m.factory.NewHistogram(prometheus.HistogramOpts{Name: prefix + "reconcile_duration_seconds", Help: "How long a reconcile takes.", Buckets: seconds})
-	m.Leader = m.factory.NewGauge(prometheus.GaugeOpts{Name: prefix + "leader", Help: "1 while this process reconciles, 0 while it stands by."})
+	m.Leader = m.factory.NewGauge(prometheus.GaugeOpts{Name: prefix + "leader", Help: "Whether this process reconciles (1) or stands by (0)."})
 	for _, phase := range []crds.Phase{crds.PhaseReady, crds.PhasePending, crds.PhaseError} {
 		options := prometheus.GaugeOpts{Name: prefix + "clusters", Help: "Clusters, by phase. A standby reports none.", ConstLabels: prometheus.Labels{"phase": string(phase)}}
 		m.factory.NewGaugeFunc(options, func() float64 { return float64(clusters(phase)) })

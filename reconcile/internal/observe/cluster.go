@@ -3,7 +3,6 @@
 package observe
 
 import (
-	"slices"
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +25,8 @@ type Cluster struct {
 	ResourceVersion string
 	Generation      int64
 	Deleting        bool
-	// Scaled is whether the replicas were last set through the scale subresource.
+	// Scaled is whether the replicas are in no applied file, and so would outlast the next apply.
+	// Only GetCluster sets it.
 	Scaled bool
 	Status crds.Status
 
@@ -43,12 +43,6 @@ func NewCluster(object *unstructured.Unstructured) *Cluster {
 		Deleting:        object.GetDeletionTimestamp() != nil,
 	}
 	c.setSpec(object.Object["spec"])
-	managers, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "managedFields")
-	entries, _ := managers.([]any)
-	c.Scaled = slices.ContainsFunc(entries, func(entry any) bool {
-		manager, _ := entry.(map[string]any)
-		return manager["subresource"] == "scale"
-	})
 	status, _ := object.Object["status"].(map[string]any)
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(status, &c.Status) != nil {
 		c.Status = crds.Status{} // ours will replace it
@@ -82,7 +76,7 @@ func (c *Cluster) ID() kube.ID {
 }
 
 // Observed reports whether the status is about the current spec.
-func (c *Cluster) Observed() bool { return c.Status.ObservedGeneration == c.Generation }
+func (c *Cluster) Observed() bool { return c.UID != "" && c.Status.ObservedGeneration == c.Generation }
 
 // Same reports whether other is the same object, with the same spec and as alive.
 func (c *Cluster) Same(other *Cluster) bool {

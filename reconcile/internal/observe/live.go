@@ -2,7 +2,9 @@ package observe
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,7 +47,23 @@ func GetCluster(ctx context.Context, client *kube.Client, key Key, selector labe
 	if object == nil || !selector.Matches(labels.Set(object.GetLabels())) {
 		return nil, nil
 	}
-	return NewCluster(object), nil
+	cluster := NewCluster(object)
+	cluster.Scaled = !appliesReplicas(object)
+	return cluster, nil
+}
+
+// appliesReplicas reports whether some file set the replicas, so that leaving them out resets them.
+func appliesReplicas(cluster *unstructured.Unstructured) bool {
+	var lastApplied struct{ Spec struct{ Replicas any } }
+	if json.Unmarshal([]byte(cluster.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &lastApplied) == nil {
+		return lastApplied.Spec.Replicas != nil
+	}
+	return slices.ContainsFunc(cluster.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		var held struct {
+			Spec map[string]any `json:"f:spec"`
+		}
+		return entry.Subresource == "" && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &held) == nil && held.Spec["f:replicas"] != nil
+	})
 }
 
 // Troubles returns the stuck pods of a cluster, from the cache if it knows.

@@ -1,8 +1,10 @@
 package syncer
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -98,7 +100,6 @@ func (p *pass) apply(ctx context.Context, customPod, repair bool) error {
 			p.event(ctx, corev1.EventTypeWarning, "ClaimsKept", warning)
 		}
 		if repair {
-			p.Metrics.Repaired(string(step.ID.Kind))
 			p.countRepair(ctx, step)
 		}
 	}
@@ -121,9 +122,14 @@ func (p *pass) confirm(ctx context.Context) error {
 // holdBack takes out of the plan the repairs that a fight with another writer must wait for.
 func (p *pass) holdBack() {
 	for _, step := range p.plan.Where((*plan.Step).Writes) {
-		if wait := p.memory.fights[step.ID].wait(time.Now()); wait > 0 {
+		fight := p.memory.fightOver(step.ID)
+		if step.Live != nil {
+			// Noted now, because the repair wipes out the rival's record.
+			fight.rival = cmp.Or(fields.LastRival(step.Live.GetManagedFields()), fight.rival)
+		}
+		if wait := fight.wait(time.Now()); wait > 0 {
 			step.Action = plan.Unchanged
-			obstacle := health.Pending(health.FieldConflict, "%s", fightMessage(step))
+			obstacle := health.Pending(health.FieldConflict, "%s: %s", step.ID, fight)
 			obstacle.Recheck = sooner(p.memory.intent.obstacle.Recheck, wait)
 			p.memory.intent.obstacle = obstacle
 		}
@@ -131,24 +137,11 @@ func (p *pass) holdBack() {
 }
 
 func (p *pass) countRepair(ctx context.Context, step *plan.Step) {
-	if p.memory.fights == nil {
-		p.memory.fights = map[kube.ID]fight{}
+	p.Metrics.Repaired(string(step.ID.Kind))
+	fight := p.memory.fightOver(step.ID)
+	if fight.count(time.Now()); fight.repairs%warnEvery == freeRepairs {
+		p.event(ctx, corev1.EventTypeWarning, health.FieldConflict, fmt.Sprintf("%s: %s", step.ID, fight))
 	}
-	current := p.memory.fights[step.ID].after(time.Now())
-	p.memory.fights[step.ID] = current
-	if current.repairs%warnEvery == freeRepairs {
-		p.event(ctx, corev1.EventTypeWarning, health.FieldConflict, fightMessage(step))
-	}
-}
-
-func fightMessage(step *plan.Step) string {
-	rival := "another writer"
-	if step.Live != nil {
-		if manager := fields.LastRival(step.Live.GetManagedFields()); manager != "" {
-			rival = manager
-		}
-	}
-	return step.ID.String() + ": " + rival + " keeps undoing what the operator sets; repairs are slowed down"
 }
 
 func list(steps []*plan.Step) string {

@@ -17,7 +17,7 @@ type Memory struct {
 	intent   intent
 	failures int
 	reported time.Time
-	fights   map[kube.ID]fight
+	fights   map[kube.ID]*fight
 }
 
 // intent is what the status needs to know about the last render.
@@ -62,20 +62,35 @@ const (
 )
 
 type fight struct {
+	rival   string
 	repairs int
 	last    time.Time
 }
 
-func (f fight) wait(now time.Time) time.Duration {
+func (m *Memory) fightOver(id kube.ID) *fight {
+	if m.fights == nil {
+		m.fights = map[kube.ID]*fight{}
+	}
+	if m.fights[id] == nil {
+		m.fights[id] = &fight{rival: "another writer"}
+	}
+	return m.fights[id]
+}
+
+func (f *fight) wait(now time.Time) time.Duration {
 	if f.repairs < freeRepairs {
 		return 0
 	}
 	return f.last.Add(min(firstWait<<min(f.repairs-freeRepairs, 16), longestWait)).Sub(now)
 }
 
-func (f fight) after(repair time.Time) fight {
+func (f *fight) count(repair time.Time) {
 	if repair.Sub(f.last) > truce {
 		f.repairs = 0
 	}
-	return fight{repairs: f.repairs + 1, last: repair}
+	f.repairs, f.last = f.repairs+1, repair
+}
+
+func (f *fight) String() string {
+	return f.rival + " keeps undoing what the operator sets; repairs are slowed down"
 }

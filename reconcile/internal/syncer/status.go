@@ -91,10 +91,12 @@ func (p *pass) report(ctx context.Context, verdict health.Verdict) error {
 		return fmt.Errorf("%s: status: %w", p.cluster.ID(), err)
 	}
 	p.memory.reported = now
-	p.Cache.RememberCluster(observe.NewCluster(written))
+	stored, edited := observe.NewCluster(written), !p.cluster.Observed()
+	p.Cache.RememberCluster(stored)
+	p.setCluster(stored)
 
 	switch isNews := status.Phase != before.Phase || verdict.Reason != health.Reason(before); {
-	case status.Phase == crds.PhaseError && (isNews || !p.cluster.Observed()):
+	case status.Phase == crds.PhaseError && (isNews || edited):
 		p.event(ctx, corev1.EventTypeWarning, verdict.Reason, status.Message)
 	case status.Phase == crds.PhaseReady && isNews:
 		p.log.Info("ready", "message", status.Message)

@@ -119,7 +119,7 @@ func (p *pass) setCluster(cluster *observe.Cluster) {
 func (p *pass) retry(ctx context.Context, attempt func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			p.Log.Error("reconcile panicked", "panic", cause, "stack", string(debug.Stack()))
+			p.log.Error("reconcile panicked", "panic", cause, "stack", string(debug.Stack()))
 			err = panicError{cause}
 		}
 	}()
@@ -174,7 +174,7 @@ func (p *pass) fail(ctx context.Context, err error) health.Verdict {
 	verdict := health.Failed(health.Refused, "%v", err)
 	switch {
 	case errors.As(err, &panicError{}):
-		verdict.Reason, p.log = health.InternalError, p.Log
+		verdict.Reason = health.InternalError
 	case kube.IsTransient(err) || errors.Is(err, errStale):
 		verdict.Reason = health.APIError
 		if p.Cache != nil && p.memory.failures <= quietFailures {
