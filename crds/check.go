@@ -113,6 +113,9 @@ func (c *checker) object(path string, fields map[string]any, s *schema) any {
 func (c *checker) list(path string, items []any, s *schema) any {
 	result := make([]any, 0, len(items))
 	for i, item := range items {
+		if object, _ := item.(map[string]any); object["$patch"] == "replace" && len(object) > 1 {
+			c.fail(itemPath(path, i), "in a list, $patch: replace stands alone as an item, and replaces the whole list")
+		}
 		if checked := c.check(itemPath(path, i), item, s.Items); checked != nil {
 			result = append(result, checked)
 		}

@@ -40,7 +40,21 @@ func (c *checker) rules(cluster *SketchLogCluster) {
 	}
 	c.metadata("metadata", cluster.Labels, cluster.Annotations)
 	c.metadata("spec.service", spec.Service.Labels, spec.Service.Annotations)
+	c.metadata("spec.podTemplate.metadata", podMetadata(spec, "labels"), podMetadata(spec, "annotations"))
 	c.resources(spec.Resources)
+}
+
+// podMetadata returns what the podTemplate sets, without its nulls and directives.
+func podMetadata(spec Spec, kind string) map[string]string {
+	metadata, _ := spec.PodTemplate["metadata"].(map[string]any)
+	given, _ := metadata[kind].(map[string]any)
+	set := map[string]string{}
+	for key, value := range given {
+		if text, isText := value.(string); isText && key != "$patch" {
+			set[key] = text
+		}
+	}
+	return set
 }
 
 func (c *checker) storage(storage *Storage, replicas int32) {

@@ -68,7 +68,9 @@ var clusterSchema = sync.OnceValue(func() *schema {
 	root.Required = []string{"metadata"}
 	root.Properties["status"] = &schema{Type: typeAny}
 	root.Properties["spec"].Properties["podTemplate"].lazy = sync.OnceValue(func() *schema {
-		return schemaOf(reflect.TypeFor[corev1.PodTemplateSpec](), true)
+		pod := schemaOf(reflect.TypeFor[corev1.PodTemplateSpec](), true)
+		delete(pod.Properties["spec"].Properties, "serviceAccount") // an old alias, which our serviceAccountName would beat
+		return pod
 	})
 	return root
 })

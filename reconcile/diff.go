@@ -9,6 +9,7 @@ import (
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/diff"
 	"sketchlog.io/operator/reconcile/internal/health"
+	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
 	"sketchlog.io/operator/reconcile/internal/syncer"
@@ -50,12 +51,18 @@ type Change struct {
 	To   any    `json:"to,omitempty"`
 }
 
-// Diff says what storing the cluster would lead to, and writes nothing. A cluster that sets no
-// replicas keeps the number that it was scaled to, as it does under kubectl apply.
+// Diff says what storing the cluster would lead to, and writes nothing. As under kubectl
+// apply, leaving out replicas keeps the current number, unless an earlier apply had set it.
 func (o *Operator) Diff(ctx context.Context, cluster *crds.SketchLogCluster) (Diff, error) {
 	s, stored, err := o.withSpec(ctx, cluster)
-	if err != nil {
+	if kube.IsMissingRight(err) {
+		// Before the operator is installed no role covers the resource. The children say enough.
+		o.config.Logger.Warn("cannot read the stored cluster; comparing with its children alone", "error", err)
+	} else if err != nil {
 		return Diff{}, err
+	}
+	if stored.Deleting {
+		return Diff{}, fmt.Errorf("%s is being deleted; ask again once it is gone", stored.ID())
 	}
 	if cluster.Spec.Replicas == nil && stored.Scaled {
 		if live, err := stored.Decode(); err == nil {
@@ -149,7 +156,7 @@ func (o ObjectDiff) lines() (lines []string) {
 		lines = append(lines, "! "+consequence)
 	}
 	if o.Unchecked != "" {
-		lines = append(lines, "? computed locally, not checked by the server: "+o.Unchecked)
+		lines = append(lines, "? computed locally, not checked by the server: "+health.OneLine(o.Unchecked))
 	}
 	return lines
 }

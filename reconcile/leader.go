@@ -34,7 +34,7 @@ func (o *Operator) whileLeading(ctx context.Context, work func(context.Context))
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()[:8]},
 	}
 	for ctx.Err() == nil {
-		if err := standForElection(ctx, timedLock{lock}, work); err != nil {
+		if err := standForElection(ctx, lock, work); err != nil {
 			return err
 		}
 	}
@@ -43,23 +43,17 @@ func (o *Operator) whileLeading(ctx context.Context, work func(context.Context))
 }
 
 // standForElection returns after one term, or when ctx ends, and never before work has.
-func standForElection(ctx context.Context, lock resourcelock.Interface, work func(context.Context)) error {
-	// Not ReleaseOnCancel: it would give up the lease while our workers may still be writing.
+func standForElection(ctx context.Context, lease *resourcelock.LeaseLock, work func(context.Context)) error {
 	ctx, resign := context.WithCancel(ctx)
 	defer resign()
-	var led atomic.Bool
+	lock := &watchfulLock{LeaseLock: lease, resign: resign}
 	terms, over := make(chan context.Context, 1), make(chan struct{})
+	// Not ReleaseOnCancel: it would give up the lease while our workers may still be writing.
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(term context.Context) { led.Store(true); terms <- term },
+			OnStartedLeading: func(term context.Context) { lock.leading.Store(true); terms <- term },
 			OnStoppedLeading: func() { close(over) },
-			// By itself the elector would go on leading until its deadline, beside the new holder.
-			OnNewLeader: func(holder string) {
-				if led.Load() && holder != lock.Identity() {
-					resign()
-				}
-			},
 		},
 	})
 	if err != nil {
@@ -89,24 +83,33 @@ func (o *Operator) release(ctx context.Context, lock resourcelock.Interface) {
 	}
 }
 
-// timedLock keeps one hung request from using up the whole deadline, or stalling a standby for ever.
-type timedLock struct{ *resourcelock.LeaseLock }
+// watchfulLock mends two habits of the elector. It would let one hung request use up the whole
+// deadline, or stall a standby for ever; and it would lead until that deadline beside a new holder.
+type watchfulLock struct {
+	*resourcelock.LeaseLock
+	leading atomic.Bool
+	resign  func()
+}
 
 const lockTimeout = renewDeadline / 3
 
-func (l timedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+func (l *watchfulLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
-	return l.LeaseLock.Get(ctx)
+	record, raw, err := l.LeaseLock.Get(ctx)
+	if err == nil && l.leading.Load() && record.HolderIdentity != l.Identity() {
+		l.resign()
+	}
+	return record, raw, err
 }
 
-func (l timedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+func (l *watchfulLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	return l.LeaseLock.Create(ctx, record)
 }
 
-func (l timedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+func (l *watchfulLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	return l.LeaseLock.Update(ctx, record)

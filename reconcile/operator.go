@@ -65,7 +65,7 @@ func (o *Operator) Run(ctx context.Context) error {
 
 	switch {
 	case o.config.DryRun:
-		runLoop(ctx, o, func(*observe.Cache) loop.Handler[printed] { return o.printPreview })
+		runLoop(ctx, o, newLoop[printed](o), o.printPreview)
 	case o.config.LeaderElect:
 		return o.whileLeading(ctx, o.reconcileAll)
 	default:
@@ -77,26 +77,26 @@ func (o *Operator) Run(ctx context.Context) error {
 func (o *Operator) reconcileAll(ctx context.Context) {
 	o.metrics.Leader.Set(1)
 	defer o.metrics.Leader.Set(0)
-	runLoop(ctx, o, func(cache *observe.Cache) loop.Handler[syncer.Memory] {
-		s := o.newSyncer()
-		s.Cache, s.Heartbeat, s.Started = cache, o.config.StatusHeartbeat, time.Now()
-		return func(ctx context.Context, cluster *observe.Cluster, memory *syncer.Memory) (time.Duration, error) {
-			result := s.Sync(ctx, cluster, memory)
-			return result.Recheck, result.Err
-		}
+	l, s := newLoop[syncer.Memory](o), o.newSyncer()
+	s.Cache, s.InBacklog, s.Heartbeat, s.Started = l.Cache, l.InBacklog, o.config.StatusHeartbeat, time.Now()
+	runLoop(ctx, o, l, func(ctx context.Context, cluster *observe.Cluster, memory *syncer.Memory) (time.Duration, error) {
+		result := s.Sync(ctx, cluster, memory)
+		return result.Recheck, result.Err
 	})
 }
 
-func runLoop[S any](ctx context.Context, o *Operator, newHandler func(*observe.Cache) loop.Handler[S]) {
-	config := o.config
-	l := loop.New[S](o.client, loop.Options{
-		Scope: o.scope(), Workers: config.Workers, Interval: config.ReconcileInterval, Log: config.Logger, Metrics: o.metrics.Queue,
+func newLoop[S any](o *Operator) *loop.Loop[S] {
+	return loop.New[S](o.client, loop.Options{
+		Scope: o.scope(), Workers: o.config.Workers, Interval: o.config.ReconcileInterval, Log: o.config.Logger, Metrics: o.metrics.Queue,
 	})
+}
+
+func runLoop[S any](ctx context.Context, o *Operator, l *loop.Loop[S], handle loop.Handler[S]) {
 	o.cache.Store(l.Cache)
 	defer o.cache.Store(nil)
-	config.Logger.Info("started", "namespace", config.Namespace, "selector", config.Selector, "dryRun", config.DryRun)
-	l.Run(ctx, newHandler(l.Cache))
-	config.Logger.Info("stopped")
+	o.config.Logger.Info("started", "namespace", o.config.Namespace, "selector", o.config.Selector, "dryRun", o.config.DryRun)
+	l.Run(ctx, handle)
+	o.config.Logger.Info("stopped")
 }
 
 // RunOnce reconciles every cluster once, and does not wait for rollouts. Its error joins those of

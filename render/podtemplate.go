@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,6 +21,9 @@ func patchPod(workload *unstructured.Unstructured, patch fields) error {
 	}
 	ours := at(workload.Object, "spec", "template")
 	base := runtime.DeepCopyJSON(ours)
+	if err := checkPorts(patch); err != nil {
+		return err
+	}
 	prepare(base, patch)
 	pinPullPolicies(patch)
 
@@ -32,7 +36,7 @@ func patchPod(workload *unstructured.Unstructured, patch fields) error {
 		return err
 	}
 	at(workload.Object, "spec")["template"] = fields(merged)
-	return runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(merged, &corev1.PodTemplateSpec{}, true)
+	return checkPod(merged, ours)
 }
 
 // alternatives are sets of fields of which Kubernetes allows one at a time.
@@ -52,9 +56,14 @@ func prepare(base, patch fields) {
 		}
 		switch value := value.(type) {
 		case fields:
-			if value["$patch"] == "delete" {
-				patch[key] = nil // the library would leave an empty mapping
-			} else {
+			// The library would leave an empty mapping for the one, and may drop the value for the other.
+			switch value["$patch"] {
+			case "delete":
+				patch[key] = nil
+			case "replace":
+				delete(value, "$patch")
+				delete(base, key)
+			default:
 				prepare(at(base, key), value)
 			}
 		case []any:
@@ -110,7 +119,9 @@ func tidyList(merged, ours []any) []any {
 	})
 	rank := func(item any) int {
 		object, _ := item.(fields)
-		if i := indexOf(ours, object["name"]); i >= 0 {
+		value, _ := object["value"].(string)
+		// One of ours that now refers to the user's variables must stay behind them.
+		if i := indexOf(ours, object["name"]); i >= 0 && (!strings.Contains(value, "$(") || value == named(ours, object["name"])["value"]) {
 			return i
 		}
 		return len(ours)

@@ -75,6 +75,8 @@ func TestPodTemplate(t *testing.T) {
 		{"{spec: {volumes: [{name: tmp, configMap: {name: x}}]}}", ".spec.volumes", `[{"configMap":{"name":"x"},"name":"tmp"}]`},
 		{"{spec: {containers: [{name: b, image: b, args: null}]}}", ".spec.containers[1]", `{"image":"b","imagePullPolicy":"Always","name":"b"}`},
 		{"{metadata: {labels: {sketchlog-cluster: x}}}", ".metadata.labels.sketchlog-cluster", "a"},
+		{"{spec: {nodeSelector: {$patch: replace, disk: ssd}}}", ".spec.nodeSelector", `{"disk":"ssd"}`},
+		{server(`env: [{name: IP, value: x}, {name: SKETCHLOG_HOST, value: "$(IP)"}]`), ours + ".env[*].name", "SKETCHLOG_PORT IP SKETCHLOG_HOST"},
 		{"{metadata: null}", ".metadata.labels.sketchlog-cluster", "a"},
 	} {
 		path := jsonpath.New("").AllowMissingKeys(true)
@@ -87,9 +89,22 @@ func TestPodTemplate(t *testing.T) {
 		}
 	}
 
-	for _, patch := range []string{"{spec: null}", "{spec: {containers: [{name: sketchlog, $patch: delete}]}}"} {
-		if _, err := renderSpec("{podTemplate: " + patch + "}"); !strings.Contains(fmt.Sprint(err), "sketchlog cannot be removed") {
-			t.Errorf("%s: %v", patch, err)
+	for patch, want := range map[string]string{
+		"{spec: null}":                                    "sketchlog cannot be removed",
+		server("$patch: delete"):                          "sketchlog cannot be removed",
+		server("$patch: replace"):                         "stands alone",
+		server("env: null"):                               "SKETCHLOG_AUTH_TOKEN may be changed, but not removed",
+		server("env: [{$patch: replace}]"):                "SKETCHLOG_AUTH_TOKEN may be changed, but not removed",
+		server("volumeMounts: null"):                      "/data may be changed, but not removed",
+		server("ports: [{name: x, containerPort: 8000}]"): "the port named http",
+		server("ports: [{containerPort: 1}, {containerPort: 1, protocol: UDP}]"): "1 is given twice",
+		server("resources: {requests: {cpu: 2}}"):                                "the request of 2 is above the limit of 1",
+		"{spec: {serviceAccount: x}}":                                            `did you mean "serviceAccountName"`,
+		"{metadata: {labels: {bad key: x}}}":                                     `spec.podTemplate.metadata.labels["bad key"]`,
+	} {
+		spec := "{auth: {tokenSecretRef: {name: a, key: k}}, storage: {volume: {}}, resources: {limits: {cpu: 1}}, podTemplate: " + patch + "}"
+		if _, err := renderSpec(spec); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: %v, want %s", patch, err, want)
 		}
 	}
 }

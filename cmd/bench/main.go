@@ -27,7 +27,7 @@ func main() {
 	flag.StringVar(&b.helm, "helm", "helm", "helm's binary")
 	flag.StringVar(&b.python, "python", "", "a Python that has the sketchlog package")
 	flag.IntVar(&b.clusters, "clusters", 1000, "size of the fleet; the large one has ten times as many")
-	flag.IntVar(&b.runs, "runs", 3, "cold starts to take the median of")
+	flag.IntVar(&b.runs, "runs", 5, "cold starts to take the median of")
 	only := flag.String("only", "render,start,steady,python,large", "the parts to run")
 	flag.Parse()
 

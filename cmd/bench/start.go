@@ -85,24 +85,25 @@ func (s start) report(size int, floor time.Duration) {
 	row("requests a cluster", "%.2f", float64(s.requests.all)/float64(size))
 }
 
+// coldStart alternates the floor and the operator, because a machine's speed drifts.
 func (b *bench) coldStart() {
-	heading("Cold start, %d clusters: medians of %d runs", b.clusters, b.runs)
-	var floors, children, everything []time.Duration
-	var peaks []float64
-	var last start
+	heading("Cold start, %d clusters", b.clusters)
+	var children, everything, requests, peaks []float64
 	for run := range b.runs {
-		floors = append(floors, b.floor(b.clusters))
+		floor := b.floor(b.clusters).Seconds()
 		b.withFleet(b.clusters, func(f *fleet) {
-			last = f.coldStart(func() process { return f.startOperator(nil) })
-			defer last.stop()
-			f.awaitReconciles(last.process, 2*f.size)
-			children, everything, peaks = append(children, last.children), append(everything, last.everything), append(peaks, last.peakMiB())
-			row(fmt.Sprint("run ", run+1), "floor %.1f s, ours %.1f s, of which our CPU %.1f s", floors[run].Seconds(), last.children.Seconds(), last.cpu().Seconds())
+			cold := f.coldStart(func() process { return f.startOperator(nil) })
+			defer cold.stop()
+			children, everything = append(children, cold.children.Seconds()/floor), append(everything, cold.everything.Seconds()/floor)
+			requests, peaks = append(requests, float64(cold.requests.all)/float64(f.size)), append(peaks, cold.peakMiB())
+			row(fmt.Sprint("run ", run+1), "floor %.1f s, children %.1f s, statuses %.1f s; our CPU %.1f s",
+				floor, cold.children.Seconds(), cold.everything.Seconds(), cold.cpu().Seconds())
 		})
 	}
-	last.children, last.everything = median(children), median(everything)
-	last.report(b.clusters, median(floors))
-	row("peak memory", "%.0f MiB", median(peaks))
+	row("median: until every child exists", "%.2f × floor", median(children))
+	row("median: until every status is written too", "%.2f × floor", median(everything))
+	row("median: requests a cluster", "%.2f", median(requests))
+	row("median: peak memory", "%.0f MiB", median(peaks))
 }
 
 func (b *bench) largeFleet() {
@@ -113,7 +114,6 @@ func (b *bench) largeFleet() {
 	b.withFleet(size, func(f *fleet) {
 		cold := f.coldStart(func() process { return f.startOperator(shipped) })
 		defer cold.stop()
-		f.awaitReconciles(cold.process, 2*size)
 		cold.report(size, floor)
 		row("peak memory", "%.0f MiB", cold.peakMiB())
 		cold.stop()

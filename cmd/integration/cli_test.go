@@ -193,6 +193,8 @@ func TestDiffCommand(t *testing.T) {
 
 	_, stderr := r.run(2, r.Manifest("c", "{podTemplate: {spec: {dnsPolicy: x}}}"), diff)
 	r.expectText(stderr, "error: stdin:1: Deployment")
+	_, stderr = r.run(2, unplaced+"\n---\n"+strings.Replace(r.Manifest("c", "{}"), r.Namespace, "default", 1), diff)
+	r.expectText(stderr, "default/c is given twice")
 	r.run(2, "junk", diff)
 	r.run(2, "", "diff --nonsense")
 	r.run(2, r.Manifest("c", "{}"), "diff -f -")

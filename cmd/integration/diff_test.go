@@ -46,12 +46,14 @@ func TestDiffSpellsOutConsequences(t *testing.T) {
 	r.ready("{" + base + "}")
 	r.proxy.take()
 	for spec, wants := range map[string][]string{
-		"{" + base + ", maxStreams: 5}":            {"~ data.max_streams: 1000 → 5", "! restarts 3 pods; streams held in memory will be lost"},
-		"{replicas: 3, serviceType: NodePort}":     {"- spec.template.spec.containers[sketchlog].resources.limits.cpu: 500m", "! the load balancer and its address go away"},
-		"{replicas: 1}":                            {"! restarts 1 pod;", "! stops 2 of 3 pods; their share of the streams will be lost", "(http) goes away"},
-		"{" + base + ", " + mesh + "}":             {"+ spec.serviceName: c-peers", "- spec.replicas: 3", "! deleted once StatefulSet", "! replaces 3 pods; streams held"},
-		"{" + base + ", paused: true, alpha: 0.1}": {"! held back while the cluster is paused", "/c → Pending"},
-		"{podTemplate: {spec: {dnsPolicy: x}}}":    {"/c → Error: Deployment", "Unsupported value"},
+		"{" + base + ", maxStreams: 5}":                       {"~ data.max_streams: 1000 → 5", "! restarts 3 pods; streams held in memory will be lost"},
+		"{replicas: 3, serviceType: NodePort}":                {"- spec.template.spec.containers[sketchlog].resources.limits.cpu: 500m", "! the load balancer and its address go away"},
+		"{replicas: 1}":                                       {"! restarts 1 pod;", "! stops 2 of 3 pods; their share of the streams will be lost", "(http) goes away"},
+		"{" + base + ", " + mesh + "}":                        {"+ spec.serviceName: c-peers", "- spec.replicas: 3", "! deleted once StatefulSet", "! replaces 3 pods; streams held"},
+		"{" + base + ", paused: true, alpha: 0.1}":            {"! held back while the cluster is paused", "/c → Pending"},
+		"{paused: true, podTemplate: {spec: {dnsPolicy: x}}}": {"would refuse this once the pause ends", "/c → Pending"},
+		"{podTemplate: {spec: {initContainers: [{name: i, image: i, restartPolicy: Always}]}}}": {"initContainers[i].restartPolicy: Always"},
+		"{podTemplate: {spec: {dnsPolicy: x}}}":                                                 {"/c → Error: Deployment", "Unsupported value"},
 	} {
 		r.expectText(r.diff(spec).String(), wants...)
 	}
@@ -89,6 +91,20 @@ func TestDiffSpellsOutConsequences(t *testing.T) {
 	r.Await("c", crds.PhaseError, "ImagePullFailed")
 	r.expectText(r.diff(`{image: "x:missing"}`).String(), "→ Error: Pod ")
 	r.expectText(r.diff("{}").String(), "→ Ready")
+}
+
+func TestDiffForAReaderWhomNoRoleLetsSeeClusters(t *testing.T) {
+	r := newRig(t)
+	r.converge("{}")
+	r.Kubectl("", "create", "serviceaccount", "reader")
+	r.Kubectl("", "create", "role", "reader", "--verb=get", "--resource=configmaps,services,deployments,statefulsets")
+	r.Kubectl("", "create", "rolebinding", "reader", "--role=reader", "--serviceaccount", r.Namespace+":reader")
+	r.config.Token = r.token("reader")
+	if diff := r.diff("{}"); diff.Changed() {
+		t.Error(diff)
+	}
+	r.expectText(r.diff("{replicas: 2}").String(), "~ spec.replicas: 1 → 2", "not checked by the server: no right to write it")
+	r.expectText(r.log.String(), "cannot read the stored cluster")
 }
 
 // randomSpec changes a few fields of a spec, which is kept as field → YAML.

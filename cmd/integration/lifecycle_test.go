@@ -89,6 +89,37 @@ func TestRequestsAreFewAndExact(t *testing.T) {
 	}
 }
 
+func TestABacklogGetsItsChildrenFirstAndThenEveryStatus(t *testing.T) {
+	t.Parallel()
+	r := ownRig(t) // with no controllers, each cluster's requests are the same
+	const clusters = 30
+	for i := range clusters {
+		r.Apply(fmt.Sprint("c", i), "{}")
+	}
+	r.config.Workers = 1
+	r.start()
+	for i := range clusters {
+		r.Await(fmt.Sprint("c", i), crds.PhasePending, "RollingOut")
+	}
+	writes := writesOf(r.proxy.take())
+	first := slices.IndexFunc(writes, func(write request) bool { return !write.writesChild() })
+	if len(writes) != 5*clusters || first < 3*(clusters-3) || len(r.events()) != clusters {
+		t.Errorf("%d writes, the first %d to children, and %d Events", len(writes), first, len(r.events()))
+	}
+}
+
+func TestAQueueThatIsNeverEmptyStarvesNoSweep(t *testing.T) {
+	r := newRig(t)
+	for i := range 8 {
+		r.Apply(fmt.Sprint("c", i), "{replicas: 0}")
+	}
+	r.config.Workers, r.config.StatusHeartbeat = 1, time.Millisecond
+	r.start()
+	for i := range 8 {
+		r.AwaitReady(fmt.Sprint("c", i))
+	}
+}
+
 func TestHeartbeat(t *testing.T) {
 	r := newRig(t)
 	r.config.StatusHeartbeat = time.Second
@@ -177,14 +208,18 @@ func TestVolumes(t *testing.T) {
 	r.ready("{" + mesh + ", storage: {volume: {size: 1Gi}}}")
 	const claim = "pvc/data-c-sketchlog-0"
 	r.Expect("pod/c-sketchlog-0", `.spec.volumes[?(@.name=="data")].persistentVolumeClaim.claimName`, "data-c-sketchlog-0")
+	r.Kubectl("", "rollout", "restart", statefulSet)
+	r.Kubectl("", "rollout", "status", statefulSet)
 	pods, claimUID, setUID := r.Pods("c"), r.uid(claim), r.uid(statefulSet)
 
 	status := r.ready("{" + mesh + ", storage: {volume: {size: 2Gi}}}")
 	r.expectText(strings.Join(status.Warnings, "\n"), "existing claims keep their size", "patch pvc data-c-sketchlog-0")
-	if !maps.Equal(pods, r.Pods("c")) || r.uid(statefulSet) == setUID {
+	r.ready("{" + mesh + ", storage: {volume: {size: 3Gi}}}")
+	r.ready("{replicas: 2, " + mesh + ", storage: {volume: {size: 3Gi}}}")
+	if pods["c-sketchlog-0"] != r.Pods("c")["c-sketchlog-0"] || r.uid(statefulSet) == setUID {
 		t.Error("want a new StatefulSet with the old pods")
 	}
-	r.Expect(statefulSet, ".spec.volumeClaimTemplates[0].spec.resources.requests.storage", "2Gi")
+	r.Expect(statefulSet, ".spec.volumeClaimTemplates[0].spec.resources.requests.storage", "3Gi")
 
 	r.ready("{" + mesh + "}")
 	r.Expect("pod/c-sketchlog-0", ".spec.volumes[*].name", "tmp")
@@ -192,6 +227,28 @@ func TestVolumes(t *testing.T) {
 	r.AwaitGone(cluster, "pod/c-sketchlog-0")
 	r.Expect(claim, ".metadata.uid", claimUID)
 	r.Expect(claim, ".metadata.deletionTimestamp", "")
+}
+
+func TestOneRunFinishesAReplacement(t *testing.T) {
+	r := newRig(t)
+	r.converge("{" + mesh + "}")
+	r.Apply("c", "{"+mesh+", storage: {volume: {}}}")
+	r.Must(r.operator().RunOnce(t.Context()))
+	r.Expect(statefulSet, ".spec.volumeClaimTemplates[*].metadata.name", "data")
+}
+
+func TestAChildThatIsSlowToGoIsWaitedFor(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	r.ready("{}")
+	r.Patch(deployment, "{metadata: {finalizers: [example.com/slow]}}")
+	r.Delete(deployment, metav1.DeletePropagationBackground)
+	r.Await("c", crds.PhasePending, "WaitingForDeletion", "Deployment")
+	r.expectText(r.diff("{}").String(), "+ spec.replicas: 1", "still being deleted")
+	r.Apply("c", "{paused: true}")
+	r.Await("c", crds.PhasePending, "WaitingForDeletion")
+	r.Patch(deployment, "{metadata: {finalizers: null}}")
+	r.ready("{}")
 }
 
 func TestPaused(t *testing.T) {

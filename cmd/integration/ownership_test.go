@@ -2,6 +2,8 @@ package integration
 
 import (
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -98,6 +100,24 @@ func TestARefusedNewClusterLeavesNothing(t *testing.T) {
 	}
 	r.Kubectl("", "delete", "quota", "limit")
 	r.AwaitReady("c")
+}
+
+// Each Service passes a dry run, which is charged to no quota.
+func TestAQuotaWithRoomForOneOfTwoCausesNoLoop(t *testing.T) {
+	r := newRig(t)
+	r.quota("services=1")
+	r.startSweeping()
+	r.Apply("c", "{"+mesh+"}")
+	r.Await("c", crds.PhaseError, "Refused", "exceeded quota")
+	r.Eventually(func() error {
+		r.proxy.take()
+		r.awaitSweeps()
+		requests := r.proxy.take()
+		if slices.ContainsFunc(requests, func(sent request) bool { return sent.method == http.MethodDelete }) || r.Find(statefulSet) != nil {
+			return fmt.Errorf("still making and deleting: %v", requests)
+		}
+		return nil
+	})
 }
 
 func (r *rig) quota(hard string) {

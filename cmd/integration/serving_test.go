@@ -139,6 +139,21 @@ func TestALeaderOutlastsABlinkButNotALostLease(t *testing.T) {
 	r.AwaitReady("c")
 }
 
+func TestALeaderStopsAsSoonAsItSeesAnotherHolder(t *testing.T) {
+	r := newRig(t)
+	r.useRole()
+	r.config.LeaderElect, r.config.LeaderElectionNamespace = true, r.Namespace
+	r.start()
+	r.ready("{replicas: 0}")
+	r.Patch("lease/"+r.List("lease", "")[0].GetName(), "{spec: {holderIdentity: usurper}}")
+	r.proxy.take()
+	r.awaitLog("msg=stopped", 1)
+	// Left to itself, the elector would try for ten seconds, with at least one request in each.
+	if requests := r.proxy.take(); len(requests) > 5 {
+		t.Errorf("it led on: %v", requests)
+	}
+}
+
 func TestSelectorsSplitAFleet(t *testing.T) {
 	r := newRig(t)
 	r.useRole()

@@ -101,6 +101,16 @@ func TestStatusNamesWhyPodsDoNotRun(t *testing.T) {
 	}
 }
 
+func TestARefusedReplicaSetIsNamed(t *testing.T) {
+	r := newRig(t)
+	r.quota("count/replicasets.apps=1")
+	r.start()
+	r.ready("{}")
+	r.Apply("c", "{maxStreams: 5}")
+	r.Await("c", crds.PhaseError, "PodsRefused", "exceeded quota")
+	r.ready("{}")
+}
+
 func TestWhatOnlyTheOperatorCatchesGoesToErrorInTheSameWords(t *testing.T) {
 	r := newRig(t)
 	r.start()

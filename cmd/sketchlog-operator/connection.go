@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for kubeconfigs that use it
 	"k8s.io/klog/v2"
 
 	"sketchlog.io/operator/reconcile"

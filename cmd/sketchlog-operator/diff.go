@@ -56,8 +56,14 @@ func (o *diffOptions) run(ctx context.Context) error {
 	}
 
 	var refusals []error
-	total := summarize(diffs)
+	total, sources := summarize(diffs), map[string]string{}
 	for i, diff := range diffs {
+		// Only now is the namespace known of a cluster that names none.
+		id := diff.Namespace + "/" + diff.Name
+		if first, twice := sources[id]; twice {
+			return fmt.Errorf("%s: metadata.name: %s is given twice; the first is at %s", documents[i].Source, id, first)
+		}
+		sources[id] = documents[i].Source
 		warn(documents[i], diff.Warnings)
 		if diff.Refused {
 			refusals = append(refusals, fmt.Errorf("%s: %s", documents[i].Source, diff.Message))

@@ -2,13 +2,10 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 )
@@ -17,10 +14,7 @@ import (
 var errChanges = errors.New("there are changes")
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal kills
-	command, err := newRootCommand().ExecuteContextC(ctx)
-	os.Exit(exitStatus(command, err))
+	os.Exit(exitStatus(newRootCommand().ExecuteC()))
 }
 
 func exitStatus(command *cobra.Command, err error) int {

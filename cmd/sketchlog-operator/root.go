@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -75,10 +78,12 @@ func (o *runOptions) run(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+	ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
 	if !o.once {
-		return operator.Run(command.Context())
+		return operator.Run(ctx)
 	}
-	err = operator.RunOnce(command.Context())
+	err = operator.RunOnce(ctx)
 	if err != nil && o.logFormat == "json" {
 		config.Logger.Error("the run failed", "error", err) // keeps stderr all JSON
 		return errLogged

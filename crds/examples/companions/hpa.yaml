@@ -1,5 +1,6 @@
 # Aim an autoscaler at the SketchLogCluster, never at its workload, and take replicas out of the
-# cluster's file. Scaling down is off, because a pod that goes takes its share of the data along.
+# cluster's file. Run `kubectl apply set-last-applied -f FILE` before the next apply, or that apply
+# resets them to 1. Scaling down is off, because a pod that goes takes its share of the data along.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:

@@ -26,13 +26,12 @@ func (c *Cost) say(format string, args ...any) {
 // CostOf judges one step of a checked plan.
 func CostOf(step *plan.Step, successor *plan.Step) (cost Cost) {
 	switch {
-	case step.Action == plan.Deleted && step.ID.Kind.IsWorkload():
-		cost.say("deleted once %s has rolled out", successor.ID)
-		if cost.Restarts = pods(step); cost.Restarts > 0 {
-			cost.say("replaces %s; %s", count(cost.Restarts, "pod"), fate(step.Live, successor.Desired))
-		}
 	case step.Action == plan.Deleted:
 		cost.say("deleted once %s has rolled out", successor.ID)
+		if step.ID.Kind.IsWorkload() && pods(step) > 0 {
+			cost.Restarts = pods(step)
+			cost.say("replaces %s; %s", count(cost.Restarts, "pod"), fate(step.Live, successor.Desired))
+		}
 	case step.Action == plan.Created || step.Action == plan.Unchanged:
 	case step.ID.Kind.IsWorkload():
 		cost.workload(step)

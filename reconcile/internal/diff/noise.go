@@ -41,37 +41,39 @@ func withoutBookkeeping(object *unstructured.Unstructured) map[string]any {
 }
 
 // serverDefaults are the values that Kubernetes gives the fields of our kinds when they are left out.
+// A name that means something else elsewhere has its parent in front.
 var serverDefaults = map[string]string{
-	"allocateLoadBalancerNodePorts": "true",
-	"apiVersion":                    "v1",
-	"defaultMode":                   "420",
-	"divisor":                       "0",
-	"dnsPolicy":                     "ClusterFirst",
-	"externalTrafficPolicy":         "Cluster",
-	"failureThreshold":              "3",
-	"internalTrafficPolicy":         "Cluster",
-	"ipFamilyPolicy":                "SingleStack",
-	"kind":                          "PersistentVolumeClaim",
-	"partition":                     "0",
-	"periodSeconds":                 "10",
-	"phase":                         "Pending",
-	"progressDeadlineSeconds":       "600",
-	"protocol":                      "TCP",
-	"resources":                     "map[]",
-	"restartPolicy":                 "Always",
-	"revisionHistoryLimit":          "10",
-	"schedulerName":                 "default-scheduler",
-	"scheme":                        "HTTP",
-	"securityContext":               "map[]",
-	"service":                       "",
-	"sessionAffinity":               "None",
-	"status":                        "map[]",
-	"successThreshold":              "1",
-	"terminationGracePeriodSeconds": "30",
-	"terminationMessagePath":        "/dev/termination-log",
-	"terminationMessagePolicy":      "File",
-	"timeoutSeconds":                "1",
-	"volumeMode":                    "Filesystem",
+	"allocateLoadBalancerNodePorts":      "true",
+	"volumeClaimTemplates.apiVersion":    "v1",
+	"fieldRef.apiVersion":                "v1",
+	"defaultMode":                        "420",
+	"divisor":                            "0",
+	"dnsPolicy":                          "ClusterFirst",
+	"externalTrafficPolicy":              "Cluster",
+	"failureThreshold":                   "3",
+	"internalTrafficPolicy":              "Cluster",
+	"ipFamilyPolicy":                     "SingleStack",
+	"volumeClaimTemplates.kind":          "PersistentVolumeClaim",
+	"partition":                          "0",
+	"periodSeconds":                      "10",
+	"phase":                              "Pending",
+	"progressDeadlineSeconds":            "600",
+	"protocol":                           "TCP",
+	"resources":                          "map[]",
+	"spec.restartPolicy":                 "Always",
+	"revisionHistoryLimit":               "10",
+	"schedulerName":                      "default-scheduler",
+	"scheme":                             "HTTP",
+	"securityContext":                    "map[]",
+	"grpc.service":                       "",
+	"sessionAffinity":                    "None",
+	"volumeClaimTemplates.status":        "map[]",
+	"successThreshold":                   "1",
+	"spec.terminationGracePeriodSeconds": "30",
+	"terminationMessagePath":             "/dev/termination-log",
+	"terminationMessagePolicy":           "File",
+	"timeoutSeconds":                     "1",
+	"volumeMode":                         "Filesystem",
 }
 
 func filledIn(parent, key string, value any) (byServer, allocated bool) {
@@ -82,6 +84,9 @@ func filledIn(parent, key string, value any) (byServer, allocated bool) {
 		return true, true
 	}
 	byDefault, known := serverDefaults[key]
+	if !known {
+		byDefault, known = serverDefaults[parent+"."+key]
+	}
 	return known && byDefault == fmt.Sprint(value), false
 }
 

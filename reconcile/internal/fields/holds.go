@@ -49,6 +49,13 @@ func LastRival(entries []metav1.ManagedFieldsEntry) string {
 	return last.Manager
 }
 
+// OthersHold reports whether one manager other than us has every field of a part of an object.
+func OthersHold(entries []metav1.ManagedFieldsEntry, part map[string]any) bool {
+	return slices.ContainsFunc(entries, func(entry metav1.ManagedFieldsEntry) bool {
+		return !isOurs(entry) && entry.FieldsV1 != nil && Holds(entry.FieldsV1.GetRawString(), part)
+	})
+}
+
 // Holds reports whether a fieldsV1 record still has every field of an applied object. Whoever
 // changes or removes a field takes it out of our record, so this finds drift without the values.
 func Holds(record string, applied map[string]any) bool {

@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 )
@@ -53,6 +56,20 @@ func TestJudge(t *testing.T) {
 		if have != test.want {
 			t.Errorf("%s: %+v, want %s", name, verdict, test.want)
 		}
+	}
+}
+
+func TestAFailureFromBeforeTheLastReadyIsHistory(t *testing.T) {
+	now := time.Now()
+	failed, workload := now.Add(-time.Minute), &observe.Workload{Applied: now.Add(-time.Hour)}
+	status := func(state metav1.ConditionStatus, since time.Time) crds.Status {
+		return crds.Status{Conditions: []metav1.Condition{{Type: ready, Status: state, LastTransitionTime: metav1.NewTime(since)}}}
+	}
+	if !failed.Before(CurrentSince(status("True", failed.Add(time.Second)), workload)) || !failed.Before(CurrentSince(status("False", now), workload)) {
+		t.Error("a cured failure counts")
+	}
+	if failed.Before(CurrentSince(status("False", failed.Add(time.Second)), workload)) {
+		t.Error("the failure that ended Ready does not count")
 	}
 }
 

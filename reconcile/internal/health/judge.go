@@ -74,7 +74,7 @@ func (r Rollout) Judge() Verdict {
 		return Verdict{Phase: crds.PhaseReady, Reason: Available, Message: fmt.Sprintf("%d of %d replicas are available", w.Available, w.Wanted)}
 	}
 	rolling := Pending(RollingOut, "%s: %d of %d replicas are updated, and %d available", r.ID, w.Updated, w.Wanted, w.Available)
-	if !w.Observed && w.Edited {
+	if !w.Observed && w.Edited && w.CannotStart == nil {
 		rolling.Message = fmt.Sprintf("%s: waiting for the rollout to start", r.ID)
 		return rolling
 	}
@@ -85,6 +85,8 @@ func (r Rollout) Judge() Verdict {
 	var verdict Verdict
 	var certain bool
 	switch {
+	case w.CannotStart != nil: // which also leaves the spec unobserved
+		verdict = Failed(PodsRefused, "%s: %s", r.ID, w.CannotStart.Message)
 	case trouble != nil && !isWaiting(trouble):
 		verdict = Failed(trouble.Reason, "Pod %s/%s: %s", r.ID.Namespace, trouble.Pod, trouble.Message)
 		certain = r.ID.Kind == kube.StatefulSet || w.Updated == w.Pods

@@ -73,6 +73,22 @@ func Reason(status crds.Status) string {
 	return ""
 }
 
+// CurrentSince returns the time before which a failure is history: it came before our last apply,
+// or before the cluster was last Ready.
+func CurrentSince(status crds.Status, workload *observe.Workload) time.Time {
+	since := workload.Applied
+	if condition := meta.FindStatusCondition(status.Conditions, ready); condition != nil {
+		changed := condition.LastTransitionTime.Time
+		if condition.Status != metav1.ConditionTrue {
+			changed = changed.Add(-grace) // the failure came a moment before we saw its effect
+		}
+		if changed.After(since) {
+			since = changed
+		}
+	}
+	return since
+}
+
 // SpecApplied reports whether the children matched this spec once, so that a difference is drift.
 func SpecApplied(cluster *observe.Cluster) bool {
 	unapplied := []string{Paused, WaitingForDeletion, InvalidSpec, NameTaken, Refused, APIError, InternalError}

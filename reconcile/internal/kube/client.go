@@ -109,6 +109,11 @@ func (c *Client) List(ctx context.Context, ref Ref, options metav1.ListOptions) 
 
 // Apply is a forced server-side apply.
 func (c *Client) Apply(ctx context.Context, ref Ref, desired *object, dryRun bool) (*object, error) {
+	return c.ApplyAs(ctx, FieldManager, ref, desired, dryRun)
+}
+
+// ApplyAs is Apply under the name of another field manager.
+func (c *Client) ApplyAs(ctx context.Context, manager string, ref Ref, desired *object, dryRun bool) (*object, error) {
 	data, err := json.Marshal(desired.Object)
 	if err != nil {
 		return nil, err
@@ -116,7 +121,7 @@ func (c *Client) Apply(ctx context.Context, ref Ref, desired *object, dryRun boo
 	return request(ctx, c, ref, func(ctx context.Context, r dynamic.ResourceInterface) (*object, error) {
 		// An apply refuses unknown fields regardless. Validation would only parse the body a second
 		// time, to look for repeated keys, which a map cannot have.
-		options := metav1.PatchOptions{FieldManager: FieldManager, Force: new(true), DryRun: dryRunOption(dryRun), FieldValidation: metav1.FieldValidationIgnore}
+		options := metav1.PatchOptions{FieldManager: manager, Force: new(true), DryRun: dryRunOption(dryRun), FieldValidation: metav1.FieldValidationIgnore}
 		return r.Patch(ctx, ref.Name, types.ApplyPatchType, escapeForYAML(data), options, ref.Subresource...)
 	})
 }

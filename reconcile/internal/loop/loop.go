@@ -21,6 +21,8 @@ const (
 	longestRetry = 30 * time.Second
 	// patience is how long new clusters wait for the cache at start, before we serve them without it.
 	patience = 300 * time.Millisecond
+	// mostTurns is how many others a sweep lets go first, so that a queue that is never short cannot starve it.
+	mostTurns = 8
 )
 
 // Handler reconciles one cluster. The loop keeps a state of type S for each, and never calls the
@@ -44,6 +46,7 @@ type Loop[S any] struct {
 	queue   workqueue.TypedRateLimitingInterface[observe.Key]
 	taken   chan struct{} // a worker took something from the queue
 	states  sync.Map      // observe.Key → *S
+	backlog sync.Map      // the keys of InBacklog
 }
 
 // New returns a loop that must be run.
@@ -105,13 +108,25 @@ func (l *Loop[S]) work(ctx context.Context, handle Handler[S]) bool {
 	return true
 }
 
+// InBacklog reports whether a cluster is among those that were waiting for us at start, while we are
+// still working through them. A full sweep follows, so work that can wait may be left for that.
+func (l *Loop[S]) InBacklog(key observe.Key) bool {
+	_, found := l.backlog.Load(key)
+	return found
+}
+
 func (l *Loop[S]) sweepUntilDone(ctx context.Context) {
 	// Clusters that were made or edited while no operator ran go first.
 	l.Cache.WaitForClusters(ctx)
 	briefly, cancel := context.WithTimeout(ctx, patience)
 	l.Cache.WaitForChildren(briefly)
 	cancel()
-	l.sweep(ctx, slices.DeleteFunc(l.Cache.Clusters(), (*observe.Cluster).Observed))
+	waiting := slices.DeleteFunc(l.Cache.Clusters(), (*observe.Cluster).Observed)
+	for _, cluster := range waiting {
+		l.backlog.Store(cluster.Key, true)
+	}
+	l.sweep(ctx, waiting)
+	l.backlog.Clear()
 	l.Cache.WaitForChildren(ctx)
 
 	ticker := time.NewTicker(l.options.Interval)
@@ -129,7 +144,7 @@ func (l *Loop[S]) sweepUntilDone(ctx context.Context) {
 func (l *Loop[S]) sweep(ctx context.Context, clusters []*observe.Cluster) {
 	l.options.Log.Debug("sweeping", "clusters", len(clusters))
 	for _, cluster := range clusters {
-		for l.queue.Len() >= l.options.Workers {
+		for turns := 0; l.queue.Len() >= l.options.Workers && turns < mostTurns; turns++ {
 			select {
 			case <-ctx.Done():
 				return

@@ -18,8 +18,8 @@ type Workload struct {
 	Revision string
 	// Applied is when our apply last changed the object.
 	Applied time.Time
-	// Refused and TimedOut are a Deployment's own complaints.
-	Refused, TimedOut *Complaint
+	// A Deployment's own complaints: it could not make its ReplicaSet, or a pod, or any progress.
+	CannotStart, Refused, TimedOut *Complaint
 }
 
 // Complaint is a failure that Kubernetes reported.
@@ -61,8 +61,11 @@ func (w *Workload) note(condition appsv1.DeploymentCondition) {
 		if quoted := strings.Split(condition.Message, `"`); len(quoted) == 3 && !strings.HasPrefix(quoted[0], "Deployment") {
 			w.Revision = quoted[1]
 		}
-		if condition.Reason == "ProgressDeadlineExceeded" {
+		switch condition.Reason {
+		case "ProgressDeadlineExceeded":
 			w.TimedOut = complaint
+		case "ReplicaSetCreateError":
+			w.CannotStart = complaint
 		}
 	}
 }

@@ -15,7 +15,9 @@ import (
 )
 
 // Apply carries out the steps that write, and returns those that it did. A refusal leaves
-// everything as it was. checkFirst asks for a dry run even where an undo would do.
+// everything as it was: a fresh cluster's writes are undone, and any others are dry-run first.
+// checkFirst asks for the dry run in place of the undo. Doing both could go on for ever, since a
+// quota may let each object pass alone, and each undo wakes us again.
 func (p *Plan) Apply(ctx context.Context, checkFirst bool) (done []*Step, err error) {
 	writes := p.Where((*Step).Writes)
 	if len(writes) == 1 && writes[0].Action != Replaced {
@@ -28,8 +30,8 @@ func (p *Plan) Apply(ctx context.Context, checkFirst bool) (done []*Step, err er
 			}
 		}
 	}
-	fresh := p.IsFresh()
-	if checkFirst || !fresh {
+	undo := p.IsFresh() && !checkFirst
+	if !undo {
 		if err := p.Check(ctx); err != nil {
 			return nil, err
 		}
@@ -41,7 +43,7 @@ func (p *Plan) Apply(ctx context.Context, checkFirst bool) (done []*Step, err er
 		err := p.write(ctx, step)
 		switch {
 		case err == nil:
-		case fresh && (!kube.IsTransient(err) || apierrors.IsConflict(err)):
+		case undo && (!kube.IsTransient(err) || apierrors.IsConflict(err)):
 			return nil, errors.Join(err, p.deleteAll(ctx, writes[:i]))
 		default:
 			return writes[:i], err
@@ -59,11 +61,7 @@ func rank(step *Step) int {
 
 func (p *Plan) write(ctx context.Context, step *Step) error {
 	if step.Action == Replaced {
-		policy := metav1.DeletePropagationBackground
-		if step.KeepsPods() {
-			policy = metav1.DeletePropagationOrphan
-		}
-		return p.delete(ctx, step, policy)
+		return p.replace(ctx, step)
 	}
 
 	if step.claimed != nil {

@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,8 +22,8 @@ func (p *Plan) Check(ctx context.Context) error {
 }
 
 // Preview is Check for someone who may lack the namespace or the right to write. What the server
-// cannot try is worked out here instead.
-func (p *Plan) Preview(ctx context.Context) error {
+// cannot try is worked out here instead, as is what it refuses of a paused cluster.
+func (p *Plan) Preview(ctx context.Context, paused bool) error {
 	for _, step := range p.Where((*Step).Writes) {
 		err := p.check(ctx, step)
 		switch {
@@ -34,10 +33,16 @@ func (p *Plan) Preview(ctx context.Context) error {
 		case apierrors.IsNotFound(err) && step.Live == nil:
 			step.Unchecked = "namespace " + step.ID.Namespace + " does not exist"
 			err = step.answerLocally()
+		case paused && err != nil && !kube.IsTransient(err):
+			step.Unchecked = "it would refuse this once the pause ends: " + err.Error()
+			err = step.answerLocally()
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", step.ID, err)
 		}
+	}
+	for _, step := range p.Where((*Step).AwaitsDeletion) {
+		step.Action, step.Answer, step.Unchecked = Created, step.Desired, "the object of this name is still being deleted"
 	}
 	return nil
 }
@@ -45,8 +50,8 @@ func (p *Plan) Preview(ctx context.Context) error {
 func (p *Plan) check(ctx context.Context, step *Step) (err error) {
 	if step.Action == Replaced {
 		// The name is still in use, so try one of the same length.
-		trial := step.Desired.DeepCopy()
-		trial.SetName(strings.TrimSuffix(step.ID.Name, "sketchlog") + "sketchtry")
+		trial := step.successor()
+		trial.SetName(step.ID.Name[:len(step.ID.Name)-3] + "try")
 		step.Answer, err = p.client.Create(ctx, step.ID.Ref(), trial, true)
 		return err
 	}
@@ -74,9 +79,12 @@ func (p *Plan) tryClaimed(ctx context.Context, step *Step, claimed *unstructured
 }
 
 func (s *Step) answerLocally() (err error) {
-	if s.Action == Configured {
+	switch s.Action {
+	case Configured:
 		s.Answer, err = fields.Merge(s.base(), s.Desired)
-	} else {
+	case Replaced:
+		s.Answer = s.successor()
+	default:
 		s.Answer = s.Desired
 	}
 	return err

@@ -27,7 +27,7 @@ const (
 	Unchanged  Action = "unchanged"
 	Created    Action = "created"
 	Configured Action = "configured"
-	Replaced   Action = "replaced" // deleted now, and created once it is gone
+	Replaced   Action = "replaced" // deleted, and created again once it is gone
 	Deleted    Action = "deleted"  // once the new workload's rollout is complete
 )
 

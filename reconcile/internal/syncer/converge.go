@@ -54,46 +54,45 @@ func (p *pass) converge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	intent := &p.memory.intent
-	pending := p.plan.Where(func(step *plan.Step) bool { return step.Action != plan.Unchanged })
-	if spec == nil || spec.Paused {
-		if spec != nil && len(pending) > 0 {
-			intent.obstacle = health.Pending(health.Paused, "paused, with changes held back to %s", list(pending))
-		}
+	if spec == nil {
 		p.memory.settled = p.fingerprint()
 		return nil
 	}
 
+	intent := &p.memory.intent
+	if !spec.Paused {
+		if err := p.apply(ctx, len(spec.PodTemplate) > 0); err != nil {
+			return err
+		}
+	} else if held := p.plan.Where(func(step *plan.Step) bool { return step.Action != plan.Unchanged }); len(held) > 0 {
+		intent.obstacle = health.Pending(health.Paused, "paused, with changes held back to %s", list(held))
+	}
+	if going := p.plan.Where((*plan.Step).AwaitsDeletion); len(going) > 0 {
+		intent.obstacle = health.Pending(health.WaitingForDeletion, "waiting for the deletion of %s to finish", list(going))
+	}
+	if spec.Paused || intent.obstacle.Phase == "" && len(p.plan.Leftovers()) == 0 {
+		p.memory.settled = p.fingerprint()
+	}
+	return nil
+}
+
+func (p *pass) apply(ctx context.Context, customPod bool) error {
 	repair := health.SpecApplied(p.cluster)
 	if repair {
 		p.holdBack()
 	} else {
 		p.memory.fights = nil
 	}
-	if err := p.apply(ctx, len(spec.PodTemplate) > 0, repair); err != nil {
-		return err
-	}
-	if going := p.plan.Where((*plan.Step).AwaitsDeletion); len(going) > 0 {
-		intent.obstacle = health.Pending(health.WaitingForDeletion, "waiting for the deletion of %s to finish", list(going))
-	}
-	if intent.obstacle.Phase == "" && len(p.plan.Leftovers()) == 0 {
-		p.memory.settled = p.fingerprint()
-	}
-	return nil
-}
-
-func (p *pass) apply(ctx context.Context, customPod, repair bool) error {
 	if len(p.plan.Where((*plan.Step).Writes)) == 0 {
 		return nil
 	}
-	if brandNew := p.plan.IsFresh() && p.cluster.Status.Phase == "" && !p.distrust; !brandNew {
+	if brandNew := p.plan.IsFresh() && p.cluster.Status.Phase == "" && len(p.memory.untold) == 0 && !p.distrust; !brandNew {
 		if err := p.confirm(ctx); err != nil {
 			return err
 		}
 	}
-	// Undoing the first children of a new cluster is harmless, but not worth doing again and again.
 	done, err := p.plan.Apply(ctx, customPod || p.cluster.Status.Phase == crds.PhaseError)
-	p.announce(ctx, done, repair)
+	p.announce(done, repair)
 	for _, step := range done {
 		if warning := step.ClaimsWarning(); warning != "" {
 			p.claimsWarning = warning

@@ -16,8 +16,10 @@ import (
 	"sketchlog.io/operator/reconcile/internal/plan"
 )
 
-// announce tells of the steps just done, in one Event.
-func (p *pass) announce(ctx context.Context, done []*plan.Step, repair bool) {
+type news struct{ reason, message string }
+
+// announce notes the steps just done, for one Event that goes out with the next status.
+func (p *pass) announce(done []*plan.Step, repair bool) {
 	if len(done) == 0 {
 		return
 	}
@@ -34,7 +36,15 @@ func (p *pass) announce(ctx context.Context, done []*plan.Step, repair bool) {
 			reason = "Updated"
 		}
 	}
-	p.event(ctx, corev1.EventTypeNormal, reason, strings.Join(parts, ", "))
+	p.memory.untold = append(p.memory.untold, news{reason, strings.Join(parts, ", ")})
+}
+
+func (p *pass) tellNews(ctx context.Context) {
+	untold := p.memory.untold
+	p.memory.untold = nil
+	for _, news := range untold {
+		p.event(ctx, corev1.EventTypeNormal, news.reason, news.message)
+	}
 }
 
 // event logs a message and records it on the cluster. It is sent here and now, not from a queue,

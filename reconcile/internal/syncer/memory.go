@@ -17,6 +17,7 @@ type Memory struct {
 	intent   intent
 	failures int
 	reported time.Time
+	untold   []news // changes that have no Event yet
 	fights   map[kube.ID]*fight
 }
 

@@ -50,7 +50,7 @@ func (p *pass) preview(ctx context.Context) (preview Preview, err error) {
 	preview.Steps = append(preview.Steps, p.plan.Leftovers()...)
 	preview.Workload, preview.Paused = p.plan.Workload(intent.workload), spec.Paused
 
-	if err := p.plan.Preview(ctx); kube.IsTransient(err) {
+	if err := p.plan.Preview(ctx, spec.Paused); kube.IsTransient(err) {
 		return preview, err
 	} else if err != nil {
 		preview.Refusal = health.Failed(health.Refused, "%v", err)

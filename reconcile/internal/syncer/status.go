@@ -49,7 +49,7 @@ func (p *pass) judgeRollout(ctx context.Context, step *plan.Step) (verdict healt
 	}
 	var poll time.Duration
 	if step.ID.Kind == kube.StatefulSet && workload.Observed && workload.Pods < workload.Wanted {
-		if workload.Refused, err = observe.CreateFailure(ctx, p.Client, step.ID.Namespace, step.Child.UID, workload.Applied); err != nil {
+		if workload.Refused, err = observe.CreateFailure(ctx, p.Client, step.ID.Namespace, step.Child.UID, health.CurrentSince(p.cluster.Status, workload)); err != nil {
 			return verdict, fmt.Errorf("%s: %w", step.ID, err)
 		}
 		if workload.Refused == nil {
@@ -61,8 +61,15 @@ func (p *pass) judgeRollout(ctx context.Context, step *plan.Step) (verdict healt
 	return verdict, nil
 }
 
-// report writes the status, if there is anything new to say.
+// canWait lets a fleet's children all be made before any time goes to saying that they are rolling
+// out. No status at all says nearly the same, and by then the pods may be up.
+func (p *pass) canWait(verdict health.Verdict) bool {
+	return p.cluster.Status.Phase == "" && verdict.Reason == health.RollingOut && p.InBacklog != nil && p.InBacklog(p.cluster.Key)
+}
+
+// report writes the Events and the status, if there is anything new to say.
 func (p *pass) report(ctx context.Context, verdict health.Verdict) error {
+	p.tellNews(ctx)
 	if p.cluster.UID == "" {
 		return nil
 	}

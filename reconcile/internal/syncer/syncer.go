@@ -40,7 +40,8 @@ type Syncer struct {
 	Selector labels.Selector
 	// Cache is nil in a one-off run, which asks the server for everything and always writes the status.
 	Cache     *observe.Cache
-	Heartbeat time.Duration // 0 or less for none
+	InBacklog func(observe.Key) bool // may be nil
+	Heartbeat time.Duration          // 0 or less for none
 	Started   time.Time
 	// Spec, if set, stands in for the stored spec.
 	Spec *crds.Spec
@@ -74,8 +75,11 @@ func (s *Syncer) Sync(ctx context.Context, cluster *observe.Cluster, memory *Mem
 
 	var verdict health.Verdict
 	err := p.retry(ctx, func() (err error) {
-		if verdict, err = p.run(ctx); err == nil {
-			err = p.report(ctx, verdict)
+		if verdict, err = p.run(ctx); err != nil || p.canWait(verdict) {
+			return err
+		}
+		if err = p.report(ctx, verdict); err == nil && s.Heartbeat > 0 {
+			verdict.Recheck = sooner(verdict.Recheck, max(time.Until(p.nextHeartbeat()), time.Millisecond))
 		}
 		return err
 	})
@@ -97,9 +101,6 @@ func (s *Syncer) Sync(ctx context.Context, cluster *observe.Cluster, memory *Mem
 		result = metrics.Changed
 	}
 	s.Metrics.Reconciled(result, time.Since(started))
-	if s.Heartbeat > 0 && err == nil {
-		verdict.Recheck = sooner(verdict.Recheck, max(time.Until(p.nextHeartbeat()), time.Millisecond))
-	}
 	return Result{Verdict: verdict, Err: err}
 }
 
@@ -163,7 +164,7 @@ func (p *pass) run(ctx context.Context) (verdict health.Verdict, err error) {
 	if err := p.plan.Prune(ctx); err != nil {
 		return verdict, err
 	}
-	p.announce(ctx, p.plan.Leftovers(), false)
+	p.announce(p.plan.Leftovers(), false)
 	return verdict, nil
 }
 

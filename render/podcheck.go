@@ -1,0 +1,61 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// checkPorts refuses what the merge would lose in silence: it tells ports apart by number alone.
+func checkPorts(patch fields) error {
+	seen := map[any]bool{}
+	for _, port := range items(named(items(at(patch, "spec"), "containers"), "sketchlog"), "ports") {
+		number := port.(fields)["containerPort"]
+		if seen[number] {
+			return fmt.Errorf("spec.containers[sketchlog].ports: %v is given twice, but ports merge by number", number)
+		}
+		seen[number] = true
+	}
+	return nil
+}
+
+// checkPod refuses a patched pod that has lost what the rest of the spec relies on. Without its
+// token, for one, the server would answer anybody.
+func checkPod(merged, ours fields) error {
+	var pod, original corev1.PodTemplateSpec
+	converter := runtime.DefaultUnstructuredConverter
+	if err := errors.Join(converter.FromUnstructuredWithValidation(merged, &pod, true), converter.FromUnstructured(ours, &original)); err != nil {
+		return err
+	}
+	server, before := pod.Spec.Containers[0], original.Spec.Containers[0]
+	lost := func(field, what string) error {
+		return fmt.Errorf("spec.containers[sketchlog].%s: %s may be changed, but not removed", field, what)
+	}
+
+	for _, variable := range before.Env {
+		optional := variable.Name == "SKETCHLOG_HOST" || variable.Name == "SKETCHLOG_PORT"
+		if !optional && !slices.ContainsFunc(server.Env, func(v corev1.EnvVar) bool { return v.Name == variable.Name }) {
+			return lost("env", variable.Name)
+		}
+	}
+	isData := func(mount corev1.VolumeMount) bool { return mount.MountPath == "/data" }
+	if slices.ContainsFunc(before.VolumeMounts, isData) && !slices.ContainsFunc(server.VolumeMounts, isData) {
+		return lost("volumeMounts", "/data")
+	}
+	if !slices.ContainsFunc(server.Ports, func(port corev1.ContainerPort) bool { return port.Name == "http" }) {
+		return lost("ports", "the port named http")
+	}
+
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		for _, name := range slices.Sorted(maps.Keys(container.Resources.Limits)) {
+			if request, limit := container.Resources.Requests[name], container.Resources.Limits[name]; request.Cmp(limit) > 0 {
+				return fmt.Errorf("container %s: resources.requests.%s: the request of %s is above the limit of %s", container.Name, name, &request, &limit)
+			}
+		}
+	}
+	return nil
+}
