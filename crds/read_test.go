@@ -128,11 +128,11 @@ func TestFaultsNameFileLineFieldAndCause(t *testing.T) {
 }
 
 func bomb(link string) string {
-	text := named + "status:\n  a0: &a0 {k: v}\n"
+	lines := []string{named + "status:", "  a0: &a0 {k: v}"}
 	for i := 1; i < 30; i++ {
-		text += fmt.Sprintf("  a%d: &a%[1]d "+link+"\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
+		lines = append(lines, fmt.Sprintf("  a%d: &a%[1]d "+link, i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9)))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 func TestLimits(t *testing.T) {
@@ -164,13 +164,13 @@ func TestFolders(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for recursive, want := range map[bool]string{false: "note ns/a ns/b ", true: "ns/a ns/b ns/c "} {
-		var have string
-		documents, err := Read([]string{folder}, ReadOptions{Namespace: "ns", Recursive: recursive, Note: func(string) { have += "note " }})
+	for recursive, want := range map[bool]string{false: "note ns/a ns/b", true: "ns/a ns/b ns/c"} {
+		var have []string
+		documents, err := Read([]string{folder}, ReadOptions{Namespace: "ns", Recursive: recursive, Note: func(string) { have = append(have, "note") }})
 		for _, document := range documents {
-			have += document.Cluster.Namespace + "/" + document.Cluster.Name + " "
+			have = append(have, document.Cluster.Namespace+"/"+document.Cluster.Name)
 		}
-		if err != nil || have != want {
+		if err != nil || strings.Join(have, " ") != want {
 			t.Errorf("recursive %v: want %q, have %q, %v", recursive, want, have, err)
 		}
 	}

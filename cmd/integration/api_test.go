@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -171,7 +172,8 @@ func TestOfflineVerdictsAndDefaultsAreTheAPIServers(t *testing.T) {
 		for range random.IntN(4) {
 			field := pick(random, fields...)
 			text := fmt.Sprintf(field[0], pick(random, field[1:]...))
-			chosen[text[:strings.Index(text, ":")]] = text
+			key, _, _ := strings.Cut(text, ":")
+			chosen[key] = text
 		}
 		name := pick(random, "a", "a", "a", "a", "a", "a", "a", "a-1", "1a", "a.b", strings.Repeat("a", 42), strings.Repeat("a", 43), strings.Repeat("a", 53), strings.Repeat("a", 54))
 		manifest := r.Manifest(name, joinSpec(chosen))
@@ -225,7 +227,7 @@ func TestReconcileTakesAValue(t *testing.T) {
 	r.expectText(fmt.Sprint(r.operator().Reconcile(t.Context(), given)), "spec.alpha: must be at most 0.1")
 	given.Spec.Alpha, given.Name, given.Namespace = 0, "d", "nowhere"
 	failure, ok := errors.AsType[*reconcile.Error](r.operator().Reconcile(t.Context(), given))
-	if !ok || failure.StatusCode != 404 || !apierrors.IsNotFound(failure) {
+	if !ok || failure.StatusCode != http.StatusNotFound || !apierrors.IsNotFound(failure) {
 		t.Errorf("in a missing namespace: %v", failure)
 	}
 }
@@ -265,7 +267,7 @@ func TestClient(t *testing.T) {
 	}
 
 	_, err = client.Get(ctx, "/api/v1/namespaces/"+r.Namespace+"/secrets")
-	if failure, ok := errors.AsType[*reconcile.Error](err); !ok || failure.StatusCode != 403 {
+	if failure, ok := errors.AsType[*reconcile.Error](err); !ok || failure.StatusCode != http.StatusForbidden {
 		t.Errorf("reading Secrets: %v", err)
 	}
 }

@@ -25,7 +25,7 @@ import (
 // command builds a command line of the real binary, in which VARIABLE=value words are its environment.
 func (r *rig) command(line string) *exec.Cmd {
 	command := testbed.Command(binary)
-	for _, word := range strings.Fields(line) {
+	for word := range strings.FieldsSeq(line) {
 		if name, _, assigns := strings.Cut(word, "="); assigns && name == strings.ToUpper(name) {
 			command.Env = append(command.Env, word)
 		} else {

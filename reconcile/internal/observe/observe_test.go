@@ -42,20 +42,22 @@ func TestTheStoreNeverGoesBackInTime(t *testing.T) {
 	at := func(version string) *metav1.ObjectMeta {
 		return &metav1.ObjectMeta{Name: "a", ResourceVersion: version}
 	}
-	wrote := func(version string) error { s.remember(Key{}, "a", version, &version); return nil }
+	wrote := func(version string) func() error {
+		return func() error { s.remember(Key{}, "a", version, &version); return nil }
+	}
 	for _, step := range []struct {
 		what string
 		do   func() error
 		want string
 	}{
 		{"list", func() error { return s.Replace(nil, "5") }, ""},
-		{"our write", func() error { return wrote("8") }, "8"},
+		{"our write", wrote("8"), "8"},
 		{"an older event", func() error { return s.Add(at("6")) }, "8"},
 		{"an older deletion", func() error { return s.Delete(at("7")) }, "8"},
 		{"a newer event", func() error { return s.Update(at("10")) }, "10"},
-		{"the late answer to a write", func() error { return wrote("9") }, "10"},
+		{"the late answer to a write", wrote("9"), "10"},
 		{"a deletion", func() error { return s.Delete(at("12")) }, ""},
-		{"a late answer about the deleted", func() error { return wrote("11") }, ""},
+		{"a late answer about the deleted", wrote("11"), ""},
 	} {
 		err, have := step.do(), ""
 		if value, _ := s.get(Key{}, "a"); value != nil {

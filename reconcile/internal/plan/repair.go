@@ -106,7 +106,7 @@ func (p *Plan) claimOffenders(ctx context.Context, step *Step, refusal error) er
 	// Go round again after any success: a sidecar can come back only after its volume has.
 	for progress := true; progress && len(dropped) > 1; {
 		progress = false
-		for i := len(dropped) - 1; i >= 0; i-- {
+		for i := range slices.Backward(dropped) {
 			fewer := slices.Delete(slices.Clone(dropped), i, i+1)
 			ok, err := passes(fewer)
 			if err != nil {
