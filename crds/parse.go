@@ -107,7 +107,10 @@ func yamlDocuments(input io.Reader) func() (*yaml.Node, error) {
 			line, _ := strconv.Atoi(match[1])
 			return nil, problem{line: line, cause: "not valid YAML: " + match[2]}
 		}
-		return nil, err
+		if errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		return nil, errors.New("not valid YAML: " + strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 }
 
