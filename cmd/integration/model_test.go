@@ -40,7 +40,7 @@ func TestModel(t *testing.T) {
 			m := &model{rig: serialRig(t), random: rand.New(rand.NewPCG(seed, 5)), specs: map[string]map[string]string{}, claims: map[string]string{}}
 			m.run()
 		})
-		// The admin's client may have dialled meanwhile.
+		// The proxy's connection may linger. The operator's would have another package's name.
 		goleak.VerifyNone(t, before, goleak.IgnoreAnyFunction("net/http.(*http2ClientConn).readLoop"))
 	}
 }

@@ -33,7 +33,10 @@ func standInKubelet(ctx context.Context, client kubernetes.Interface) {
 		// A conflict means that the pod changed, and so comes round again.
 		_, _ = client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 	}
-	pods := coreinformers.NewPodInformer(client, metav1.NamespaceAll, 0, nil)
+	// One long watch: the goroutines of a renewal would look like a leak to the model test.
+	pods := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, nil, func(options *metav1.ListOptions) {
+		options.TimeoutSeconds = new(int64(24 * 60 * 60))
+	})
 	_, _ = pods.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: report, UpdateFunc: func(_, pod any) { report(pod) }})
 	pods.RunWithContext(ctx)
 }
