@@ -36,10 +36,10 @@ func glob(t *testing.T, pattern string) []string {
 
 func TestTheAPIServerAcceptsEveryGoldenCase(t *testing.T) {
 	r := newRig(t)
-	for _, namespace := range []string{"monitoring", "123", "1e3"} {
-		r.Kubectl("", "create", "namespace", namespace)
+	for _, namespace := range []string{"default", "monitoring", "123", "1e3"} {
+		r.Kubectl(fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %q, labels: {pod-security.kubernetes.io/warn: restricted}}}", namespace),
+			"apply", "--server-side", "-f", "-")
 	}
-	r.Kubectl("", "label", "namespace", "default", "monitoring", "123", "1e3", "pod-security.kubernetes.io/warn=restricted")
 	args := []string{"create", "--dry-run=server", "--warnings-as-errors"}
 	for _, path := range glob(t, "golden/*.yaml") {
 		args = append(args, "-f", path)
