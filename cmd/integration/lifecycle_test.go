@@ -141,6 +141,18 @@ func TestOneRunFinishesAReplacement(t *testing.T) {
 	r.Expect(statefulSet, ".spec.volumeClaimTemplates[*].metadata.name", "data")
 }
 
+func TestPodsOrphanedByAnUnfinishedReplacementAreNotLeftRunning(t *testing.T) {
+	r := newRig(t)
+	r.converge("{replicas: 2, storage: {volume: {}}}")
+	r.Delete(statefulSet, metav1.DeletePropagationOrphan) // as far as a replacement had got
+	r.AwaitGone(statefulSet)
+	r.Apply("c", "{}")
+	r.start()
+	r.AwaitReady("c")
+	r.Eventually(func() error { return r.matchesRender("c", "{}") })
+	r.Expect("pvc/data-c-sketchlog-1", ".metadata.deletionTimestamp", "")
+}
+
 func TestAChildThatIsSlowToGoIsWaitedFor(t *testing.T) {
 	r := newRig(t)
 	r.start()

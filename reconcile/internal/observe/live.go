@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -77,6 +79,18 @@ func Troubles(ctx context.Context, client *kube.Client, cache *Cache, cluster Ke
 		}
 	})
 	return troubles, err
+}
+
+// StrayPod asks the server for a pod that a StatefulSet of this name would adopt, and returns its name or "".
+func StrayPod(ctx context.Context, client *kube.Client, cluster Key, set string) (name string, err error) {
+	_, err = podSource(client, cluster.Namespace, cluster.Name).each(ctx, client.RequestTimeout, func(pod metav1.Object) {
+		ordinal, named := strings.CutPrefix(pod.GetName(), set+"-")
+		isMember := named && ordinal == pod.GetLabels()[appsv1.PodIndexLabel] && pod.GetLabels()["sketchlog.io/workload"] == "statefulset"
+		if isMember && metav1.GetControllerOfNoCopy(pod) == nil && pod.GetDeletionTimestamp() == nil {
+			name = pod.GetName()
+		}
+	})
+	return name, err
 }
 
 // CreateFailure returns the latest reason since a time why a StatefulSet could not make a pod, or

@@ -101,6 +101,14 @@ func (p *Plan) Leftovers() []*Step {
 	return p.Where(func(step *Step) bool { return step.Action == Deleted })
 }
 
+// CreateLeftover fills a free name with an object that is there only to be pruned.
+func (p *Plan) CreateLeftover(ctx context.Context, cluster *observe.Cluster, step *Step, object *unstructured.Unstructured) error {
+	if err := stamp(object, cluster); err != nil {
+		return err
+	}
+	return p.write(ctx, &Step{ID: step.ID, Action: Created, Desired: object})
+}
+
 // Prune deletes the leftovers. Call it only once the new workload's rollout is complete.
 func (p *Plan) Prune(ctx context.Context) error { return p.deleteAll(ctx, p.Leftovers()) }
 

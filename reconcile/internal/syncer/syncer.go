@@ -158,14 +158,7 @@ func (p *pass) run(ctx context.Context) (verdict health.Verdict, err error) {
 	if verdict, err = p.judge(ctx); err != nil || verdict.Phase != crds.PhaseReady || len(p.plan.Leftovers()) == 0 {
 		return verdict, err
 	}
-	if err := p.confirm(ctx); err != nil {
-		return verdict, err
-	}
-	if err := p.plan.Prune(ctx); err != nil {
-		return verdict, err
-	}
-	p.announce(p.plan.Leftovers(), false)
-	return verdict, nil
+	return p.prune(ctx, verdict)
 }
 
 // fail puts a failed request in the status, unless it is likely to pass by itself.
