@@ -130,9 +130,9 @@ func (c *converter) fail(path string, node *yaml.Node, format string, args ...an
 }
 
 // lineOf returns the line of a field or, if it is missing, of the nearest thing around it.
-func (c *converter) lineOf(path string) int {
+func lineOf(lines map[string]int, path string) int {
 	for {
-		if line, found := c.lines[path]; found {
+		if line, found := lines[path]; found || path == "" {
 			return line
 		}
 		path = path[:max(0, strings.LastIndexAny(path, ".["))]

@@ -25,7 +25,15 @@ type ReadOptions struct {
 // Document is a valid cluster as its file has it, without defaults.
 type Document struct {
 	Cluster *SketchLogCluster
-	Source  string // file:line
+
+	file  string
+	lines map[string]int
+}
+
+// Source returns "file:line" for a field such as "spec.replicas", or for the nearest parent that
+// the file has. For "" that is where the document starts.
+func (d Document) Source(field string) string {
+	return fmt.Sprintf("%s:%d", d.file, lineOf(d.lines, field))
 }
 
 // Read returns the clusters in YAML or JSON files and in folders of them, in order. It returns
@@ -145,25 +153,25 @@ func (r *reader) cluster(node *yaml.Node) {
 	}
 
 	cluster, problems := decode(object, false)
-	source := fmt.Sprintf("%s:%d", r.file, node.Line)
+	document := Document{Cluster: cluster, file: r.file, lines: c.lines}
 	if cluster != nil && cluster.Name != "" {
 		cluster.Namespace = cmp.Or(cluster.Namespace, r.Namespace)
 		id := strings.TrimPrefix(cluster.Namespace+"/"+cluster.Name, "/")
 		if first, twice := r.seen[id]; twice {
 			problems = append(problems, problem{path: "metadata.name", cause: fmt.Sprintf("%s is given twice; the first is at %s", id, first)})
 		} else {
-			r.seen[id] = source
+			r.seen[id] = document.Source("")
 		}
 	}
 	for i := range problems {
-		problems[i].line = c.lineOf(problems[i].path)
+		problems[i].line = lineOf(c.lines, problems[i].path)
 	}
 	problems = append(c.problems, problems...)
 	slices.SortStableFunc(problems, func(a, b problem) int { return a.line - b.line })
 	for _, problem := range problems {
 		r.fail(problem)
 	}
-	r.documents = append(r.documents, Document{Cluster: cluster, Source: source})
+	r.documents = append(r.documents, document)
 }
 
 // field returns the value of a mapping's key, or a null on the mapping's line.

@@ -60,7 +60,7 @@ func TestEveryGoldenCaseSettles(t *testing.T) {
 		r.proxy.take()
 		r.Must(r.operator().Reconcile(t.Context(), document.Cluster))
 		if writes := writesOf(r.proxy.take()); len(writes) > 0 {
-			t.Errorf("%s: the second time: %v", document.Source, writes)
+			t.Errorf("%s: the second time: %v", document.Source(""), writes)
 		}
 		for key, want := range document.Cluster.Spec.Service.Annotations {
 			if have := r.Get("service/" + document.Cluster.Name + "-sketchlog").GetAnnotations()[key]; have != want {

@@ -61,12 +61,12 @@ func (o *diffOptions) run(ctx context.Context) error {
 		// Only now is the namespace known of a cluster that names none.
 		id := diff.Namespace + "/" + diff.Name
 		if first, twice := sources[id]; twice {
-			return fmt.Errorf("%s: metadata.name: %s is given twice; the first is at %s", documents[i].Source, id, first)
+			return errors.New(located(documents[i], "metadata.name: "+id+" is given twice; the first is at "+first))
 		}
-		sources[id] = documents[i].Source
+		sources[id] = documents[i].Source("")
 		warn(documents[i], diff.Warnings)
 		if diff.Refused {
-			refusals = append(refusals, fmt.Errorf("%s: %s", documents[i].Source, diff.Message))
+			refusals = append(refusals, errors.New(located(documents[i], diff.Message)))
 		}
 	}
 	if o.format == "json" {
@@ -84,7 +84,7 @@ func (o *diffOptions) compare(ctx context.Context, documents []crds.Document) ([
 	var errs []error
 	for _, document := range documents {
 		if _, err := render.Render(document.Cluster); err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", document.Source, err))
+			errs = append(errs, errors.New(located(document, err.Error())))
 		}
 	}
 	config, err := o.connection.apply(reconcile.Config{})

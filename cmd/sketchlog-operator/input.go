@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -41,6 +42,12 @@ func (f *inputFlags) read() ([]crds.Document, error) {
 
 func warn(document crds.Document, warnings []string) {
 	for _, warning := range warnings {
-		fmt.Fprintf(os.Stderr, "warning: %s: %s\n", document.Source, warning)
+		fmt.Fprintf(os.Stderr, "warning: %s\n", located(document, warning))
 	}
+}
+
+// located puts the file and line before a message, which may start with the field that it is about.
+func located(document crds.Document, message string) string {
+	field, _, _ := strings.Cut(message, ": ")
+	return document.Source(field) + ": " + message
 }

@@ -47,7 +47,7 @@ func runRender(input inputFlags, format string) error {
 	for _, document := range documents {
 		result, err := render.Render(document.Cluster)
 		if err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", document.Source, err))
+			errs = append(errs, errors.New(located(document, err.Error())))
 			continue
 		}
 		warn(document, result.Warnings)
