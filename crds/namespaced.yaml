@@ -30,7 +30,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
-  # Only an Event says why a StatefulSet has no pod.
+  # Only an Event says why a StatefulSet has no pod, or that a mount or a probe fails.
   - apiGroups: [""]
     resources: [events]
     verbs: [create, list]

@@ -221,8 +221,15 @@ func TestStatusNamesWhyPodsDoNotRun(t *testing.T) {
 	w.Apply("big", `{`+image+`, resources: {requests: {cpu: 999}}}`)
 	w.Apply("unbound", `{`+image+`, storage: {volume: {storageClassName: nothing}}}`)
 	w.Apply("root", `{`+image+`, `+volume+`, podTemplate: {spec: {securityContext: {runAsNonRoot: false}}}}`)
+	w.Apply("mount", `{`+image+`, podTemplate: {spec: {volumes: [{name: extra, secret: {secretName: metrics}}],
+		containers: [{name: sketchlog, volumeMounts: [{name: extra, mountPath: /tmp/extra}]}]}}}`)
+	w.Apply("port", `{`+image+`, containerPort: 8080}`)
 	w.Await("big", crds.PhasePending, "Unschedulable", "Insufficient cpu")
 	w.Await("unbound", crds.PhasePending, "ClaimUnbound", "unbound")
 	w.Await("root", crds.PhaseError, "PodsRefused", "violates PodSecurity")
 	w.Await("crash", crds.PhaseError, "CrashLoop", "code 3")
+	w.Await("port", crds.PhasePending, "PodNotReady", ":8080/health", "connection refused")
+	w.Await("mount", crds.PhaseError, "SecretMissing", `secret "metrics" not found`)
+	w.createSecret()
+	w.AwaitReady("mount")
 }

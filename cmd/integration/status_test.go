@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -70,6 +71,17 @@ func TestABadImageIsAnErrorUntilItIsUndone(t *testing.T) {
 	}
 }
 
+func (r *rig) anyPod() (name string) {
+	r.Helper()
+	r.Eventually(func() error {
+		for name = range r.Pods("c") {
+			return nil
+		}
+		return fmt.Errorf("no pod")
+	})
+	return name
+}
+
 func TestStatusNamesWhyPodsDoNotRun(t *testing.T) {
 	t.Parallel()
 	for kind, rest := range workloadSpecs {
@@ -83,13 +95,7 @@ func TestStatusNamesWhyPodsDoNotRun(t *testing.T) {
 			r.Await("c", crds.PhasePending, "RollingOut")
 			r.expectKstatus(r.Get(cluster), status.InProgressStatus)
 
-			var pod string
-			r.Eventually(func() error {
-				for pod = range r.Pods("c") {
-					return nil
-				}
-				return fmt.Errorf("no pod")
-			})
+			pod := r.anyPod()
 			report := func(text string) { r.Patch("pod/"+pod, "{status: "+text+"}", "status") }
 			report(`{conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: Insufficient cpu}]}`)
 			r.Await("c", crds.PhasePending, "Unschedulable", pod, "Insufficient cpu")
@@ -97,6 +103,46 @@ func TestStatusNamesWhyPodsDoNotRun(t *testing.T) {
 			r.Await("c", crds.PhaseError, "SecretMissing", `secret "m" not found`)
 			report(`{containerStatuses: [{name: sketchlog, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 137, reason: OOMKilled}}}]}`)
 			r.Await("c", crds.PhaseError, "CrashLoop", "OOMKilled")
+		})
+	}
+}
+
+func TestStatusNamesWhatOnlyTheKubeletsEventsSay(t *testing.T) {
+	t.Parallel()
+	for kind, rest := range workloadSpecs {
+		t.Run(kind, func(t *testing.T) {
+			r := newRig(t)
+			r.startSweeping()
+			r.Apply("c", `{image: "x:held", `+rest+`}`)
+			pod, clock := r.anyPod(), time.Now().Add(-time.Hour)
+			tick := func() string {
+				clock = clock.Add(time.Second)
+				return clock.Format(time.RFC3339)
+			}
+			since := tick()
+			// The change to the pod spares the test the wait for the next look at its Events.
+			kubeletSays := func(phase, kind, reason, message string) {
+				r.Create("event", "kubelet", fmt.Sprintf(`{apiVersion: v1, kind: Event, metadata: {generateName: e}, type: %s, reason: %s, message: %q,
+					lastTimestamp: %q, involvedObject: {kind: Pod, namespace: %s, uid: %q}}`, kind, reason, message, tick(), r.Namespace, r.uid("pod/"+pod)))
+				r.Patch("pod/"+pod, fmt.Sprintf(`{status: {phase: %s, message: %s, conditions: [{type: Ready, status: "False", lastTransitionTime: %q}]}}`,
+					phase, reason, since), "status")
+			}
+
+			kubeletSays("Pending", "Warning", "FailedMount", `volume "tls" : secret "tls" not found`)
+			r.Await("c", crds.PhaseError, "SecretMissing", pod, `secret "tls" not found`)
+			r.awaitQuiet()
+			kubeletSays("Pending", "Normal", "Pulling", "Pulling image")
+			r.Await("c", crds.PhasePending, "RollingOut")
+			kubeletSays("Running", "Warning", "Unhealthy", "Startup probe failed: connection refused")
+			r.Await("c", crds.PhasePending, "PodNotReady", pod, "connection refused")
+
+			kubeletSays("Running", "Normal", "Started", "Started container")
+			r.awaitQuiet()
+			r.Await("c", crds.PhasePending, "PodNotReady", "connection refused")
+
+			since = tick() // it was ready in between, so that probe is history
+			kubeletSays("Running", "Warning", "NodeNotReady", "Node is not ready")
+			r.Await("c", crds.PhasePending, "RollingOut")
 		})
 	}
 }

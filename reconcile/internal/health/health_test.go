@@ -23,6 +23,8 @@ func TestJudge(t *testing.T) {
 	surge := func(applied time.Time, revision string) workload {
 		return workload{Edited: true, Observed: true, Wanted: 1, Pods: 2, Updated: 1, Ready: 1, Available: 1, Revision: revision, Applied: applied}
 	}
+	starting := []*observe.Trouble{{Pod: "a", Workload: kube.Deployment, Revision: "new", Silence: &observe.Silence{}}}
+	overdue := workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1, TimedOut: &observe.Complaint{Time: now}}
 	complaint := func(at time.Time) *observe.Complaint { return &observe.Complaint{Time: at} }
 
 	for name, test := range map[string]struct {
@@ -46,7 +48,12 @@ func TestJudge(t *testing.T) {
 			workload{Edited: true, Observed: true, Wanted: 3, Pods: 1, Updated: 1, Applied: longAgo, Refused: complaint(longAgo.Add(-time.Hour))}, nil, RollingOut},
 		"old refusal, nothing starting": {
 			workload{Edited: true, Observed: true, Wanted: 3, Applied: longAgo, Refused: complaint(longAgo.Add(-time.Hour))}, nil, PodsRefused},
-		"deadline": {workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1, TimedOut: complaint(now)}, nil, RolloutTimedOut},
+		"a normal start":          {surge(longAgo, "new"), starting, RollingOut},
+		"a failing probe":         {surge(longAgo, "new"), append(stuck(kube.Deployment, "new", observe.PodNotReady), starting...), observe.PodNotReady},
+		"deadline":                {overdue, nil, RolloutTimedOut},
+		"deadline, silent pod":    {overdue, starting, RolloutTimedOut},
+		"deadline, failing probe": {overdue, stuck(kube.Deployment, "new", observe.PodNotReady), RolloutTimedOut},
+		"deadline, no node yet":   {overdue, stuck(kube.Deployment, "new", observe.Unschedulable), observe.Unschedulable},
 	} {
 		verdict := Rollout{ID: kube.ID{Kind: kube.Deployment}, Workload: test.workload, Troubles: test.troubles, Now: now}.Judge()
 		have := verdict.Reason

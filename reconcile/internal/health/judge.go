@@ -2,6 +2,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -82,19 +83,22 @@ func (r Rollout) Judge() Verdict {
 	doubt := min(w.Applied.Add(grace).Sub(r.Now), grace)
 	settled := doubt <= 0 || !w.Edited
 	trouble := r.worstTrouble()
+	severity := severityOf(trouble)
 	var verdict Verdict
 	var certain bool
 	switch {
 	case w.CannotStart != nil: // which also leaves the spec unobserved
 		verdict = Failed(PodsRefused, "%s: %s", r.ID, w.CannotStart.Message)
-	case trouble != nil && !isWaiting(trouble):
-		verdict = Failed(trouble.Reason, "Pod %s/%s: %s", r.ID.Namespace, trouble.Pod, trouble.Message)
+	case severity == failing:
+		verdict = Failed(trouble.Reason, "%s", r.describe(trouble))
 		certain = r.ID.Kind == kube.StatefulSet || w.Updated == w.Pods
 	// An old ReplicaSet keeps complaining until the pods of the new one are up.
 	case w.Refused != nil && (!w.Refused.Time.Before(w.Applied) || w.Ready == w.Pods && w.Updated < w.Wanted):
 		verdict = Failed(PodsRefused, "%s: %s", r.ID, w.Refused.Message)
-	case trouble != nil:
-		return Pending(trouble.Reason, "Pod %s/%s: %s", r.ID.Namespace, trouble.Pod, trouble.Message)
+	case severity == slow && w.TimedOut != nil:
+		verdict = Failed(RolloutTimedOut, "%s: %s %s", r.ID, w.TimedOut.Message, r.describe(trouble))
+	case severity >= slow:
+		return Pending(trouble.Reason, "%s", r.describe(trouble))
 	case w.TimedOut != nil:
 		verdict = Failed(RolloutTimedOut, "%s: %s", r.ID, w.TimedOut.Message)
 	default:
@@ -118,17 +122,42 @@ func (r Rollout) worstTrouble() *observe.Trouble {
 		return nil
 	}
 	return slices.MinFunc(current, func(a, b *observe.Trouble) int {
-		switch {
-		case isWaiting(a) == isWaiting(b):
-			return strings.Compare(a.Pod, b.Pod)
-		case isWaiting(a):
-			return 1
-		}
-		return -1
+		return cmp.Or(cmp.Compare(severityOf(b), severityOf(a)), strings.Compare(a.Pod, b.Pod))
 	})
 }
 
-// isWaiting reports trouble that an autoscaler or a provisioner may end by itself.
-func isWaiting(t *observe.Trouble) bool {
-	return t.Reason == observe.Unschedulable || t.Reason == observe.ClaimUnbound
+// SilentPod returns the pod whose Events could add to the verdict, or nil.
+func (r Rollout) SilentPod() *observe.Trouble {
+	if trouble := r.worstTrouble(); severityOf(trouble) == silent {
+		return trouble
+	}
+	return nil
+}
+
+func (r Rollout) describe(t *observe.Trouble) string {
+	return fmt.Sprintf("Pod %s/%s: %s", r.ID.Namespace, t.Pod, t.Message)
+}
+
+type severity int
+
+const (
+	none severity = iota
+	silent
+	slow    // it may yet get ready before the rollout's deadline
+	waiting // an autoscaler or a provisioner may end it at any time
+	failing
+)
+
+func severityOf(t *observe.Trouble) severity {
+	switch {
+	case t == nil:
+		return none
+	case t.Silence != nil:
+		return silent
+	case t.Reason == observe.PodNotReady:
+		return slow
+	case t.Reason == observe.Unschedulable, t.Reason == observe.ClaimUnbound:
+		return waiting
+	}
+	return failing
 }

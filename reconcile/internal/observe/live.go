@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 
 	"sketchlog.io/operator/reconcile/internal/kube"
 )
@@ -68,7 +66,7 @@ func appliesReplicas(cluster *unstructured.Unstructured) bool {
 	})
 }
 
-// Troubles returns the stuck pods of a cluster, from the cache if it knows.
+// Troubles returns a cluster's pods that are not ready, from the cache if it knows.
 func Troubles(ctx context.Context, client *kube.Client, cache *Cache, cluster Key) (troubles []*Trouble, err error) {
 	if cache != nil && cache.pods.whyBlind() == nil {
 		return cache.pods.values(cluster), nil
@@ -91,22 +89,4 @@ func StrayPod(ctx context.Context, client *kube.Client, cluster Key, set string)
 		}
 	})
 	return name, err
-}
-
-// CreateFailure returns the latest reason since a time why a StatefulSet could not make a pod, or
-// nil. Events are the only place where it says so.
-func CreateFailure(ctx context.Context, client *kube.Client, namespace string, uid types.UID, since time.Time) (*Complaint, error) {
-	ctx, cancel := context.WithTimeout(ctx, client.RequestTimeout)
-	defer cancel()
-	events, err := client.Core.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=FailedCreate,involvedObject.uid=" + string(uid)})
-	if err != nil {
-		return nil, kube.Wrap(err)
-	}
-	var latest *Complaint
-	for _, event := range events.Items {
-		if at := event.LastTimestamp.Time; !at.Before(since) {
-			latest, since = &Complaint{Message: event.Message, Time: at}, at
-		}
-	}
-	return latest, nil
 }

@@ -34,6 +34,22 @@ func TestDiagnose(t *testing.T) {
 	}
 }
 
+func TestDiagnoseEvent(t *testing.T) {
+	for _, test := range []struct{ reason, message, want string }{
+		{"FailedMount", `volume "v" : secret "a" not found`, SecretMissing},
+		{"FailedMount", `volume "v" : [secret "a" not found, configmap "b" not found]`, SecretMissing},
+		{"FailedMount", `volume "v" : references non-existent secret key: k`, SecretMissing},
+		{"FailedMount", `volume "v" : configmap "a" not found`, ContainerFailed},
+		{"FailedMount", `volume "v" : configmap references non-existent config key: k`, ContainerFailed},
+		{"FailedMount", `volume "secret" : failed to sync secret cache: timed out`, PodNotReady},
+		{"Unhealthy", `Readiness probe failed: secret "a" not found`, PodNotReady},
+	} {
+		if have := diagnoseEvent(&corev1.Event{Reason: test.reason, Message: test.message}); have != test.want {
+			t.Errorf("%s: %q, want %q", test.message, have, test.want)
+		}
+	}
+}
+
 func TestTheStoreNeverGoesBackInTime(t *testing.T) {
 	s := &store[string]{
 		summarize: func(object metav1.Object) (Key, *string, bool) { return Key{}, new(object.GetResourceVersion()), true },

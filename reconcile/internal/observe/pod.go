@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"sketchlog.io/operator/reconcile/internal/kube"
 )
@@ -20,14 +22,25 @@ const (
 	ContainerFailed = "ContainerFailed"
 	Unschedulable   = "Unschedulable"
 	ClaimUnbound    = "ClaimUnbound"
+	PodNotReady     = "PodNotReady"
 )
 
-// Trouble is a pod that is stuck. Healthy pods are not kept at all.
+// Trouble is a pod that is not ready. Healthy pods are not kept at all.
 type Trouble struct {
 	Pod             string
 	Workload        kube.Kind
 	Revision        string // to match with Workload.Revision
 	Reason, Message string
+	Silence         *Silence // in place of a reason
+}
+
+// Silence is a pod whose status does not say what it is waiting for. A failed mount and a failed
+// probe both look like a normal start there; [Explain] tells them apart.
+type Silence struct {
+	UID     types.UID
+	Version string
+	Running bool
+	Since   time.Time
 }
 
 func newTrouble(pod *corev1.Pod) *Trouble {
@@ -35,15 +48,28 @@ func newTrouble(pod *corev1.Pod) *Trouble {
 		return nil // its controller has moved on
 	}
 	reason, message := diagnose(pod.Status)
+	var silence *Silence
+	if reason == "" {
+		silence = newSilence(pod)
+	}
 	owner := metav1.GetControllerOfNoCopy(pod)
-	if reason == "" || owner == nil {
+	if reason == "" && silence == nil || owner == nil {
 		return nil
 	}
-	trouble := &Trouble{Pod: pod.Name, Workload: kube.Deployment, Revision: owner.Name, Reason: reason, Message: message}
+	trouble := &Trouble{Pod: pod.Name, Workload: kube.Deployment, Revision: owner.Name, Reason: reason, Message: message, Silence: silence}
 	if owner.Kind == string(kube.StatefulSet) {
 		trouble.Workload, trouble.Revision = kube.StatefulSet, pod.Labels[appsv1.StatefulSetRevisionLabel]
 	}
 	return trouble
+}
+
+func newSilence(pod *corev1.Pod) *Silence {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionFalse {
+			return &Silence{UID: pod.UID, Version: pod.ResourceVersion, Running: pod.Status.Phase == corev1.PodRunning, Since: condition.LastTransitionTime.Time}
+		}
+	}
+	return nil
 }
 
 func diagnose(status corev1.PodStatus) (reason, message string) {

@@ -19,6 +19,7 @@ type Memory struct {
 	reported time.Time
 	untold   []news // changes that have no Event yet
 	fights   map[kube.ID]*fight
+	inquiry  *inquiry
 }
 
 // intent is what the status needs to know about the last render.

@@ -14,52 +14,9 @@ import (
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/health"
-	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
 )
-
-// judge weighs the pods against whatever keeps the children from matching the spec.
-func (p *pass) judge(ctx context.Context) (health.Verdict, error) {
-	obstacle := p.memory.intent.obstacle
-	if obstacle.Phase == crds.PhaseError {
-		return obstacle, nil
-	}
-	step := p.plan.Workload(p.memory.intent.workload)
-	if step.Child == nil || step.Child.Deleting {
-		return obstacle, nil
-	}
-	verdict, err := p.judgeRollout(ctx, step)
-	recheck := sooner(verdict.Recheck, obstacle.Recheck)
-	if obstacle.Phase != "" && verdict.Phase != crds.PhaseError {
-		verdict = obstacle
-	}
-	verdict.Recheck = recheck
-	return verdict, err
-}
-
-func (p *pass) judgeRollout(ctx context.Context, step *plan.Step) (verdict health.Verdict, err error) {
-	rollout := health.Rollout{ID: step.ID, Workload: *step.Child.Workload, Now: time.Now()}
-	workload := &rollout.Workload
-	if health.Complete(workload) {
-		return rollout.Judge(), nil
-	}
-	if rollout.Troubles, err = observe.Troubles(ctx, p.Client, p.Cache, p.cluster.Key); err != nil {
-		return verdict, fmt.Errorf("%s: %w", step.ID, err)
-	}
-	var poll time.Duration
-	if step.ID.Kind == kube.StatefulSet && workload.Observed && workload.Pods < workload.Wanted {
-		if workload.Refused, err = observe.CreateFailure(ctx, p.Client, step.ID.Namespace, step.Child.UID, health.CurrentSince(p.cluster.Status, workload)); err != nil {
-			return verdict, fmt.Errorf("%s: %w", step.ID, err)
-		}
-		if workload.Refused == nil {
-			poll = 2 * time.Second // we do not watch Events, and this one may be on its way
-		}
-	}
-	verdict = rollout.Judge()
-	verdict.Recheck = sooner(verdict.Recheck, poll)
-	return verdict, nil
-}
 
 // canWait lets a fleet's children all be made before any time goes to saying that they are rolling
 // out. No status at all says nearly the same, and by then the pods may be up.
