@@ -2,14 +2,10 @@ package crds
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"regexp"
-	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -29,9 +25,8 @@ const (
 )
 
 var (
-	tooDeep      = fmt.Sprintf("nested more than %d levels deep", maxDepth)
-	errTooLong   = fmt.Errorf("a document has more than %d words; split it with ---", maxDocumentWords)
-	yamlErrorRow = regexp.MustCompile(`(?s)^yaml: line (\d+): (.*)`)
+	tooDeep    = fmt.Sprintf("nested more than %d levels deep", maxDepth)
+	errTooLong = fmt.Errorf("a document has more than %d words; split it with ---", maxDocumentWords)
 )
 
 // parse yields the documents of a YAML or JSON stream. An error ends the sequence.
@@ -43,14 +38,14 @@ func parse(input io.Reader) iter.Seq2[*yaml.Node, error] {
 			return
 		}
 		words := &wordLimit{source: bytes.NewReader(text)}
-		next := yamlDocuments(words)
+		next := yamlDocuments(text, words)
 		if isJSON(text) {
 			next = newJSONParser(text, words).document
 		}
 		for {
 			words.count = 0
 			node, err := next()
-			if words.count > maxDocumentWords {
+			if words.exceeded() {
 				err = errTooLong
 			}
 			if errors.Is(err, io.EOF) || !yield(node, err) || err != nil {
@@ -95,34 +90,17 @@ func readText(input io.Reader) ([]byte, error) {
 	return bytes.ReplaceAll(text, []byte("\n"+mark), []byte("\n")), nil
 }
 
-func yamlDocuments(input io.Reader) func() (*yaml.Node, error) {
-	decoder := yaml.NewDecoder(input)
-	return func() (*yaml.Node, error) {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		if err == nil {
-			return document.Content[0], nil
-		}
-		if match := yamlErrorRow.FindStringSubmatch(err.Error()); match != nil {
-			line, _ := strconv.Atoi(match[1])
-			return nil, problem{line: line, cause: "not valid YAML: " + match[2]}
-		}
-		if errors.Is(err, io.EOF) {
-			return nil, err
-		}
-		return nil, errors.New("not valid YAML: " + strings.TrimPrefix(err.Error(), "yaml: "))
-	}
-}
-
 // wordLimit ends a document before its tree outgrows memory: each node needs a word or a bracket.
 type wordLimit struct {
-	source io.Reader
+	source *bytes.Reader
 	count  int
 	inWord bool
 }
 
+func (w *wordLimit) exceeded() bool { return w.count > maxDocumentWords }
+
 func (w *wordLimit) Read(buffer []byte) (int, error) {
-	if w.count > maxDocumentWords {
+	if w.exceeded() {
 		return 0, errTooLong
 	}
 	n, err := w.source.Read(buffer)
@@ -135,65 +113,4 @@ func (w *wordLimit) Read(buffer []byte) (int, error) {
 		w.inWord = letter
 	}
 	return n, err
-}
-
-// isJSON reports whether text is a series of JSON values. YAML parsers refuse such a series, and
-// some escapes that JSON allows.
-func isJSON(text []byte) bool {
-	if start := bytes.TrimSpace(text); len(start) == 0 || start[0] != '{' && start[0] != '[' {
-		return false
-	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	for {
-		if err := decoder.Decode(&json.RawMessage{}); err != nil {
-			return errors.Is(err, io.EOF)
-		}
-	}
-}
-
-// jsonParser builds the tree that the YAML parser would, line numbers included.
-type jsonParser struct {
-	decoder      *json.Decoder
-	text         []byte
-	offset, line int
-}
-
-func newJSONParser(text []byte, input io.Reader) *jsonParser {
-	decoder := json.NewDecoder(input)
-	decoder.UseNumber()
-	return &jsonParser{decoder: decoder, text: text, line: 1}
-}
-
-func (p *jsonParser) document() (*yaml.Node, error) {
-	token, err := p.decoder.Token()
-	if err != nil {
-		return nil, err
-	}
-	end := int(p.decoder.InputOffset())
-	p.line += bytes.Count(p.text[p.offset:end], []byte("\n"))
-	p.offset = end
-
-	node := &yaml.Node{Kind: yaml.ScalarNode, Line: p.line}
-	switch token := token.(type) {
-	case nil:
-		node.Tag = "!!null"
-	case string:
-		node.Tag, node.Style, node.Value = "!!str", yaml.DoubleQuotedStyle, token
-	case json.Delim:
-		node.Kind = yaml.MappingNode
-		if token == '[' {
-			node.Kind = yaml.SequenceNode
-		}
-		for p.decoder.More() {
-			child, err := p.document()
-			if err != nil {
-				return nil, err
-			}
-			node.Content = append(node.Content, child)
-		}
-		_, err = p.decoder.Token()
-	default:
-		node.Value = strings.ToLower(fmt.Sprint(token))
-	}
-	return node, err
 }
