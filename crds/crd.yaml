@@ -514,8 +514,27 @@ spec:
                   type: array
                   items:
                     type: string
+                accepted:
+                  description: What is in force. While an edit is held back or refused, the children are kept as this says.
+                  type: object
+                  properties:
+                    spec:
+                      description: The last spec that was accepted, as JSON.
+                      type: string
+                    children:
+                      description: >-
+                        Stands in for spec if the operator found the cluster with an edit already held back.
+                        The children as they were last applied, as JSON.
+                      type: string
+                    lastReplicas:
+                      description: At 0 replicas, the number before.
+                      type: integer
+                      format: int32
+                    defaultGossip:
+                      description: True for a mesh that runs without the operator's gossip settings.
+                      type: boolean
                 conditions:
-                  description: Ready always; Reconciling while Pending; Stalled while in Error.
+                  description: Ready always; Reconciling while Pending; Stalled while in Error; Held while a change is held back.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
@@ -524,7 +543,7 @@ spec:
                     required: [type, status]
                     properties:
                       type:
-                        description: Ready, Reconciling or Stalled.
+                        description: Ready, Reconciling, Stalled or Held.
                         type: string
                       status:
                         description: True or False.

@@ -29,6 +29,14 @@ type Document struct {
 // the file has. For "" that is where the document starts.
 func (d Document) Source(field string) string { return d.location.Of(field) }
 
+// FieldPath joins keys into a field as [Document.Source] takes it, and as errors show it.
+func FieldPath(keys ...string) (path string) {
+	for _, key := range keys {
+		path = schema.ChildPath(path, key)
+	}
+	return path
+}
+
 // Read returns the clusters in YAML or JSON files and in folders of them, in order. It returns
 // either all of them, or an error that lists every fault as "file:line: field: cause".
 func Read(paths []string, options ReadOptions) ([]Document, error) {

@@ -148,4 +148,22 @@ type Status struct {
 	Selector           string             `json:"selector,omitempty"`
 	Warnings           []string           `json:"warnings,omitempty"`
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`
+	Accepted           Accepted           `json:"accepted,omitzero"`
+}
+
+// ConditionHeld is true while a change is held back, whatever else the status reports.
+const ConditionHeld = "Held"
+
+// Accepted is the operator's record of what is in force. While an edit is held back or refused,
+// the children are kept as this record says. It is a stored format.
+type Accepted struct {
+	// Spec is the last spec that was accepted, as JSON.
+	Spec string `json:"spec,omitempty"`
+	// Children stands in for Spec if the operator found the cluster with an edit already held back.
+	// It is a JSON list of the children as they were last applied.
+	Children string `json:"children,omitempty"`
+	// LastReplicas is set at 0 replicas, to the number before.
+	LastReplicas int32 `json:"lastReplicas,omitempty"`
+	// DefaultGossip marks a mesh that runs without the operator's gossip settings.
+	DefaultGossip bool `json:"defaultGossip,omitempty"`
 }

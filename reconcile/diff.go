@@ -73,7 +73,7 @@ func (o *Operator) Diff(ctx context.Context, cluster *crds.SketchLogCluster) (Di
 		return Diff{}, fmt.Errorf("%s is being deleted; ask again once it is gone", stored.ID())
 	}
 	if cluster.Spec.Replicas == nil && object != nil && !fields.AppliesReplicas(object) {
-		if live, err := stored.Decode(); err == nil {
+		if live, err := stored.Decode(stored.Spec()); err == nil {
 			s.Spec.Replicas = live.Spec.Replicas
 		}
 	}
@@ -85,15 +85,16 @@ func (o *Operator) preview(ctx context.Context, s *syncer.Syncer, cluster *obser
 	if err != nil {
 		return Diff{}, err
 	}
+	p, findings := preview.Plan, preview.Decision.Findings
 	d := Diff{
 		Namespace: cluster.Namespace, Name: cluster.Name, Objects: []ObjectDiff{},
-		Phase: crds.PhaseReady, Refused: preview.Refusal.Phase != "", Warnings: preview.Status.Warnings,
+		Phase: crds.PhaseReady, Refused: findings.Blocked.Phase == crds.PhaseError, Warnings: findings.Warnings,
 	}
-	writes, held, missingAPI := false, false, false
-	steps := preview.Where(plan.Step.Wanted)
+	writes, missingAPI := false, false
+	steps := p.Where(plan.Step.Wanted)
 	if !d.Refused {
-		steps = append(steps, preview.Where(func(step plan.Step) bool {
-			return step.Prunes() || !step.Wanted() && kube.IsMissingRight(step.Unavailable) && preview.InInventory(step.ID.Kind)
+		steps = append(steps, p.Where(func(step plan.Step) bool {
+			return step.Prunes() || !step.Wanted() && kube.IsMissingRight(step.Unavailable) && p.Observed.InInventory(step.ID.Kind)
 		})...)
 	}
 	for _, step := range steps {
@@ -109,64 +110,80 @@ func (o *Operator) preview(ctx context.Context, s *syncer.Syncer, cluster *obser
 			object.Action = absent
 		}
 		d.Objects = append(d.Objects, object)
-		writes, held = writes || object.changes() && step.Writes(), held || object.HeldBack
+		writes = writes || object.changes() && step.Writes()
 	}
 	if !d.Refused {
-		d.Objects = append(d.Objects, claimDiffs(preview)...)
+		d.Objects = append(d.Objects, claimDiffs(preview.Decision.Claims)...)
 	}
 
+	pending := func(why health.State) {
+		d.Phase, d.Reason, d.Message = crds.PhasePending, why.Reason, health.OneLine(why.Message)
+	}
 	switch {
 	case d.Refused:
-		d.Phase, d.Message = crds.PhaseError, health.OneLine(preview.Refusal.Message)
-	case held && !preview.Spec.Paused:
-		d.Phase, d.Reason, d.Message = crds.PhasePending, preview.Status.Blocked.Reason, health.OneLine(preview.Status.Blocked.Message)
+		d.Phase, d.Message = crds.PhaseError, health.OneLine(findings.Blocked.Message)
+	case findings.Held.Phase != "" && !p.Target.Spec.Paused:
+		pending(findings.Held)
 	case preview.Current.Phase == crds.PhaseError && !writes:
 		d.Phase, d.Message = crds.PhaseError, health.OneLine(preview.Current.Message)
-	case held:
+	case slices.ContainsFunc(d.Objects, func(object ObjectDiff) bool { return object.HeldBack }):
 		d.Phase = crds.PhasePending
+	case findings.Unsafe.Phase != "" && !slices.ContainsFunc(d.Objects, func(object ObjectDiff) bool { return object.Restarts > 0 }):
+		pending(findings.Unsafe)
 	case missingAPI:
-		d.Phase, d.Reason, d.Message = crds.PhasePending, health.MissingAPI, health.OneLine(preview.Status.Missing.Message)
+		pending(findings.Missing)
 	}
 	return d, nil
 }
 
-func claimDiffs(preview syncer.Preview) (diffs []ObjectDiff) {
-	for _, claim := range preview.Claims {
-		object := ObjectDiff{Kind: kube.Claim, Name: claim.Name, Action: string(plan.Configured)}
-		if slices.Contains(preview.Relabel, claim) {
-			before, after := &unstructured.Unstructured{}, &unstructured.Unstructured{}
-			before.SetLabels(observe.ParseLabels(claim.CommonLabels))
-			after.SetLabels(observe.ParseLabels(preview.ClaimLabels()))
-			if claim.CommonLabels == preview.ClaimLabels() { // someone has edited them
-				before.SetLabels(map[string]string{})
-			}
-			for _, change := range diff.Compare(before, after) {
-				if change.Path != "metadata.labels" { // an empty mapping
-					object.Changes = append(object.Changes, Change(change))
-				}
-			}
+// claimDiffs has one entry for each claim, whose changes come one after the other.
+func claimDiffs(changes []plan.ClaimChange) (diffs []ObjectDiff) {
+	for _, change := range changes {
+		if len(diffs) == 0 || diffs[len(diffs)-1].Name != change.Claim.Name {
+			diffs = append(diffs, ObjectDiff{Kind: kube.Claim, Name: change.Claim.Name, Action: string(plan.Configured)})
 		}
-		if slices.Contains(preview.Grow, claim) {
-			from := resource.NewQuantity(claim.Requested, resource.BinarySI)
-			object.Changes = append(object.Changes, Change{"spec.resources.requests.storage", from.String(), preview.Spec.Storage.Volume.Size.String()})
-		}
-		if object.Changes != nil {
-			diffs = append(diffs, object)
-		}
+		object := &diffs[len(diffs)-1]
+		object.Changes = append(object.Changes, fieldsOf(change)...)
 	}
 	return diffs
 }
 
+func fieldsOf(change plan.ClaimChange) (changes []Change) {
+	claim := change.Claim
+	if change.Size != nil {
+		return []Change{{"spec.resources.requests.storage", resource.NewQuantity(claim.Requested, resource.BinarySI).String(), change.Size.String()}}
+	}
+	before, after := &unstructured.Unstructured{}, &unstructured.Unstructured{}
+	before.SetLabels(observe.ParseLabels(claim.CommonLabels))
+	after.SetLabels(change.Labels)
+	if claim.CommonLabels == change.CommonLabels { // someone has edited them, or the claim was made by hand
+		before.SetLabels(map[string]string{})
+	}
+	for _, change := range diff.Compare(before, after) {
+		if change.Path != "metadata.labels" { // an empty mapping
+			changes = append(changes, Change(change))
+		}
+	}
+	return changes
+}
+
 func (o *ObjectDiff) describe(step plan.Step, preview syncer.Preview) {
-	for _, change := range step.FieldChanges() {
+	before, after := step.Live, step.Result
+	switch step.Action {
+	case plan.Unchanged:
+		return
+	case plan.Created:
+		before, after = nil, step.Desired
+	}
+	for _, change := range diff.Compare(before, after) {
 		o.Changes = append(o.Changes, Change(change))
 	}
-	effects := preview.EffectsOf(step)
-	if len(o.Changes) == 0 && len(effects.Consequences) == 0 {
+	restarts, consequences := effectsOf(preview.Plan, step)
+	if len(o.Changes) == 0 && len(consequences) == 0 {
 		return // at most our own bookkeeping would be written
 	}
-	o.Action, o.HeldBack, o.Unchecked = string(step.Action), slices.Contains(preview.HeldBack, step.ID), step.Unchecked
-	o.Restarts, o.Consequences = effects.Restarts, effects.Consequences
+	o.Action, o.HeldBack, o.Unchecked = string(step.Action), slices.Contains(preview.Decision.HeldBack, step.ID), step.Unchecked
+	o.Restarts, o.Consequences = restarts, consequences
 }
 
 func (o ObjectDiff) changes() bool {

@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/guard"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
+	"sketchlog.io/operator/reconcile/internal/target"
+	"sketchlog.io/operator/render"
 )
 
 // DiffPruned returns what deleting would do to each stored cluster that is not among keep, and
@@ -41,17 +45,18 @@ func (o *Operator) DiffPruned(ctx context.Context, namespace string, keep []*crd
 func deletionDiff(observed observe.Snapshot) Diff {
 	cluster := observed.Cluster
 	own := ObjectDiff{Kind: crds.Kind, Name: cluster.Name, Action: string(plan.Deleted)}
-	if decoded, err := cluster.Decode(); err == nil && decoded.Spec.KeepData {
+	if decoded, err := cluster.Decode(cluster.Spec()); err == nil && decoded.Spec.KeepData {
 		own.Consequences = append(own.Consequences, "keepData does not hold back a deletion")
 	}
-	if claims := plan.ClaimsLeftBehind(observed); claims != "" {
-		own.Consequences = append(own.Consequences, claims)
+	if claims := slices.DeleteFunc(slices.Clone(observed.Claims), func(claim *observe.Claim) bool { return claim.Terminating }); len(claims) > 0 {
+		own.Consequences = append(own.Consequences, "leaves "+plan.ListClaims(claims)+", whose streams only a cluster of this name would serve again; "+
+			"to move them to another, back up before the deletion")
 	}
 	d := Diff{Namespace: cluster.Namespace, Name: cluster.Name, Deleted: true, Objects: []ObjectDiff{own}}
 	for _, child := range observed.Children {
 		object := ObjectDiff{Kind: child.ID.Kind, Name: child.ID.Name, Action: string(plan.Deleted)}
 		if child.Active() && child.Current.Owner == cluster.UID {
-			object.Consequences = plan.EffectsOfDeletion(observed, child).Consequences
+			object.Consequences = effectsOfDeletion(observed, child)
 			d.Objects = append(d.Objects, object)
 		} else if kube.IsMissingRight(child.Unavailable) {
 			object.Action, object.Unchecked = unknown, "no right to read it"
@@ -59,4 +64,19 @@ func deletionDiff(observed observe.Snapshot) Diff {
 		}
 	}
 	return d
+}
+
+// effectsOfDeletion describes what goes with a child when Kubernetes collects it after its cluster, and what stays.
+func effectsOfDeletion(observed observe.Snapshot, child observe.Child) (lines []string) {
+	switch {
+	case child.Row.Role == render.RoleService:
+		lines = addressesLost(serviceSpec(child.Live), corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP})
+	case child.Row.RunsServers:
+		servers := render.ServersOf(child.Live, target.MaxStreamsIn(observed.ByRole(render.RoleSettings).Live))
+		lines = guard.OfDeletion(servers, min(servers.Replicas, child.Current.Workload.Pods))
+		if servers.Storage == render.Volume && observed.ClaimsErr != nil {
+			lines = append(lines, "its claims stay, with their streams")
+		}
+	}
+	return lines
 }

@@ -3,6 +3,7 @@ package render
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,6 +16,23 @@ import (
 	"sketchlog.io/operator/crds"
 )
 
+// Role is what a child is for. Code that treats a child specially asks for its role, not its name.
+type Role string
+
+// The roles. Two rows share one where the kind of object makes no difference.
+const (
+	RoleSettings      Role = "settings"       // the servers' ConfigMap
+	RoleServers       Role = "servers"        // their Deployment or StatefulSet
+	RoleService       Role = "service"        // the Service that clients use
+	RolePeers         Role = "peers"          // the StatefulSet's headless Service
+	RoleFiles         Role = "files"          // a ConfigMap of scripts or configuration that pods mount
+	RoleRouter        Role = "router"         // the Deployment in front of shards
+	RoleBudget        Role = "budget"         // the PodDisruptionBudget
+	RoleNetworkPolicy Role = "network-policy" // limits who can reach the pods
+	RolePublisher     Role = "publisher"      // lets in clients from outside Kubernetes
+	RoleMonitor       Role = "monitor"        // has Prometheus scrape the servers
+)
+
 // Child describes one object that a cluster can have. The operator watches, writes and prunes
 // exactly the objects in [Children].
 type Child struct {
@@ -22,7 +40,8 @@ type Child struct {
 	Resource schema.GroupVersionResource
 	// Suffix follows the cluster's name in the child's.
 	Suffix string
-	// RunsServers marks a workload whose pods are SketchLog servers.
+	Role   Role
+	// RunsServers is true for [RoleServers].
 	RunsServers bool
 	// Optional marks a kind whose API, or the right to it, may be missing. The operator sends no
 	// request about it until a cluster asks for one.
@@ -32,6 +51,7 @@ type Child struct {
 	PruneAfterRollout bool
 
 	template string
+	field    string // the field of the spec that asks for an optional child
 	wanted   func(crds.Spec) bool
 	goType   reflect.Type // says how a patch merges
 }
@@ -42,31 +62,34 @@ var (
 )
 
 var children = []Child{
-	row[corev1.ConfigMap](core, "configmaps", Child{template: "configmap.yaml", Suffix: "-config", wanted: always}),
-	row[appsv1.Deployment](apps, "deployments", Child{template: "deployment.yaml", Suffix: "-sketchlog", wanted: stateless, PruneAfterRollout: true, RunsServers: true}),
-	row[appsv1.StatefulSet](apps, "statefulsets", Child{template: "statefulset.yaml", Suffix: "-sketchlog", wanted: crds.Spec.Stateful, PruneAfterRollout: true, RunsServers: true}),
-	row[corev1.Service](core, "services", Child{template: "service.yaml", Suffix: "-sketchlog", wanted: always}),
-	row[corev1.Service](core, "services", Child{template: "service-peers.yaml", Suffix: "-peers", wanted: crds.Spec.Stateful, PruneAfterRollout: true}),
-	row[corev1.ConfigMap](core, "configmaps", Child{template: "scripts.yaml", Suffix: "-scripts", wanted: preloads, PruneAfterRollout: true}),
-	row[corev1.ConfigMap](core, "configmaps", Child{template: "router-config.yaml", Suffix: "-router", wanted: sharded}),
-	row[appsv1.Deployment](apps, "deployments", Child{template: "router.yaml", Suffix: "-router", wanted: sharded}),
+	row[corev1.ConfigMap](core, "configmaps", Child{Role: RoleSettings, template: "configmap.yaml", Suffix: "-config", wanted: always}),
+	row[appsv1.Deployment](apps, "deployments", Child{Role: RoleServers, template: "deployment.yaml", Suffix: "-sketchlog", wanted: stateless, PruneAfterRollout: true}),
+	row[appsv1.StatefulSet](apps, "statefulsets", Child{Role: RoleServers, template: "statefulset.yaml", Suffix: "-sketchlog", wanted: crds.Spec.Stateful, PruneAfterRollout: true}),
+	row[corev1.Service](core, "services", Child{Role: RoleService, template: "service.yaml", Suffix: "-sketchlog", wanted: always}),
+	row[corev1.Service](core, "services", Child{Role: RolePeers, template: "service-peers.yaml", Suffix: "-peers", wanted: crds.Spec.Stateful, PruneAfterRollout: true}),
+	row[corev1.ConfigMap](core, "configmaps", Child{Role: RoleFiles, template: "scripts.yaml", Suffix: "-scripts", wanted: preloads, PruneAfterRollout: true}),
+	row[corev1.ConfigMap](core, "configmaps", Child{Role: RoleFiles, template: "router-config.yaml", Suffix: "-router", wanted: sharded, PruneAfterRollout: true}),
+	row[appsv1.Deployment](apps, "deployments", Child{Role: RoleRouter, template: "router.yaml", Suffix: "-router", wanted: sharded, PruneAfterRollout: true}),
 
-	optional[policyv1.PodDisruptionBudget](policy, "poddisruptionbudgets", "poddisruptionbudget.yaml", func(s crds.Spec) bool { return s.DisruptionBudget != nil }),
-	optional[networkingv1.NetworkPolicy](networking, "networkpolicies", "networkpolicy.yaml", func(s crds.Spec) bool { return s.NetworkPolicy != nil }),
-	optional[networkingv1.Ingress](networking, "ingresses", "ingress.yaml", func(s crds.Spec) bool { return s.Ingress != nil }),
-	optional[gatewayv1.HTTPRoute](gateway, "httproutes", "httproute.yaml", func(s crds.Spec) bool { return s.HTTPRoute != nil }),
-	optional[monitoringv1.ServiceMonitor](monitoring, "servicemonitors", "servicemonitor.yaml", func(s crds.Spec) bool { return s.Monitoring != nil }),
+	optional[policyv1.PodDisruptionBudget](policy, "poddisruptionbudgets", RoleBudget, "disruptionBudget", func(s crds.Spec) bool { return s.DisruptionBudget != nil }),
+	optional[networkingv1.NetworkPolicy](networking, "networkpolicies", RoleNetworkPolicy, "networkPolicy", func(s crds.Spec) bool { return s.NetworkPolicy != nil }),
+	optional[networkingv1.Ingress](networking, "ingresses", RolePublisher, "ingress", func(s crds.Spec) bool { return s.Ingress != nil }),
+	optional[gatewayv1.HTTPRoute](gateway, "httproutes", RolePublisher, "httpRoute", func(s crds.Spec) bool { return s.HTTPRoute != nil }),
+	optional[monitoringv1.ServiceMonitor](monitoring, "servicemonitors", RoleMonitor, "monitoring", func(s crds.Spec) bool { return s.Monitoring != nil }),
 }
 
 // row fills in the kind of a child whose Go type is T.
 func row[T any](api schema.GroupVersion, resource string, c Child) Child {
-	c.goType = reflect.TypeFor[T]()
+	c.goType, c.RunsServers = reflect.TypeFor[T](), c.Role == RoleServers
 	c.Kind, c.Resource = c.goType.Name(), api.WithResource(resource)
 	return c
 }
 
-func optional[T any](api schema.GroupVersion, resource, template string, wanted func(crds.Spec) bool) Child {
-	return row[T](api, resource, Child{template: template, Suffix: "-sketchlog", wanted: wanted, Optional: true})
+// optional is a row whose template is named after its kind.
+func optional[T any](api schema.GroupVersion, resource string, role Role, field string, wanted func(crds.Spec) bool) Child {
+	c := row[T](api, resource, Child{Role: role, field: "spec." + field, Suffix: "-sketchlog", wanted: wanted, Optional: true})
+	c.template = strings.ToLower(c.Kind) + ".yaml"
+	return c
 }
 
 func always(crds.Spec) bool         { return true }
@@ -80,4 +103,4 @@ func Children() []Child { return slices.Clone(children) }
 func (c Child) Name(cluster string) string { return cluster + c.Suffix }
 
 // IsWorkload reports whether the child runs pods.
-func (c Child) IsWorkload() bool { return c.Kind == "Deployment" || c.Kind == "StatefulSet" }
+func (c Child) IsWorkload() bool { return c.Role == RoleServers || c.Role == RoleRouter }

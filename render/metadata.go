@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -14,6 +15,15 @@ import (
 // CommonLabelsAnnotation records on a claim which of its labels came from spec.commonLabels, so
 // that they can be removed when the spec drops them. Its value has the form "a=1,b=2".
 const CommonLabelsAnnotation = "sketchlog.io/common-labels"
+
+// InventoryAnnotation lists the optional kinds of which a cluster may have a child, so that nobody
+// need ask the API server about the others. The operator sets it on the ConfigMap and the Service.
+const InventoryAnnotation = "sketchlog.io/optional-children"
+
+// Inventory returns the kinds in an object's [InventoryAnnotation].
+func Inventory(object metav1.Object) []string {
+	return strings.FieldsFunc(object.GetAnnotations()[InventoryAnnotation], func(r rune) bool { return r == ',' })
+}
 
 // reserved reports a label or annotation that the operator or a workload's controller relies on.
 func reserved(key string) bool {

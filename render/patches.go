@@ -29,7 +29,7 @@ func applyPatches(cluster *crds.SketchLogCluster, all []rendered) error {
 		}
 		for _, field := range protectedFields(cluster.Spec, child, before) {
 			if !reflect.DeepEqual(valueAt(before.Object, field.path), valueAt(child.object.Object, field.path)) {
-				return fmt.Errorf("%s.patch.%s: cannot be patched, since %s", at, showPath(field.path), field.because)
+				return fmt.Errorf("%s.patch.%s: cannot be patched, since %s", at, crds.FieldPath(field.path...), field.because)
 			}
 		}
 	}
@@ -98,7 +98,7 @@ func protectedFields(cluster crds.Spec, child rendered, before *unstructured.Uns
 		protect("it comes from the spec; to override a variable, use spec.podTemplate", data, keysOf(data, func(key string) bool {
 			return valueAt(child.unpatched.Object, []string{"data", key}) != nil || slices.Contains(guardedVariables, key)
 		})...)
-	case child.template == "service-peers.yaml":
+	case child.Role == RolePeers:
 		protect("pods find each other through this Service", spec, "type", "clusterIP", "clusterIPs", "publishNotReadyAddresses")
 	case child.RunsServers:
 		protect("it comes from spec.replicas", spec, "replicas")
@@ -108,7 +108,7 @@ func protectedFields(cluster crds.Spec, child rendered, before *unstructured.Uns
 		if cluster.KeepData {
 			protect("keepData gives the servers the time that they need to save", pod, "terminationGracePeriodSeconds")
 		}
-	case child.template == "router.yaml":
+	case child.Role == RoleRouter:
 		const because = "it decides which shard gets a stream"
 		protect(because, append(pod, "containers", "haproxy"), "command", "args")
 		protect(because, append(pod, "containers", "haproxy", "volumeMounts"), "config")
@@ -133,17 +133,4 @@ func valueAt(value any, path []string) any {
 		}
 	}
 	return value
-}
-
-// showPath writes a path as package crds does, so that the command can find its line.
-func showPath(path []string) string {
-	var text strings.Builder
-	for _, key := range path {
-		if strings.Contains(key, ".") {
-			fmt.Fprintf(&text, "[%q]", key)
-		} else {
-			text.WriteString("." + key)
-		}
-	}
-	return strings.TrimPrefix(text.String(), ".")
 }

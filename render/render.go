@@ -29,6 +29,8 @@ type Result struct {
 	Objects []*unstructured.Unstructured
 	// Warnings name settings that are allowed but unlikely to do what the user wants.
 	Warnings []string
+	// Servers is how the servers run, once podTemplate and patches have been applied.
+	Servers Servers
 }
 
 // Render validates a cluster, fills in its defaults and returns its objects. A cluster that names
@@ -49,24 +51,26 @@ func Render(cluster *crds.SketchLogCluster) (Result, error) {
 			all = append(all, one)
 		}
 	}
-	culprit := "spec.patches"
-	if storageFault(spec, all) != "" {
-		culprit = "spec.podTemplate"
+	workload, culprit := serversWorkload(all), "spec.podTemplate"
+	if len(spec.Patches) > 0 && storageFault(spec, workload) == "" {
+		culprit = "spec.patches"
 	}
 	if err := applyPatches(cluster, all); err != nil {
 		return Result{}, err
 	}
 
-	result := Result{Warnings: warnings(spec, all)}
-	for _, child := range all {
-		addCommonMetadata(child, spec)
-		result.Objects = append(result.Objects, child.object)
-	}
+	result := Result{Servers: ServersOf(workload.object, spec.MaxStreams)}
+	result.Servers.GraceSeconds = raiseGrace(spec, workload, result.Servers)
+	result.Warnings = warnings(spec, result.Servers, all)
 	// Without keepData only warn, so that existing clusters are still reconciled.
-	if fault := storageFault(spec, all); fault != "" && spec.KeepData {
+	if fault := storageFault(spec, workload); fault != "" && spec.KeepData {
 		return Result{}, errors.New(culprit + ": " + fault)
 	} else if fault != "" {
 		result.Warnings = append(result.Warnings, culprit+": "+fault)
+	}
+	for _, child := range all {
+		addCommonMetadata(child, spec)
+		result.Objects = append(result.Objects, child.object)
 	}
 	return result, nil
 }
@@ -79,11 +83,8 @@ type rendered struct {
 	unpatched *unstructured.Unstructured
 }
 
-// serverPod returns the pod spec of the servers' workload, as the patches have left it.
-func serverPod(all []rendered) map[string]any {
-	workload := all[slices.IndexFunc(all, func(child rendered) bool { return child.RunsServers })].object
-	pod, _, _ := unstructured.NestedFieldNoCopy(workload.Object, "spec", "template", "spec")
-	return pod.(map[string]any)
+func serversWorkload(all []rendered) rendered {
+	return all[slices.IndexFunc(all, func(child rendered) bool { return child.RunsServers })]
 }
 
 // Render returns this one child of a cluster, before spec.patches. The spec need not ask for the
@@ -115,7 +116,7 @@ func (c Child) render(v values) (rendered, error) {
 		return rendered{}, err
 	}
 	one := rendered{Child: c, object: object, unpatched: object}
-	if len(v.Spec.PodTemplate)+len(v.Spec.Patches) > 0 {
+	if len(v.Spec.Patches) > 0 || c.RunsServers && len(v.Spec.PodTemplate) > 0 {
 		one.unpatched = object.DeepCopy()
 	}
 	if c.RunsServers {

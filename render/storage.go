@@ -7,19 +7,17 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"sketchlog.io/operator/crds"
 )
 
 // storageFault says how a patch comes between the servers and their storage, or returns "".
-func storageFault(spec crds.Spec, all []rendered) string {
+func storageFault(spec crds.Spec, workload rendered) string {
 	if spec.Storage == nil || len(spec.PodTemplate)+len(spec.Patches) == 0 {
 		return ""
 	}
-	var pod corev1.PodSpec
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(serverPod(all), &pod) // the merge has checked the types
-	server := pod.Containers[0]
+	pod := specOf(workload.object).Template.Spec
+	server := serverOf(pod)
 
 	for _, variable := range server.Env {
 		ours := variable.Value == volumeURI
@@ -37,10 +35,18 @@ func storageFault(spec crds.Spec, all []rendered) string {
 	if slices.ContainsFunc(pod.Volumes, func(volume corev1.Volume) bool { return volume.Name == "data" }) {
 		return "the volume named data is ignored, because the claim of spec.storage.volume has that name; rename it"
 	}
+	if at := mountThatHidesClaim(server); at != "" {
+		return fmt.Sprintf("the mount at %s keeps the server from the streams on its claim", at)
+	}
+	return ""
+}
+
+// mountThatHidesClaim returns the path of a mount that takes the database off the claim, or "".
+func mountThatHidesClaim(server corev1.Container) string {
 	for _, mount := range server.VolumeMounts {
 		at := path.Clean(mount.MountPath)
 		if at == "/data" && (mount.Name != "data" || mount.ReadOnly || mount.SubPath+mount.SubPathExpr != "") || strings.HasPrefix(at, "/data/sketchlog.db") {
-			return fmt.Sprintf("the mount at %s keeps the server from the streams on its claim", mount.MountPath)
+			return mount.MountPath
 		}
 	}
 	return ""

@@ -65,7 +65,7 @@ func newValues(cluster *crds.SketchLogCluster) *values {
 	v := &values{
 		Cluster:      cluster.Name,
 		Namespace:    cmp.Or(cluster.Namespace, "default"),
-		GraceSeconds: graceSeconds(spec),
+		GraceSeconds: graceSeconds(spec, secondsToSave(spec)),
 		Spec:         spec,
 		Alpha:        strconv.FormatFloat(spec.Alpha, 'f', -1, 64),
 		QuotaMiB:     streamsMiB(spec.MaxStreams),

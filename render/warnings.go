@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -27,7 +26,7 @@ var defaults = sync.OnceValue(func() crds.Spec {
 	return cluster.Spec
 })
 
-func warnings(spec crds.Spec, all []rendered) []string {
+func warnings(spec crds.Spec, servers Servers, all []rendered) []string {
 	var found []string
 	warn := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
 	if spec.Image == defaults().Image {
@@ -54,15 +53,13 @@ func warnings(spec crds.Spec, all []rendered) []string {
 	if !spec.KeepData && spec.Mesh != nil && spec.HasVolume() && replicas > 1 {
 		warn("spec.mesh: after a restart, a pod's saved streams stay out of the answers until that pod is asked for them; set spec.keepData")
 	}
-	have, cure := int64(corev1.DefaultTerminationGracePeriodSeconds), "set spec.keepData"
-	if seconds, set := serverPod(all)["terminationGracePeriodSeconds"].(int64); set || graceSeconds(spec) > 0 {
-		cure = "raise terminationGracePeriodSeconds in spec.podTemplate"
-		if set {
-			have = seconds
+	if spec.Storage != nil && servers.GraceSeconds < servers.SaveSeconds {
+		cure := "set spec.keepData"
+		if hasOwnGrace(spec, serversWorkload(all)) {
+			cure = "raise terminationGracePeriodSeconds in spec.podTemplate"
 		}
-	}
-	if need := secondsToSave(spec); spec.Storage != nil && have < need {
-		warn("spec.storage: saving %d streams can take %d s, and a pod that stops is killed after %d s, which loses events; %s", spec.MaxStreams, need, have, cure)
+		warn("spec.storage: saving %d streams can take %d s, and a pod that stops is killed after %d s, which loses events; %s",
+			servers.MaxStreams, servers.SaveSeconds, servers.GraceSeconds, cure)
 	}
 	ignored := func(field string, changed bool) {
 		if changed {
@@ -79,7 +76,10 @@ func warnings(spec crds.Spec, all []rendered) []string {
 func accessWarnings(spec crds.Spec, all []rendered) (found []string) {
 	exposed := false
 	for _, child := range all {
-		field, what := map[string]string{"Ingress": "spec.ingress", "HTTPRoute": "spec.httpRoute"}[child.Kind], child.Kind
+		var field, what string
+		if child.Role == RolePublisher {
+			field, what = child.field, child.Kind
+		}
 		// A patch may have set the type, so look at the object.
 		if kind, _, _ := unstructured.NestedString(child.object.Object, "spec", "type"); kind == "LoadBalancer" || kind == "NodePort" {
 			field, what = "spec.serviceType", kind
@@ -98,7 +98,7 @@ func accessWarnings(spec crds.Spec, all []rendered) (found []string) {
 }
 
 func budgetWarnings(spec crds.Spec, all []rendered) []string {
-	i, replicas := slices.IndexFunc(all, func(child rendered) bool { return child.Kind == "PodDisruptionBudget" }), int(*spec.Replicas)
+	i, replicas := slices.IndexFunc(all, func(child rendered) bool { return child.Role == RoleBudget }), int(*spec.Replicas)
 	if i < 0 || replicas == 0 {
 		return nil
 	}

@@ -4,13 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/json"
+
+	"sketchlog.io/operator/templates"
 )
 
 // WriteYAML writes the objects as YAML documents, each after a "---", with their keys sorted.
@@ -34,15 +38,15 @@ func (r Result) WriteYAML(w io.Writer) error {
 	return nil
 }
 
-// showAsBlocks prints our own files in a ConfigMap's data line by line. A block could not keep every
-// character of what a patch adds.
+// showAsBlocks prints the files of package templates in a ConfigMap's data line by line. A block
+// could not keep every character of what a patch adds.
 func showAsBlocks(configMap *yaml.Node) {
 	data := slices.IndexFunc(configMap.Content, func(key *yaml.Node) bool { return key.Value == "data" })
 	if data < 0 {
 		return
 	}
 	for pair := range slices.Chunk(configMap.Content[data+1].Content, 2) {
-		if slices.Contains([]string{"haproxy.cfg", "router.lua", "preload.py"}, pair[0].Value) {
+		if _, err := fs.Stat(templates.FS, pair[0].Value); err == nil && path.Ext(pair[0].Value) != ".yaml" {
 			pair[1].Style = yaml.LiteralStyle
 		}
 	}

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
+
+	"sketchlog.io/operator/cmd/sketchlog-operator/internal/status"
 )
 
 // errChanges is how diff asks for exit status 1, with no message.
@@ -27,19 +28,11 @@ func exitStatus(command *cobra.Command, err error) int {
 	}
 	if !errors.Is(err, errLogged) {
 		for line := range strings.SplitSeq(err.Error(), "\n") {
-			fmt.Fprintln(os.Stderr, "error:", strings.Map(printable, line))
+			fmt.Fprintln(os.Stderr, "error:", status.Printable(line))
 		}
 	}
 	if command.Name() == "diff" {
 		return 2
 	}
 	return 1
-}
-
-// printable keeps what a webhook or a pod says from controlling the terminal.
-func printable(r rune) rune {
-	if unicode.IsPrint(r) {
-		return r
-	}
-	return unicode.ReplacementChar
 }

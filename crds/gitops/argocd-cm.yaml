@@ -13,6 +13,7 @@ data:
       RolloutPaused = "Suspended",
       WouldLoseData = "Degraded",
       WouldStrandStreams = "Degraded",
+      ClaimTerminating = "Degraded",
       FieldConflict = "Degraded",
       MissingAPI = "Degraded",
     }

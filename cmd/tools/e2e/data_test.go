@@ -184,7 +184,7 @@ func TestWhatBackupAndRestoreRefuse(t *testing.T) {
 		t.Errorf("a failed backup left %v", left)
 	}
 	w.Apply("c", `{replicas: 1, image: "`+imageB+`", `+volume+`}`) // the restart saves
-	w.expectText(fmt.Sprint(w.AwaitReady("c").Warnings), "no pod serves the streams on data-c-sketchlog-1")
+	w.expectText(fmt.Sprint(w.AwaitReady("c").Warnings), "no pod mounts data-c-sketchlog-1")
 	_, stderr := w.operator(0, "", "backup", "c", "-o", file, "--no-wait")
 	w.expectText(stderr, "lacks the streams on data-c-sketchlog-1")
 

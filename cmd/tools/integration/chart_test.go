@@ -151,12 +151,7 @@ func TestTheChartInstallsOnAnEmptyClusterForAnotherNamespace(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := rigOn(t, own, "")
-	for _, source := range []testbed.CRDSource{testbed.ServiceMonitorCRD, testbed.PrometheusRuleCRD} {
-		path, err := source.Fetch()
-		r.Must(err)
-		r.Kubectl("", "create", "-f", path)
-		r.Kubectl("", "wait", "--for", "condition=Established", "-f", path)
-	}
+	r.Must(r.Admin.InstallCRDs(testbed.ServiceMonitorCRD, testbed.PrometheusRuleCRD))
 	_, err = own.Helm("install", "any", testbed.Path("crds/chart"), "--namespace", "ops", "--create-namespace", "--values", valuesFile(t,
 		`{watchNamespace: `+r.Namespace+`, metrics: {serviceMonitor: {enabled: true, labels: {team: a}}, prometheusRule: {enabled: true, labels: {team: a}}}}`))
 	r.Must(err)

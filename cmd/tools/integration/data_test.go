@@ -56,7 +56,10 @@ func TestKeepDataLetsThroughWhatLosesNothing(t *testing.T) {
 		}
 		return nil
 	})
-	r.ready(`{keepData: true, image: "x:1", replicas: 2}`)
+	r.ready(`{keepData: true, image: "x:1", serviceType: NodePort, podTemplate: {spec: {dnsPolicy: ClusterFirst}}}`)
+	if now := r.Pods("c"); !maps.Equal(pods, now) {
+		t.Errorf("spelling out a default restarted the pods: %v", now)
+	}
 }
 
 func TestKeepDataWithAMeshOnVolumes(t *testing.T) {
@@ -64,7 +67,7 @@ func TestKeepDataWithAMeshOnVolumes(t *testing.T) {
 	r.startSweeping()
 	const stored = mesh + ", " + volume
 	r.expectText(fmt.Sprint(r.ready("{replicas: 3, "+stored+"}").Warnings), "until that pod is asked", "can take 35 s")
-	r.expectText(r.diff(`{replicas: 2, image: "x:2", `+stored+`}`).String(), "stays out of the answers until", "killed after 30 s", "stops 1 of 3 pods")
+	r.expectText(r.diff(`{replicas: 2, image: "x:2", `+stored+`}`).String(), "is missing from query results until", "killed after 30 s", "stops 1 of 3 pods")
 	r.expectText(r.diff("{keepData: true, replicas: 3, "+stored+"}").String(), "all stop at once", "saved and loaded again\n")
 
 	r.proxy.take()
@@ -89,7 +92,7 @@ func TestKeepDataWithAMeshOnVolumes(t *testing.T) {
 	r.AwaitGone(cluster)
 	r.expectHeld("{keepData: true, replicas: 2, "+stored+"}", "WouldLoseData", "data-c-sketchlog-2")
 
-	r.expectText(fmt.Sprint(r.ready("{replicas: 2, "+stored+"}").Warnings), "no pod serves the streams on data-c-sketchlog-2 (1Gi),")
+	r.expectText(fmt.Sprint(r.ready("{replicas: 2, "+stored+"}").Warnings), "no pod mounts data-c-sketchlog-2 (1Gi),")
 	r.expectText(fmt.Sprint(r.ready("{"+image+"}").Warnings), "data-c-sketchlog-0 (1Gi), data-c-sketchlog-1 (1Gi), data-c-sketchlog-2")
 	r.deleteClaims()
 	r.AwaitField(cluster, ".status.warnings", "")

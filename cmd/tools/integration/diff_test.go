@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	gocmp "github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -107,7 +108,7 @@ func TestDiffForAReaderWhomNoRoleLetsSeeClusters(t *testing.T) {
 	r.expectText(r.log.String(), "cannot read the stored cluster")
 }
 
-// randomSpec changes a few fields of a spec, which is kept as field → YAML.
+// randomSpec changes a few fields of a spec, which is kept as field → YAML. The result is valid, but may be held back.
 func randomSpec(random *rand.Rand, spec map[string]string) map[string]string {
 	choices := [][]string{
 		{"replicas: 0", "replicas: 1", "replicas: 2", "replicas: 3"},
@@ -119,6 +120,9 @@ func randomSpec(random *rand.Rand, spec map[string]string) map[string]string {
 		{"resources: {limits: {cpu: 0.5}}", "resources: {limits: {cpu: 500m}}", "resources: {requests: {memory: 1Gi}}"},
 		{"auth: {tokenSecretRef: {name: a, key: k}}"},
 		{mesh},
+		{"sharding: {}"},
+		{"keepData: true"},
+		{"commonLabels: {team: a}", "commonLabels: {team: b, cost: c}"},
 		{"disruptionBudget: {}", "disruptionBudget: {minAvailable: 50%}", "networkPolicy: {}", "ingress: {host: a.b}"},
 		{"commonAnnotations: {a: b}", "patches: [{kind: Service, patch: {spec: {publishNotReadyAddresses: true}}}]"},
 		{"storage: {volume: {size: 1Gi}}", "storage: {volume: {size: 2Gi}}"},
@@ -137,6 +141,7 @@ func randomSpec(random *rand.Rand, spec map[string]string) map[string]string {
 			delete(next, field)
 		} else {
 			next[field] = choice
+			delete(next, map[string]string{"mesh": "sharding", "sharding": "mesh"}[field])
 		}
 	}
 	return next
@@ -150,9 +155,9 @@ func TestWhatDiffPredictsIsWhatApplyingDoes(t *testing.T) {
 			r.start()
 			reader, random := r.asReader(), rand.New(rand.NewPCG(seed, 4))
 			var fields map[string]string
-			for range 12 {
-				fields = randomSpec(random, fields)
-				spec := joinSpec(fields)
+			for range 14 {
+				edited := randomSpec(random, fields)
+				spec := joinSpec(edited)
 				before, podsBefore := r.children(""), r.Pods("c")
 				predicted, local := r.diff(spec), reader.diff(spec)
 				t.Log(spec)
@@ -163,19 +168,35 @@ func TestWhatDiffPredictsIsWhatApplyingDoes(t *testing.T) {
 					t.Errorf("a reader sees:\n%s\na writer:\n%s", local, predicted)
 				}
 
+				if predicted.Reason != "" {
+					r.Apply("c", spec)
+					r.Await("c", crds.PhasePending, predicted.Reason, predicted.Message)
+					if difference := gocmp.Diff(before, r.children("")) + gocmp.Diff(podsBefore, r.Pods("c")); difference != "" || predicted.Changed() {
+						t.Fatalf("a held change changed something:\n%s\n%s", predicted, difference)
+					}
+					continue
+				}
+
+				fields = edited
 				r.ready(spec)
 				r.Eventually(func() error { return r.matchesRender("c", spec) })
+				r.Eventually(func() error { return r.unchangedBy(spec) })
 				r.checkPrediction(predicted, before, r.children(""))
 				r.checkRestarts(predicted, before, podsBefore)
-				if next := r.diff(spec); next.Changed() {
-					t.Errorf("the next diff is not empty:\n%s", next)
-				}
 				if t.Failed() {
 					t.Fatalf("predicted:\n%s", predicted)
 				}
 			}
 		})
 	}
+}
+
+// unchangedBy checks that the next diff is empty. Claims get their labels a moment after the pods.
+func (r *rig) unchangedBy(spec string) error {
+	if next := r.diff(spec); next.Changed() {
+		return fmt.Errorf("the next diff is not empty:\n%s", next)
+	}
+	return nil
 }
 
 func (r *rig) checkRestarts(predicted reconcile.Diff, before map[string]*unstructured.Unstructured, podsBefore map[string]types.UID) {
@@ -239,7 +260,9 @@ func (r *rig) checkPrediction(predicted reconcile.Diff, before, after map[string
 	mentioned := map[string]bool{}
 	for _, object := range predicted.Objects {
 		id := strings.ToLower(object.Kind) + "/" + object.Name
-		mentioned[id] = true
+		if mentioned[id] = true; object.Kind == "PersistentVolumeClaim" {
+			continue // no child; unchangedBy has checked it
+		}
 		from, to := leaves(before[id]), leaves(after[id])
 		action := "configured"
 		switch {
@@ -292,8 +315,9 @@ func (r *rig) matchesRender(name, spec string) error {
 		id := strings.ToLower(object.GetKind()) + "/" + object.GetName()
 		have := leaves(live[id])
 		for path, want := range leaves(object) {
-			// The claim template keeps its size until new claims are needed.
-			if have[path] != want && !strings.HasSuffix(path, "requests.storage") {
+			// The claim template keeps its size until new claims are needed, and its number of shards while there are none.
+			kept := strings.HasSuffix(path, "requests.storage") || rendered.Servers.Replicas == 0 && strings.HasSuffix(path, "labels[sketchlog.io/shards]")
+			if have[path] != want && !kept {
 				return fmt.Errorf("%s %s is %q, not %q", id, path, have[path], want)
 			}
 		}

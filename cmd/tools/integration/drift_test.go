@@ -93,14 +93,7 @@ func TestDeletedChildrenComeBack(t *testing.T) {
 	r.start()
 	r.ready("{" + mesh + "}")
 	for _, id := range []string{configMap, statefulSet, service, peers} {
-		uid := r.uid(id)
-		r.Delete(id, metav1.DeletePropagationForeground)
-		r.Eventually(func() error {
-			if now := r.Find(id); now == nil || string(now.GetUID()) == uid {
-				return fmt.Errorf("%s is not back", id)
-			}
-			return nil
-		})
+		r.replace(id, metav1.DeletePropagationForeground)
 	}
 	r.AwaitReady("c")
 }

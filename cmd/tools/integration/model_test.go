@@ -13,7 +13,11 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/crds"
@@ -30,8 +34,16 @@ type model struct {
 	random *rand.Rand
 	stop   func()
 	specs  map[string]map[string]string
-	claims map[string]string // name → version
+	// atRest has the last spec with which each cluster was seen to be Ready.
+	atRest map[string]map[string]string
+	events map[string]events
+	claims map[string]types.UID // those that the test has not deleted
+	// wasDeleted has the names that an earlier cluster has had.
+	wasDeleted map[string]bool
 }
+
+// The cluster named kept always has keepData, and most of its edits change its shape.
+var modelNames = []string{"a", "b", "kept", "taken"}
 
 // Not parallel, so that any goroutine that is left over is the operator's. A seed fixes the
 // actions; how they interleave with the operator's work is up to the machine.
@@ -40,7 +52,10 @@ func TestModel(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		before := goleak.IgnoreCurrent()
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			m := &model{rig: serialRig(t), random: rand.New(rand.NewPCG(seed, 5)), specs: map[string]map[string]string{}, claims: map[string]string{}}
+			m := &model{
+				rig: serialRig(t), random: rand.New(rand.NewPCG(seed, 5)), specs: map[string]map[string]string{}, atRest: map[string]map[string]string{},
+				events: map[string]events{}, claims: map[string]types.UID{}, wasDeleted: map[string]bool{},
+			}
 			m.run()
 		})
 		// The proxy's connection may linger. The operator's would have another package's name.
@@ -52,24 +67,29 @@ func (m *model) run() {
 	stranger := m.Create("configmap", "stranger", "{apiVersion: v1, kind: ConfigMap, metadata: {name: taken-config}}")
 	m.config.HTTPTimeout = time.Second
 	m.stop = m.startSweeping()
-	for range 40 {
-		name := pick(m.random, "a", "b", "c", "c", "taken")
-		pick(m.random, m.edit, m.edit, m.edit, m.edit, m.drift, m.drift, m.deleteChild, m.deleteCluster, m.breakRequests, m.breakWatches, m.loseManagedFields, m.restart, m.breathe, m.breathe)(name)
+	m.edit("kept")
+	m.settle("kept")
+	for range 50 {
+		name := pick(m.random, "a", "b", "b", "kept", "kept", "kept", "taken")
+		pick(m.random, m.edit, m.edit, m.edit, m.edit, m.edit, m.edit, m.drift, m.drift, m.deleteChild, m.deleteChild, m.deleteChild, m.deleteClaim, m.deleteCluster,
+			m.breakRequests, m.breakWatches, m.loseManagedFields, m.restart, m.breathe, m.breathe, m.settle)(name)
+		for name := range m.events {
+			m.checkEvents(name)
+		}
 		for _, claim := range m.List("pvc", "") {
-			if _, known := m.claims[claim.GetName()]; !known {
-				m.claims[claim.GetName()] = claim.GetResourceVersion()
+			if _, known := m.claims[claim.GetName()]; !known && claim.GetDeletionTimestamp() == nil {
+				m.claims[claim.GetName()] = claim.GetUID()
 			}
 		}
 	}
 
-	m.proxy.inject(nil)
-	for _, name := range []string{"a", "b", "c", "taken"} {
-		m.Eventually(func() error { return m.check(name) })
+	for _, name := range modelNames {
+		m.settle(name)
 	}
 	m.awaitQuiet()
 	m.Expect("configmap/taken-config", ".metadata.resourceVersion", stranger.GetResourceVersion())
-	for name, version := range m.claims {
-		m.Expect("pvc/"+name, ".metadata.resourceVersion", version)
+	for name, uid := range m.claims {
+		m.Expect("pvc/"+name, ".metadata['uid', 'deletionTimestamp']", string(uid))
 	}
 	// Leave the shared controllers nothing to do for the next seed.
 	for name := range m.specs {
@@ -77,7 +97,23 @@ func (m *model) run() {
 	}
 }
 
+// settle ends the faults, and waits until a cluster is as its last accepted spec says.
+func (m *model) settle(name string) {
+	m.Log("settle", name)
+	m.proxy.inject(nil)
+	m.releaseClaims(name)
+	m.Eventually(func() error {
+		m.checkEvents(name)
+		return m.check(name)
+	})
+	m.takeEvents(name)
+}
+
 func (m *model) check(name string) error {
+	// A cluster that is deleted halfway through a replacement leaves its pods behind. The docs say so.
+	if m.wasDeleted[name] && m.Find("statefulset/"+name+"-sketchlog") == nil {
+		m.deletePods(name, func(pod unstructured.Unstructured) bool { return pod.GetOwnerReferences() == nil })
+	}
 	spec, exists := m.specs[name]
 	if exists && name == "taken" {
 		m.Await(name, crds.PhaseError, "NameTaken")
@@ -88,19 +124,100 @@ func (m *model) check(name string) error {
 		}
 		return nil
 	}
-	m.AwaitReady(name)
+
+	cluster := m.Cluster(name)
+	status, reason := cluster.Status, scene.Field(m.Get("slc/"+name), `.status.conditions[?(@.type=="Ready")].reason`)
+	switch isHeld := meta.IsStatusConditionTrue(status.Conditions, crds.ConditionHeld); {
+	case status.ObservedGeneration != cluster.Generation:
+	case status.Phase == crds.PhaseReady && !isHeld:
+		m.atRest[name] = spec
+		return m.checkChildren(name, joinSpec(spec))
+	case isHeld && strings.HasPrefix(reason, "Would"):
+		return m.checkHeld(name, status)
+	}
+	return fmt.Errorf("%s is neither Ready nor held at generation %d: %+v", name, cluster.Generation, status)
+}
+
+func (m *model) checkChildren(name, spec string) error {
 	for id, child := range m.children("sketchlog-cluster=" + name) {
-		if scene.Field(child, ".metadata.ownerReferences[*].uid") != m.uid("slc/"+name) {
-			return fmt.Errorf("%s has the wrong owner", id)
+		if scene.Field(child, ".metadata.ownerReferences[*].uid") != m.uid("slc/"+name) || child.GetDeletionTimestamp() != nil {
+			return fmt.Errorf("%s has the wrong owner, or is being deleted", id)
 		}
 	}
-	return m.matchesRender(name, joinSpec(spec))
+	for _, workload := range m.workloads(name) {
+		if result, err := kstatus.Compute(workload); err != nil || result.Status != kstatus.CurrentStatus {
+			return fmt.Errorf("its %s is not rolled out: %v %w", workload.GetKind(), result, err)
+		}
+	}
+	return m.matchesRender(name, spec)
+}
+
+// checkHeld wants the children of the last accepted spec, and a hold that diff agrees with.
+func (m *model) checkHeld(name string, status crds.Status) error {
+	m.awaitQuiet()
+	predicted, err := m.operator().Diff(m.Context(), m.parse(name, joinSpec(m.specs[name])))
+	if err != nil || predicted.Message != status.Message {
+		return fmt.Errorf("%s is held with %q, but diff says %s %w", name, status.Message, predicted, err)
+	}
+	if status.Accepted.Spec == "" { // it was held from the start, or before its first status
+		return nil
+	}
+	mismatch := m.checkChildren(name, status.Accepted.Spec)
+	// Pods with no storage may have started from a hand edit, or while an accepted edit was on its way to them.
+	// They are rightly kept until someone gives their events up. No pod that was seen at rest is among them.
+	for _, workload := range m.workloads(name) {
+		if mismatch != nil && m.events[name].onlyIn == nil && !m.shapeOf(name, workload).volume {
+			m.Log("give up the events of", workload.GetKind(), name, "since", mismatch)
+			m.Delete(strings.ToLower(workload.GetKind())+"/"+workload.GetName(), metav1.DeletePropagationBackground)
+		}
+	}
+	return mismatch
 }
 
 func (m *model) edit(name string) {
-	m.specs[name] = randomSpec(m.random, m.specs[name])
-	m.Log("apply", name, joinSpec(m.specs[name]))
-	m.Apply(name, joinSpec(m.specs[name]))
+	// Half of the time, give up an edit that may be held.
+	spec := pick(m.random, m.specs[name], m.atRest[name])
+	if name != "kept" || m.random.IntN(4) == 0 {
+		spec = randomSpec(m.random, spec)
+	} else {
+		spec = randomShape(m.random, spec)
+	}
+	if name == "kept" {
+		spec["keepData"] = "keepData: true"
+	} else if spec["keepData"] == "" {
+		delete(m.events, name)
+	}
+	m.specs[name] = spec
+	m.Log("apply", name, joinSpec(spec))
+	m.Apply(name, joinSpec(spec))
+}
+
+// randomShape changes a field that the guard looks at. For a new cluster it picks them all.
+func randomShape(random *rand.Rand, spec map[string]string) map[string]string {
+	fields := map[string][]string{
+		"replicas":   {"replicas: 0", "replicas: 0", "replicas: 1", "replicas: 2", "replicas: 3"},
+		"storage":    {volume, volume, volume, ""},
+		"maxStreams": {"maxStreams: 10", "maxStreams: 1000"},
+		"image":      {`image: "x:1"`, `image: "x:2"`},
+		"topology":   {mesh, mesh, "sharding: {}", ""},
+	}
+	chosen := []string{pick(random, "replicas", "replicas", "replicas", "storage", "maxStreams", "image", "topology")}
+	if spec == nil {
+		chosen = slices.Sorted(maps.Keys(fields))
+	}
+	next := map[string]string{}
+	maps.Copy(next, spec)
+	for _, field := range chosen {
+		if delete(next, field); field == "topology" {
+			delete(next, "mesh")
+			delete(next, "sharding")
+		}
+		if choice := pick(random, fields[field]...); choice != "" {
+			key, _, _ := strings.Cut(choice, ":")
+			next[key] = choice
+		}
+	}
+	return next
 }
 
 func (m *model) drift(name string) {
@@ -111,24 +228,73 @@ func (m *model) drift(name string) {
 		return
 	}
 	id := strings.Replace(edit.id, "/c-", "/"+name+"-", 1)
+	if edit.id == deployment {
+		m.losePods(name)
+	}
 	_, err := m.TryPatch(id, "["+edit.patch+"]") // it fails if the child or the field is not there
 	m.Log("edit", id, key, err)
 }
 
 func (m *model) deleteChild(name string) {
-	id := strings.Replace(pick(m.random, configMap, deployment, statefulSet, service, peers), "/c-", "/"+name+"-", 1)
-	if policy := pick(m.random, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground); name != "taken" {
-		m.Log("delete", id, policy)
-		m.Delete(id, policy)
+	child := pick(m.random, configMap, configMap, deployment, statefulSet, statefulSet, service, peers, router, routerConfig)
+	id, policy := strings.Replace(child, "/c-", "/"+name+"-", 1), pick(m.random, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground)
+	if name == "taken" || m.Find(id) == nil {
+		return
+	}
+	if child == deployment || child == statefulSet {
+		m.losePods(name)
+	}
+	m.Log("delete", id, policy)
+	m.Delete(id, policy)
+}
+
+// deleteClaim leaves a claim terminating under its running pod, which then has the only copy of its events.
+func (m *model) deleteClaim(name string) {
+	pod := fmt.Sprint(name, "-sketchlog-", m.random.IntN(2))
+	if m.Find("pvc/data-"+pod) == nil {
+		return
+	}
+	m.settle(name)
+	m.Log("delete the claim of", pod)
+	m.Delete("pvc/data-"+pod, metav1.DeletePropagationBackground)
+	delete(m.claims, "data-"+pod)
+	// An edit that is held may go through now, but it must leave this pod alone.
+	guarded, uid := m.events[name].shape.volume, m.Pods(name)[pod]
+	if delete(m.events, name); guarded && uid != "" {
+		m.events[name] = events{onlyIn: map[string]types.UID{pod: uid}}
+	}
+}
+
+// releaseClaims lets the terminating claims go, with their pods. No controller does so here.
+func (m *model) releaseClaims(name string) {
+	for _, claim := range m.List("pvc", "sketchlog-cluster="+name) {
+		if claim.GetDeletionTimestamp() == nil {
+			continue
+		}
+		m.breathe(name)
+		m.checkEvents(name)
+		m.losePods(name)
+		m.Patch("pvc/"+claim.GetName(), "{metadata: {finalizers: null}}")
+		m.deletePods(name, func(pod unstructured.Unstructured) bool { return "data-"+pod.GetName() == claim.GetName() })
+	}
+}
+
+func (m *model) deletePods(name string, condition func(unstructured.Unstructured) bool) {
+	for _, pod := range m.List("pod", "sketchlog-cluster="+name) {
+		if condition(pod) {
+			m.Delete("pod/"+pod.GetName(), metav1.DeletePropagationBackground)
+		}
 	}
 }
 
 func (m *model) deleteCluster(name string) {
 	policy := pick(m.random, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground)
 	m.Log("delete", name, policy)
+	delete(m.events, name) // keepData does not hold back a deletion
 	m.Delete("slc/"+name, policy)
 	m.AwaitGone("slc/" + name)
 	delete(m.specs, name)
+	m.wasDeleted[name] = true
 }
 
 func (m *model) breakRequests(string) {
@@ -162,8 +328,9 @@ func (m *model) loseManagedFields(name string) {
 	if m.specs[name] == nil || name == "taken" {
 		return
 	}
-	m.proxy.inject(nil)
-	m.Eventually(func() error { return m.check(name) })
+	if m.settle(name); m.Cluster(name).Status.Accepted.Spec == "" { // it is held from the start, and has no Service
+		return
+	}
 	m.Log("clear the managedFields of", id)
 	m.Patch(id, "{metadata: {managedFields: [{}]}}")
 	m.AwaitField(id, `.metadata.managedFields[?(@.operation=="Apply")].manager`, "sketchlog-operator")

@@ -35,7 +35,7 @@ func TestPruneShowsWhatARenameCosts(t *testing.T) {
     ! leaves data-c-sketchlog-0 (1Gi), whose streams only a cluster of this name would serve again; to move them to another, back up before the deletion
 - ConfigMap NS/c-config deleted
 - StatefulSet NS/c-sketchlog deleted
-    ! stops 1 pod; streams are saved, and leave the answers
+    ! stops 1 pod; streams are saved, but can no longer be queried
 - Service NS/c-sketchlog deleted
     ! the load balancer and its address go away
     ! node port HTTP (http) goes away
@@ -81,7 +81,7 @@ func TestTheShortDiffKeepsEveryConsequence(t *testing.T) {
 		r.expectText(diff.Short(), "! removes auth")
 	}
 	r.expectText(r.diff("{keepData: true}").Short(), "→ Pending (WouldLoseData)")
-	if have := r.diff("{replicas: 3, serviceType: NodePort, " + auth + "}").Short(); have != "~ Deployment "+r.Namespace+"/c-sketchlog configured: spec.replicas\n" {
+	if have := r.diff("{replicas: 2, serviceType: LoadBalancer, " + auth + "}").Short(); have != "~ Service "+r.Namespace+"/c-sketchlog configured: spec.type\n" {
 		t.Error(have)
 	}
 }

@@ -42,6 +42,8 @@ type rig struct {
 	proxy  *proxy
 	log    *buffer
 	config reconcile.Config
+
+	hasOptionalCRDs bool
 }
 
 func newRig(t *testing.T) *rig {
@@ -57,7 +59,9 @@ func needPlane(t *testing.T) {
 
 func serialRig(t *testing.T) *rig {
 	needPlane(t)
-	return rigOn(t, plane, operatorToken)
+	r := rigOn(t, plane, operatorToken)
+	r.hasOptionalCRDs = true
+	return r
 }
 
 // ownRig has a control plane to itself, with no controllers.
@@ -215,8 +219,8 @@ func (r *rig) uid(id string) string { return string(r.Get(id).GetUID()) }
 func (r *rig) children(selector string) map[string]*unstructured.Unstructured {
 	found := map[string]*unstructured.Unstructured{}
 	for _, kind := range append([]string{"configmap", "deployment", "statefulset", "service"}, optionalKinds...) {
-		if r.plane != plane && (kind == "httproute" || kind == "servicemonitor") {
-			continue // only the shared control plane has their CRDs
+		if !r.hasOptionalCRDs && (kind == "httproute" || kind == "servicemonitor") {
+			continue
 		}
 		for _, object := range r.List(kind, selector) {
 			found[kind+"/"+object.GetName()] = &object

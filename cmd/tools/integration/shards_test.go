@@ -2,11 +2,14 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 	"sketchlog.io/operator/crds"
@@ -28,6 +31,7 @@ func (r *rig) expectHeld(spec, reason string, texts ...string) {
 	if predicted.Reason != reason || predicted.Message != status.Message || predicted.Changed() {
 		r.Errorf("the status says %q, but diff said:\n%s", status.Message, predicted)
 	}
+	r.Expect(cluster, held+".message", status.Message)
 	r.awaitSweeps()
 	if writes := childWrites(r.proxy.take()); len(writes) > 0 {
 		r.Errorf("while held back: %v", writes)
@@ -130,4 +134,73 @@ func TestARunningMeshGetsTheGossipSettingsOnlyWhenItHasNoPods(t *testing.T) {
 		t.Error(status.Warnings)
 	}
 	r.Expect(configMap, ".data.SKETCHLOG_MAX_MESH_PAYLOAD_BYTES", "524288")
+}
+
+func (r *rig) claimsByHand(count int) {
+	for ordinal := range count {
+		r.Create("pvc", "admin", fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-c-sketchlog-%d, labels: {sketchlog-cluster: old}},
+			spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, ordinal))
+	}
+}
+
+func TestClaimsThatWereMadeByHandAreKnownByTheirNames(t *testing.T) {
+	r := newRig(t)
+	r.startSweeping()
+	r.claimsByHand(3)
+	sharded := func(replicas string) string {
+		return "{replicas: " + replicas + ", sharding: {}, storage: {volume: {size: 2Gi}}}"
+	}
+	r.expectHeld(sharded("2"), "WouldStrandStreams", "data-c-sketchlog-2", "made by hand", "written with 3 shards")
+	r.expectHeld(sharded("4"), "WouldStrandStreams", "label the claims sketchlog.io/shards=4")
+	stdout, _ := r.run(0, "", r.connected("status c -n "+r.Namespace))
+	r.expectText(stdout, "data-c-sketchlog-2   Pending")
+
+	r.expectText(r.diff(sharded("3")).String(), "data-c-sketchlog-2\n", "+ metadata.labels[sketchlog.io/shards]: 3")
+	r.ready(sharded("3"))
+	r.AwaitField("pvc/data-c-sketchlog-2", ".metadata.labels", `{"sketchlog-cluster":"c","sketchlog.io/shards":"3","sketchlog.io/workload":"statefulset"}`)
+	r.awaitWarning("data-c-sketchlog-2 (1Gi) cannot grow to 2Gi")
+	r.awaitQuiet()
+}
+
+func TestClientsStayOnTheOldServersUntilARouterIsReady(t *testing.T) {
+	t.Parallel()
+	for name, before := range map[string]string{"one server": "{}", "a mesh": "{replicas: 2, " + mesh + "}"} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.startSweeping()
+			r.ready(before)
+			old := r.behindService()
+			const broken = `{replicas: 2, sharding: {routerImage: "x:missing"}}`
+			r.expectText(r.diff(broken).String(), "! clients stay on the old servers")
+			r.Apply("c", broken)
+			r.Await("c", crds.PhaseError, "ImagePullFailed", "c-router-")
+			r.Delete(service, metav1.DeletePropagationBackground)
+			r.awaitEvent("Repaired Service")
+			if r.awaitQuiet(); !maps.Equal(old, r.behindService()) {
+				t.Errorf("the Service led to %v, and now to %v", old, r.behindService())
+			}
+
+			const mended = "{replicas: 2, sharding: {routerImage: x}}"
+			r.ready(mended)
+			r.Expect(service, `.spec.selector.app\.kubernetes\.io/component`, "router")
+			r.Eventually(func() error { return r.matchesRender("c", mended) })
+
+			// The way back is the same.
+			r.Apply("c", `{image: "x:missing"}`)
+			r.Await("c", crds.PhaseError, "ImagePullFailed")
+			r.awaitQuiet()
+			r.Expect(service, `.spec.selector.app\.kubernetes\.io/component`, "router")
+			r.Expect(router, ".status.availableReplicas", "2")
+		})
+	}
+}
+
+// behindService returns the UID of each pod that the Service selects, by name.
+func (r *rig) behindService() map[string]string {
+	selector, _, _ := unstructured.NestedStringMap(r.Get(service).Object, "spec", "selector")
+	pods := map[string]string{}
+	for _, pod := range r.List("pod", labels.Set(selector).String()) {
+		pods[pod.GetName()] = string(pod.GetUID())
+	}
+	return pods
 }

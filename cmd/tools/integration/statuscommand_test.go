@@ -28,7 +28,7 @@ func TestTheStatusCommand(t *testing.T) {
 	t.Log(screen(reader, 0, ""))
 	one := screen(reader, 0, "c")
 	r.expectText(one, "/c: Ready (Available)", "StatefulSet/c-sketchlog present: 1 of 1 ready", "PodDisruptionBudget/c-sketchlog present", "\n c-sketchlog-0 yes Running",
-		"data-c-sketchlog-0 Pending 1Gi - c-sketchlog-0", "data-c-sketchlog-1 Pending 1Gi - -", "Warning: spec.storage: no pod serves")
+		"data-c-sketchlog-0 Pending 1Gi - c-sketchlog-0", "data-c-sketchlog-1 Pending 1Gi - -", "Warning: spec.storage: no pod mounts")
 	if strings.Contains(one, "bad") || strings.Contains(one, "Cure") {
 		t.Error(one)
 	}

@@ -2,10 +2,10 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,32 +14,50 @@ import (
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
+	"sketchlog.io/operator/render"
 )
 
-// Applier's methods return the steps that they did, each with the object's new state in Current.
+// Applier writes to the API server.
 type Applier struct {
 	Client *kube.Client
 	Cache  *observe.Cache // is told of each write; may be nil
 }
 
-// DryRunThenWrite does all of the steps or, if the server refuses one, none.
-func (a Applier) DryRunThenWrite(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
-	// A single request needs no dry run, unless another manager's fields make it invalid.
-	if len(steps) == 1 && steps[0].Action != plan.Replaced && steps[0].StopPodsSeconds == 0 {
-		if w, err := newWrite(steps[0]); err == nil && w.takenOver == nil {
-			if done, err := a.execute(ctx, []write{w}); !apierrors.IsInvalid(err) {
-				return done, err
-			}
+// Done is a step that has been carried out.
+type Done struct {
+	plan.Step
+	// After is the object as the step left it.
+	After *observe.Summary
+}
+
+// Write does the steps in order, and stops at the first failure.
+func (a Applier) Write(ctx context.Context, steps []plan.Step) (done []Done, err error) {
+	for _, step := range steps {
+		after, err := a.execute(ctx, step)
+		if err != nil {
+			return done, fmt.Errorf("%s: %w", step.ID, err)
 		}
+		done = append(done, Done{step, after})
 	}
-	writes := make([]write, len(steps))
-	for i, step := range steps {
-		var err error
-		if writes[i], err = a.dryRun(ctx, step); err != nil {
-			return nil, fmt.Errorf("%s: %w", step.ID, err)
+	return done, nil
+}
+
+// Repair is Write for a target that is in force already. One child that is refused does not keep
+// the others broken, except that workloads wait for what their pods need. It returns the first failure.
+func (a Applier) Repair(ctx context.Context, steps []plan.Step) (done []Done, failure error) {
+	podsLackSomething := false
+	for _, step := range steps {
+		if podsLackSomething && step.Row.IsWorkload() {
+			continue
 		}
+		one, err := a.Write(ctx, []plan.Step{step})
+		if apierrors.IsConflict(err) { // the plan is out of date
+			return done, err
+		}
+		done, failure = append(done, one...), cmp.Or(failure, err)
+		podsLackSomething = podsLackSomething || err != nil && !step.Row.Optional && step.Row.Role != render.RoleService
 	}
-	return a.execute(ctx, writes)
+	return done, failure
 }
 
 // RolledBackError is a refusal that came after some children were created, and deleted again.
@@ -47,17 +65,18 @@ type RolledBackError struct{ error }
 
 func (e RolledBackError) Unwrap() error { return e.error }
 
-// RollBack deletes the children of a new cluster again if their creation ended in a refusal. Dry
+// Create is Write for a new cluster. If a child is refused, it deletes those that it has made. Dry
 // runs cannot rule that out: a quota may have room for each object, but not for all.
-func (a Applier) RollBack(ctx context.Context, done []plan.Step, cause error) ([]plan.Step, error) {
+func (a Applier) Create(ctx context.Context, steps []plan.Step) ([]Done, error) {
+	done, cause := a.Write(ctx, steps)
 	nameTaken := apierrors.IsConflict(cause)
 	if cause == nil || len(done) == 0 || kube.IsTransient(cause) && !nameTaken {
 		return done, cause
 	}
-	for _, step := range done {
-		step.Current = new(*step.Current)
-		step.Current.ResourceVersion = "" // a workload's status may have changed already
-		_, err := a.delete(ctx, step.Child, metav1.DeletePropagationBackground)
+	for _, one := range done {
+		made := *one.After
+		made.ResourceVersion = "" // a workload's status may have changed already
+		_, err := a.delete(ctx, one.ID, made, metav1.DeletePropagationBackground)
 		cause = errors.Join(cause, err)
 	}
 	if nameTaken {
@@ -66,54 +85,52 @@ func (a Applier) RollBack(ctx context.Context, done []plan.Step, cause error) ([
 	return nil, RolledBackError{cause}
 }
 
-// Write does the steps with no dry run, and stops at the first failure.
-func (a Applier) Write(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
-	writes := make([]write, len(steps))
-	for i, step := range steps {
-		writes[i].Step = step
+func (a Applier) execute(ctx context.Context, step plan.Step) (_ *observe.Summary, err error) {
+	if step, err = a.stopPods(ctx, step); err != nil {
+		return nil, err
 	}
-	return a.execute(ctx, writes)
+	switch {
+	case step.Action == plan.Deleted:
+		return a.delete(ctx, step.ID, *step.Current, metav1.DeletePropagationBackground)
+	case step.Action == plan.Replaced:
+		return a.replace(ctx, step)
+	case step.Result != nil: // it has passed a dry run
+		return a.apply(ctx, step)
+	}
+
+	// A step needs a dry run only if other managers' fields are in its way.
+	if step, err = withTakeover(step); err != nil {
+		return nil, err
+	}
+	if step.TakenOver == nil {
+		if after, err := a.apply(ctx, step); !apierrors.IsInvalid(err) || step.Live == nil {
+			return after, err
+		}
+	}
+	if step, err = a.dryRun(ctx, step); err != nil {
+		return nil, err
+	}
+	return a.apply(ctx, step)
 }
 
-func (a Applier) execute(ctx context.Context, writes []write) (done []plan.Step, err error) {
-	for _, w := range writes {
-		if w.Child, err = a.stopPods(ctx, w.Step); err != nil {
-			return done, fmt.Errorf("%s: %w", w.ID, err)
-		}
-		switch w.Action {
-		case plan.Deleted:
-			w.Current, err = a.delete(ctx, w.Child, metav1.DeletePropagationBackground)
-		case plan.Replaced:
-			w.Current, err = a.replace(ctx, w.Step)
-		default:
-			w.Current, err = a.apply(ctx, w)
-		}
-		if err != nil {
-			return done, fmt.Errorf("%s: %w", w.ID, err)
-		}
-		done = append(done, w.Step)
-	}
-	return done, nil
-}
-
-func (a Applier) apply(ctx context.Context, w write) (_ *observe.Summary, err error) {
-	live := w.Live
-	if w.takenOver != nil {
+func (a Applier) apply(ctx context.Context, step plan.Step) (_ *observe.Summary, err error) {
+	live := step.Live
+	if step.TakenOver != nil {
 		// Dropping the hash marks the object as out of sync, should we stop before the apply.
-		metadata := map[string]any{"managedFields": w.takenOver.GetManagedFields(), "annotations": map[string]any{observe.HashAnnotation: nil}}
+		metadata := map[string]any{"managedFields": step.TakenOver.GetManagedFields(), "annotations": map[string]any{observe.HashAnnotation: nil}}
 		if version := live.GetResourceVersion(); version != "" {
 			metadata["resourceVersion"] = version
 		}
-		if live, err = a.Client.Merge(ctx, w.ID.Ref(), map[string]any{"metadata": metadata}, false); err != nil {
+		if live, err = a.Client.Merge(ctx, step.ID.Ref(), map[string]any{"metadata": metadata}, false); err != nil {
 			return nil, err
 		}
 	}
-	applied, err := a.Client.Apply(ctx, w.ID.Ref(), withPreconditions(w.Desired, live), false)
+	applied, err := a.Client.Apply(ctx, step.ID.Ref(), withPreconditions(step.Desired, live), false)
 	if err != nil {
 		return nil, err
 	}
 	summary, err := observe.Summarize(applied)
-	a.Cache.RememberChild(w.ID, summary)
+	a.Cache.RememberChild(step.ID, summary)
 	return summary, err
 }
 
@@ -131,34 +148,29 @@ func withPreconditions(desired, live *unstructured.Unstructured) *unstructured.U
 	return guarded
 }
 
-func (a Applier) delete(ctx context.Context, child observe.Child, policy metav1.DeletionPropagation) (*observe.Summary, error) {
-	summary := *child.Current
-	preconditions := &metav1.Preconditions{UID: &summary.UID}
-	if summary.ResourceVersion != "" {
-		preconditions.ResourceVersion = &summary.ResourceVersion
+func (a Applier) delete(ctx context.Context, id kube.ID, object observe.Summary, policy metav1.DeletionPropagation) (*observe.Summary, error) {
+	preconditions := &metav1.Preconditions{UID: &object.UID}
+	if object.ResourceVersion != "" {
+		preconditions.ResourceVersion = &object.ResourceVersion
 	}
-	if err := a.Client.Delete(ctx, child.ID.Ref(), metav1.DeleteOptions{Preconditions: preconditions, PropagationPolicy: &policy}); err != nil {
+	if err := a.Client.Delete(ctx, id.Ref(), metav1.DeleteOptions{Preconditions: preconditions, PropagationPolicy: &policy}); err != nil {
 		return nil, err
 	}
-	summary.Deleting = true
-	a.Cache.RememberChild(child.ID, &summary)
-	return &summary, nil
+	object.Deleting = true
+	a.Cache.RememberChild(id, &object)
+	return &object, nil
 }
 
-// stopPods deletes a workload's pods with the grace period that the step asks for, if it asks. That
-// changes the workload's status, so it returns the child with no resourceVersion to conflict on.
-func (a Applier) stopPods(ctx context.Context, step plan.Step) (observe.Child, error) {
-	child := step.Child
-	if step.StopPodsSeconds == 0 {
-		return child, nil
+// stopPods deletes the pods that the step names. That changes their workload's status, so it
+// returns the step with no resourceVersion to conflict on.
+func (a Applier) stopPods(ctx context.Context, step plan.Step) (_ plan.Step, err error) {
+	for _, pod := range step.StopPods {
+		err = errors.Join(err, a.Client.Delete(ctx, pod.Ref(), metav1.DeleteOptions{GracePeriodSeconds: &step.StopSeconds}))
 	}
-	cluster := observe.Key{Namespace: step.ID.Namespace, Name: strings.TrimSuffix(step.ID.Name, step.Row.Suffix)}
-	pods, err := observe.Reader{Client: a.Client}.PodsOf(ctx, cluster, step.Current.UID)
-	for _, pod := range pods {
-		err = errors.Join(err, a.Client.Delete(ctx, pod.Ref(), metav1.DeleteOptions{GracePeriodSeconds: &step.StopPodsSeconds}))
+	if len(step.StopPods) > 0 && step.Live != nil {
+		step.Current, step.Live = new(*step.Current), step.Live.DeepCopy()
+		step.Current.ResourceVersion = ""
+		step.Live.SetResourceVersion("")
 	}
-	child.Current, child.Live = new(*child.Current), child.Live.DeepCopy()
-	child.Current.ResourceVersion = ""
-	child.Live.SetResourceVersion("")
-	return child, err
+	return step, err
 }

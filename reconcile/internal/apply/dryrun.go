@@ -4,57 +4,61 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"sketchlog.io/operator/reconcile/internal/fields"
-	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/plan"
 )
 
-// Predict returns a step with its Result, and writes nothing. Where the server cannot try the write,
-// the result is computed locally. For a paused cluster, a refusal goes in Unchecked and is no error.
-func (a Applier) Predict(ctx context.Context, step plan.Step, paused bool) (plan.Step, error) {
+// Try returns a step with its Result or its Failure, and writes nothing. After a failure it works
+// the result out locally.
+func (a Applier) Try(ctx context.Context, step plan.Step) plan.Step {
 	if step.AwaitsDeletion() {
 		step.Result, step.Unchecked = step.Desired, "the object of this name is still being deleted"
-		return step, nil
+		return step
 	}
-	w, err := a.dryRun(ctx, step)
-	switch {
-	case err == nil:
-		return w.Step, nil
-	case kube.IsMissingRight(err):
-		step.Unchecked = "no right to write it"
-	case apierrors.IsNotFound(err) && step.Live == nil:
-		step.Unchecked = "namespace " + step.ID.Namespace + " does not exist"
-	case paused && !kube.IsTransient(err):
-		step.Unchecked = "it would refuse this once the pause ends: " + err.Error()
-	default:
-		return step, fmt.Errorf("%s: %w", step.ID, err)
+	step, err := withTakeover(step)
+	if err == nil {
+		step, err = a.dryRun(ctx, step)
 	}
-
-	if step.Result = step.Desired; step.Action == plan.Configured {
-		step.Result, err = fields.Merge(w.base(), step.Desired)
-		return step, err
+	if err == nil {
+		return step
 	}
-	return step, nil
+	step.Result, step.Failure = step.Desired, fmt.Errorf("%s: %w", step.ID, err)
+	if step.Action == plan.Configured {
+		if merged, err := fields.Merge(base(step), step.Desired); err == nil {
+			step.Result = withoutUnusedNodePorts(merged)
+		}
+	}
+	return step
 }
 
-// dryRun has the server try a step, and returns the write that passes.
-func (a Applier) dryRun(ctx context.Context, step plan.Step) (write, error) {
-	w, err := newWrite(step)
+// withoutUnusedNodePorts does what the API server does to a Service that becomes a ClusterIP.
+func withoutUnusedNodePorts(object *unstructured.Unstructured) *unstructured.Unstructured {
+	if spec, _ := object.Object["spec"].(map[string]any); spec["type"] == string(corev1.ServiceTypeClusterIP) {
+		ports, _ := spec["ports"].([]any)
+		for _, port := range ports {
+			delete(port.(map[string]any), "nodePort")
+		}
+	}
+	return object
+}
+
+// dryRun has the server try a step that has been through [withTakeover], and returns the step that passes.
+func (a Applier) dryRun(ctx context.Context, step plan.Step) (_ plan.Step, err error) {
 	switch {
-	case err != nil:
-		return w, err
 	case step.Action == plan.Replaced:
-		w.Result, err = a.tryReplacement(ctx, step)
-		return w, err
-	case w.takenOver != nil:
-		w.Result, err = a.tryTakeover(ctx, w)
+		step.Result, err = a.tryReplacement(ctx, step)
+		return step, err
+	case step.TakenOver != nil:
+		step.Result, err = a.tryTakeover(ctx, step)
 	default:
-		w.Result, err = a.Client.Apply(ctx, step.ID.Ref(), withPreconditions(step.Desired, step.Live), true)
+		step.Result, err = a.Client.Apply(ctx, step.ID.Ref(), withPreconditions(step.Desired, step.Live), true)
 	}
 	if apierrors.IsInvalid(err) && step.Live != nil {
-		return a.withoutInvalidParts(ctx, w, err)
+		return a.withoutInvalidParts(ctx, step, err)
 	}
-	return w, err
+	return step, err
 }

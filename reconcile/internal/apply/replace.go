@@ -26,7 +26,7 @@ func (a Applier) replace(ctx context.Context, step plan.Step) (*observe.Summary,
 	if step.KeepsPods() {
 		policy = metav1.DeletePropagationOrphan
 	}
-	old, err := a.delete(ctx, step.Child, policy)
+	old, err := a.delete(ctx, step.ID, *step.Current, policy)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (a Applier) replace(ctx context.Context, step plan.Step) (*observe.Summary,
 	}
 	switch err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, limit, true, gone); {
 	case err == nil:
-		return a.apply(ctx, write{Step: plan.Step{Child: observe.Child{ID: step.ID}, Desired: step.Desired}})
+		return a.apply(ctx, plan.Step{Child: observe.Child{ID: step.ID}, Desired: step.Desired})
 	case a.Cache == nil:
 		return nil, errors.Join(errors.New("is being replaced, but the old one has not gone yet; run again to finish"), err)
 	}

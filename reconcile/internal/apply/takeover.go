@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,49 +13,38 @@ import (
 	"sketchlog.io/operator/reconcile/internal/plan"
 )
 
-// write is a step, and the fields that must be taken over before it is applied. An apply cannot
-// remove a field that another manager owns, so we first record it as ours, then apply without it.
-type write struct {
-	plan.Step
-	// takenOver is Live with those fields recorded as ours, or nil if there are none.
-	takenOver *unstructured.Unstructured
-}
+// An apply cannot remove a field that another manager owns. So we first record the field as ours,
+// and then apply without it.
 
-// base is the object that the apply will meet.
-func (w write) base() *unstructured.Unstructured {
-	if w.takenOver != nil {
-		return w.takenOver
-	}
-	return w.Live
-}
+// base is the object that a step's apply will meet.
+func base(step plan.Step) *unstructured.Unstructured { return cmp.Or(step.TakenOver, step.Live) }
 
-// newWrite takes over what must go although the server would accept it: the Python operator's
+// withTakeover takes over what must go although the server would accept it: the Python operator's
 // fields, those that we no longer render, and our own container under another name.
-func newWrite(step plan.Step) (w write, err error) {
-	w.Step = step
+func withTakeover(step plan.Step) (_ plan.Step, err error) {
 	if step.Action != plan.Configured {
-		return w, nil
+		return step, nil
 	}
 	if step.Current.ManagedByPython {
-		if w.takenOver, err = fields.TakeOverPython(step.Live); err != nil {
-			return w, err
+		if step.TakenOver, err = fields.TakeOverPython(step.Live); err != nil {
+			return step, err
 		}
 	}
-	dropped, err := fields.Dropped(w.base(), step.Desired)
+	dropped, err := fields.Dropped(base(step), step.Desired)
 	if len(dropped) > 0 {
-		w.takenOver, err = fields.TakeOver(w.base(), dropped)
+		step.TakenOver, err = fields.TakeOver(base(step), dropped)
 	}
 	name := renamedContainer(step)
 	if name == "" || err != nil {
-		return w, err
+		return step, err
 	}
-	parts, err := w.foreignParts()
+	parts, err := foreignParts(step)
 	if err != nil {
-		return w, err
+		return step, err
 	}
 	path := fmt.Sprintf(".spec.template.spec.containers[name=%q]", name)
-	w.takenOver, err = fields.TakeOver(w.base(), slices.DeleteFunc(parts, func(part fields.Part) bool { return part.Path.String() != path }))
-	return w, err
+	step.TakenOver, err = fields.TakeOver(base(step), slices.DeleteFunc(parts, func(part fields.Part) bool { return part.Path.String() != path }))
+	return step, err
 }
 
 // renamedContainer returns the container that serves our port if ours is gone. Left in place, the
@@ -75,8 +65,8 @@ func renamedContainer(step plan.Step) string {
 	return renamed
 }
 
-func (w write) foreignParts() ([]fields.Part, error) {
-	merged, err := fields.Merge(w.base(), w.Desired)
+func foreignParts(step plan.Step) ([]fields.Part, error) {
+	merged, err := fields.Merge(base(step), step.Desired)
 	if err != nil {
 		return nil, err
 	}
@@ -86,14 +76,14 @@ func (w write) foreignParts() ([]fields.Part, error) {
 // withoutInvalidParts finds the fields of other managers that make our apply invalid, by dry runs:
 // it drops all of them, then puts back each part that the server accepts. If dropping everything
 // does not help, the spec is at fault, and it returns the refusal.
-func (a Applier) withoutInvalidParts(ctx context.Context, w write, refusal error) (write, error) {
-	dropped, err := w.foreignParts()
+func (a Applier) withoutInvalidParts(ctx context.Context, step plan.Step, refusal error) (plan.Step, error) {
+	dropped, err := foreignParts(step)
 	if err != nil || len(dropped) == 0 {
-		return w, refusal
+		return step, refusal
 	}
-	without := func(parts []fields.Part) (trial write, err error) {
-		trial.Step = w.Step
-		if trial.takenOver, err = fields.TakeOver(w.base(), parts); err == nil {
+	without := func(parts []fields.Part) (trial plan.Step, err error) {
+		trial = step
+		if trial.TakenOver, err = fields.TakeOver(base(step), parts); err == nil {
 			trial.Result, err = a.tryTakeover(ctx, trial)
 		}
 		return trial, err
@@ -101,9 +91,9 @@ func (a Applier) withoutInvalidParts(ctx context.Context, w write, refusal error
 
 	best, err := without(dropped)
 	if apierrors.IsInvalid(err) {
-		return w, refusal
+		return step, refusal
 	} else if err != nil {
-		return w, err
+		return step, err
 	}
 	// Go round again after any success: a sidecar can come back only after its volume has.
 	for progress := true; progress && len(dropped) > 1; {
@@ -113,7 +103,7 @@ func (a Applier) withoutInvalidParts(ctx context.Context, w write, refusal error
 			if trial, err := without(fewer); err == nil {
 				best, dropped, progress = trial, fewer, true
 			} else if !apierrors.IsInvalid(err) {
-				return w, err
+				return step, err
 			}
 		}
 	}
@@ -121,10 +111,10 @@ func (a Applier) withoutInvalidParts(ctx context.Context, w write, refusal error
 }
 
 // tryTakeover previews two writes, the takeover and the apply, as one dry-run replace.
-func (a Applier) tryTakeover(ctx context.Context, w write) (*unstructured.Unstructured, error) {
-	merged, err := fields.Merge(w.takenOver, w.Desired)
+func (a Applier) tryTakeover(ctx context.Context, step plan.Step) (*unstructured.Unstructured, error) {
+	merged, err := fields.Merge(step.TakenOver, step.Desired)
 	if err != nil {
 		return nil, err
 	}
-	return a.Client.TryReplace(ctx, w.ID.Ref(), merged)
+	return a.Client.TryReplace(ctx, step.ID.Ref(), merged)
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/render"
 )
 
 // withoutBookkeeping returns a copy with only what a user would call the object's content.
@@ -24,7 +25,8 @@ func withoutBookkeeping(object *unstructured.Unstructured) map[string]any {
 	delete(annotations, observe.HashAnnotation)
 	delete(annotations, observe.ClaimTemplatesAnnotation)
 	delete(annotations, observe.CarriedOverAnnotation)
-	delete(annotations, observe.InventoryAnnotation)
+	delete(annotations, render.InventoryAnnotation)
+	delete(annotations, render.RaisedGraceAnnotation)
 	delete(annotations, "deployment.kubernetes.io/revision")
 	kept := &unstructured.Unstructured{Object: content}
 	delete(content, "metadata")

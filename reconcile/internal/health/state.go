@@ -18,6 +18,7 @@ const (
 	WouldLoseData      = "WouldLoseData"
 	WouldStrandStreams = "WouldStrandStreams"
 	WaitingForDeletion = "WaitingForDeletion"
+	ClaimTerminating   = "ClaimTerminating"
 	MissingAPI         = "MissingAPI"
 	FieldConflict      = "FieldConflict"
 	PodsRefused        = "PodsRefused"

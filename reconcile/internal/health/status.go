@@ -2,7 +2,6 @@ package health
 
 import (
 	"hash/fnv"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 )
 
@@ -20,15 +20,47 @@ const (
 	maxMessage = 2000
 )
 
+// Findings are what a plan has to say in the status. The state of the pods is added to them.
+type Findings struct {
+	Workloads []kube.ID // those that are in force
+	Warnings  []string
+	Accepted  crds.Accepted
+	// Each of these counts only if it has a phase. Blocked says why the children are not being
+	// brought in line with the spec, and Held why they will not be until the user acts.
+	Blocked, Held State
+	// Missing names the optional children whose API or right is missing.
+	Missing State
+	// Unsafe says why accepted events would not be kept as the spec promises.
+	Unsafe State
+}
+
+// LastFindings returns what the status keeps if a reconcile fails before it has findings of its own.
+func LastFindings(cluster *observe.Cluster) Findings {
+	last := Findings{Accepted: cluster.Status.Accepted}
+	if cluster.Observed() {
+		last.Warnings, last.Held = cluster.Status.Warnings, Held(cluster.Status)
+	}
+	return last
+}
+
+// Held returns the hold that a status reports, or the zero State.
+func Held(status crds.Status) State {
+	if held := meta.FindStatusCondition(status.Conditions, crds.ConditionHeld); held != nil {
+		return Pending(held.Reason, "%s", held.Message)
+	}
+	return State{}
+}
+
 // Status returns the status for a state. Its lastReconcileTime is still the old one.
-func Status(observed observe.Snapshot, state State, warnings []string, now time.Time) crds.Status {
+func Status(observed observe.Snapshot, state State, findings Findings, now time.Time) crds.Status {
 	cluster := observed.Cluster
 	status := crds.Status{
 		Phase:              state.Phase,
 		LastReconcileTime:  cluster.Status.LastReconcileTime,
 		ObservedGeneration: cluster.Generation,
 		Selector:           observe.ClusterLabel + "=" + cluster.Name,
-		Warnings:           warnings,
+		Warnings:           findings.Warnings,
+		Accepted:           findings.Accepted,
 	}
 	if observed.Children == nil { // reading them failed
 		status.Replicas, status.ReadyReplicas = cluster.Status.Replicas, cluster.Status.ReadyReplicas
@@ -44,26 +76,29 @@ func Status(observed observe.Snapshot, state State, warnings []string, now time.
 	}
 	status.Message = OneLine(state.Message)
 
-	add := func(kind string, value metav1.ConditionStatus) {
+	add := func(kind string, value metav1.ConditionStatus, why State) {
 		since := metav1.NewTime(now)
 		if old := meta.FindStatusCondition(cluster.Status.Conditions, kind); old != nil && old.Status == value {
 			since = old.LastTransitionTime
 		}
 		status.Conditions = append(status.Conditions, metav1.Condition{
-			Type: kind, Status: value, Reason: state.Reason, Message: status.Message,
+			Type: kind, Status: value, Reason: why.Reason, Message: OneLine(why.Message),
 			ObservedGeneration: cluster.Generation, LastTransitionTime: since,
 		})
 	}
 	// These are the conditions that kstatus reads.
 	switch state.Phase {
 	case crds.PhaseReady:
-		add(ready, metav1.ConditionTrue)
+		add(ready, metav1.ConditionTrue, state)
 	case crds.PhasePending:
-		add(ready, metav1.ConditionFalse)
-		add("Reconciling", metav1.ConditionTrue)
+		add(ready, metav1.ConditionFalse, state)
+		add("Reconciling", metav1.ConditionTrue, state)
 	case crds.PhaseError:
-		add(ready, metav1.ConditionFalse)
-		add("Stalled", metav1.ConditionTrue)
+		add(ready, metav1.ConditionFalse, state)
+		add("Stalled", metav1.ConditionTrue, state)
+	}
+	if findings.Held.Phase != "" {
+		add(crds.ConditionHeld, metav1.ConditionTrue, findings.Held)
 	}
 	return status
 }
@@ -106,12 +141,6 @@ func CurrentSince(status crds.Status, workload *observe.Workload) time.Time {
 		}
 	}
 	return since
-}
-
-// SpecApplied reports whether the children matched this spec once, so that a difference is drift.
-func SpecApplied(cluster *observe.Cluster) bool {
-	unapplied := []string{Paused, WouldLoseData, WouldStrandStreams, WaitingForDeletion, InvalidSpec, NameTaken, Refused, APIError, InternalError}
-	return cluster.Observed() && !slices.Contains(unapplied, Reason(cluster.Status))
 }
 
 // NextHeartbeat returns when a status that was fresh at last is due again. Each cluster has an

@@ -61,14 +61,14 @@ func NewCache(client *kube.Client, scope Scope, log *slog.Logger, changed func(K
 		return Key{Namespace: object.GetNamespace(), Name: object.GetLabels()[instanceLabel]}, pod, pod != nil
 	}
 	c.pods.changed = func(key Key, _, _ *UnreadyPod) { changed(key) }
+	c.pods.clusterByObject = map[Key]Key{}
 
-	c.claims = newInformer[Claim](client, log, claimSource(client, scope.Namespace, ""))
+	c.claims = newInformer[Claim](client, log, claimSource(client, scope.Namespace))
 	c.claims.summarize = func(object metav1.Object) (Key, *Claim, bool) {
-		claim := newClaim(object.(*corev1.PersistentVolumeClaim))
-		return Key{Namespace: object.GetNamespace(), Name: object.GetLabels()[ClusterLabel]}, claim, claim != nil
+		cluster, claim := newClaim(object.(*corev1.PersistentVolumeClaim))
+		return cluster, claim, claim != nil
 	}
 	c.claims.changed = func(key Key, _, _ *Claim) { changed(key) }
-	c.pods.clusterByObject, c.claims.clusterByObject = map[Key]Key{}, map[Key]Key{}
 	return c
 }
 
@@ -116,15 +116,6 @@ func await(ctx context.Context, done <-chan struct{}) {
 	}
 }
 
-func isClosed(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
-	}
-}
-
 // Watch starts the watch of an optional kind or, if that kind was unavailable, has it try again.
 func (c *Cache) Watch(kind string) {
 	if c != nil {
@@ -137,7 +128,7 @@ func (c *Cache) Watch(kind string) {
 func (c *Cache) Err() error {
 	errs := []error{c.clusters.whyStale(), c.pods.whyStale(), c.claims.whyStale()}
 	for _, children := range c.children {
-		if children.demanded == nil || isClosed(children.tried) {
+		if children.demanded == nil || children.hasTried() {
 			errs = append(errs, children.whyStale())
 		}
 	}
@@ -162,15 +153,25 @@ func (c *Cache) Clusters() []*Cluster {
 }
 
 // child fills in what the cache has under a child's name. If the cache cannot say, known is false.
-func (c *Cache) child(child Child) (_ Child, known bool) {
-	if c == nil || c.children[child.ID.Kind].whyStale() != nil {
+func (c *Cache) child(cluster Key, child Child) (_ Child, known bool) {
+	if c == nil {
 		return child, false
 	}
 	children := c.children[child.ID.Kind]
-	key, _ := clusterOf(child.ID)
-	current, exists := children.get(key, child.ID.Name)
+	if !children.hasTried() || children.whyStale() != nil { // most optional kinds are never watched
+		return child, false
+	}
+	current, exists := children.get(cluster, child.ID.Name)
 	child.Current, child.Unavailable = current, children.whyUnavailable()
 	return child, current != nil || !exists
+}
+
+// unreadyPods returns a cluster's pods that are not ready. If the cache cannot say, known is false.
+func (c *Cache) unreadyPods(cluster Key) (pods []*UnreadyPod, known bool) {
+	if c == nil || c.pods.whyStale() != nil {
+		return nil, false
+	}
+	return c.pods.values(cluster), true
 }
 
 // claimsOf returns a cluster's claims, or the refusal to list them. If the cache cannot say, known is false.

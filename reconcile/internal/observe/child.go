@@ -21,7 +21,7 @@ import (
 const (
 	ClusterLabel   = "sketchlog-cluster"
 	instanceLabel  = "app.kubernetes.io/instance"
-	workloadLabel  = "sketchlog.io/workload"
+	WorkloadLabel  = "sketchlog.io/workload"
 	managedByLabel = "app.kubernetes.io/managed-by"
 	// HashAnnotation holds the hash of the object as we last applied it.
 	HashAnnotation = "sketchlog.io/applied-hash"
@@ -31,9 +31,6 @@ const (
 	CarriedOverAnnotation = "sketchlog.io/carried-over"
 	// GossipAnnotation marks the ConfigMap and StatefulSet of a mesh whose pods have our gossip settings.
 	GossipAnnotation = "sketchlog.io/gossip"
-	// InventoryAnnotation lists the optional kinds of which the cluster may have a child, so that we
-	// need not ask about the others.
-	InventoryAnnotation = "sketchlog.io/optional-children"
 )
 
 var table = render.Children()
@@ -61,7 +58,7 @@ type Summary struct {
 	AppliedHash string
 	// OwnedFields is our entry in managedFields.
 	OwnedFields     unique.Handle[string]
-	Inventory       string // the value of InventoryAnnotation
+	Inventory       []string // the kinds in [render.InventoryAnnotation]
 	ManagedByPython bool
 	TunedGossip     bool      // it has the GossipAnnotation
 	AwaitsAddress   bool      // for a Service of type LoadBalancer
@@ -113,7 +110,7 @@ func summarize(cluster string, object metav1.Object) *Summary {
 	}
 	child.OwnedFields = unique.Make(record)
 	child.AppliedHash = object.GetAnnotations()[HashAnnotation]
-	child.Inventory = object.GetAnnotations()[InventoryAnnotation]
+	child.Inventory = render.Inventory(object)
 	child.TunedGossip = object.GetAnnotations()[GossipAnnotation] != ""
 	child.ManagedByPython = fields.ManagedByPython(object.GetManagedFields())
 	if service, ok := object.(*corev1.Service); ok {

@@ -3,7 +3,6 @@ package observe
 import (
 	"cmp"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -11,17 +10,16 @@ import (
 	"sketchlog.io/operator/render"
 )
 
-// ShardsKey is an annotation of a sharded StatefulSet, and a label of its claims. Its value is the
-// number of shards over which the streams were spread.
-const ShardsKey = "sketchlog.io/shards"
-
 // Claim is the PersistentVolumeClaim of one server. It outlives its pod, and its cluster.
 type Claim struct {
 	Name, ResourceVersion string
 	Ordinal               int32
-	Shards                string // empty if it was made without sharding
-	Class                 string
-	Bound                 bool
+	// Labelled is false for a claim that lacks the labels which our StatefulSet gives, such as one made by hand.
+	Labelled bool
+	// Shards is the value of the label [render.ShardsKey], or 0 if it has none.
+	Shards             int32
+	Class              string
+	Bound, Terminating bool
 	// CommonLabels is the value of [render.CommonLabelsAnnotation]. LabelsEdited says that the labels no longer match it.
 	CommonLabels string
 	LabelsEdited bool
@@ -29,21 +27,29 @@ type Claim struct {
 	Requested, Capacity int64
 }
 
-// newClaim returns nil for a claim that is being deleted, or that no server would mount.
-func newClaim(claim *corev1.PersistentVolumeClaim) *Claim {
-	rest, isData := strings.CutPrefix(claim.Name, "data-")
-	end := strings.LastIndex(rest, "-")
-	ordinal, err := strconv.ParseInt(rest[end+1:], 10, 32)
-	if !isData || end < 0 || err != nil || claim.DeletionTimestamp != nil {
-		return nil
+// newClaim also returns the cluster whose server would mount the claim. For any other claim it returns nil.
+func newClaim(claim *corev1.PersistentVolumeClaim) (Key, *Claim) {
+	cluster, ordinal, isOurs := render.ParseClaimName(claim.Name)
+	if !isOurs {
+		return Key{}, nil
+	}
+	has := func(set labels.Set) bool {
+		return labels.SelectorFromValidatedSet(set).Matches(labels.Set(claim.Labels))
 	}
 	common := claim.Annotations[render.CommonLabelsAnnotation]
-	return &Claim{
-		CommonLabels: common, LabelsEdited: !labels.SelectorFromValidatedSet(ParseLabels(common)).Matches(labels.Set(claim.Labels)),
-		Name: claim.Name, ResourceVersion: claim.ResourceVersion, Ordinal: int32(ordinal), Shards: claim.Labels[ShardsKey],
-		Class: *cmp.Or(claim.Spec.StorageClassName, new("")), Bound: claim.Status.Phase == corev1.ClaimBound,
+	shards, _ := strconv.ParseUint(claim.Labels[render.ShardsKey], 10, 31)
+	return Key{Namespace: claim.Namespace, Name: cluster}, &Claim{
+		Name: claim.Name, ResourceVersion: claim.ResourceVersion, Ordinal: ordinal,
+		Labelled: has(ClaimLabels(cluster)), Shards: int32(shards),
+		Class: *cmp.Or(claim.Spec.StorageClassName, new("")), Bound: claim.Status.Phase == corev1.ClaimBound, Terminating: claim.DeletionTimestamp != nil,
+		CommonLabels: common, LabelsEdited: !has(ParseLabels(common)),
 		Requested: claim.Spec.Resources.Requests.Storage().Value(), Capacity: claim.Status.Capacity.Storage().Value(),
 	}
+}
+
+// ClaimLabels returns the labels that a StatefulSet gives its claims: those of its selector.
+func ClaimLabels(cluster string) labels.Set {
+	return labels.Set{ClusterLabel: cluster, WorkloadLabel: "statefulset"}
 }
 
 // ParseLabels reads the value of [render.CommonLabelsAnnotation].

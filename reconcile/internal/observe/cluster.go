@@ -44,6 +44,9 @@ func NewCluster(object *unstructured.Unstructured) *Cluster {
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(status, &c.Status) != nil {
 		c.Status = crds.Status{} // ours will replace it
 	}
+	if c.Status.Accepted.Spec == c.Spec() {
+		c.Status.Accepted.Spec = c.Spec() // so that the two share their memory
+	}
 	return c
 }
 
@@ -53,15 +56,24 @@ func (c Cluster) WithSpec(spec crds.Spec) *Cluster {
 	return &c
 }
 
+// WithAccepted returns a copy whose status has another record of what is in force.
+func (c Cluster) WithAccepted(accepted crds.Accepted) *Cluster {
+	c.Status.Accepted = accepted
+	return &c
+}
+
+// Spec returns the spec as JSON.
+func (c *Cluster) Spec() string { return c.spec.Value() }
+
 func (c *Cluster) setSpec(spec any) {
 	data, _ := json.Marshal(spec) // cannot fail: it was decoded from JSON
 	c.spec = unique.Make(string(data))
 }
 
-// Decode returns the cluster with its defaults, or what is wrong with it.
-func (c *Cluster) Decode() (*crds.SketchLogCluster, error) {
+// Decode returns the cluster with a spec that is given as JSON, and its defaults, or what is wrong with it.
+func (c *Cluster) Decode(specJSON string) (*crds.SketchLogCluster, error) {
 	var spec any
-	if err := json.Unmarshal([]byte(c.spec.Value()), &spec); err != nil {
+	if err := json.Unmarshal([]byte(specJSON), &spec); err != nil {
 		return nil, err
 	}
 	return crds.Decode(map[string]any{"metadata": map[string]any{"namespace": c.Namespace, "name": c.Name}, "spec": spec})

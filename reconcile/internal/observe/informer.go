@@ -174,6 +174,16 @@ func (i *informer[T]) fail(ctx context.Context, err error) {
 	i.markTried()
 }
 
+// hasTried reports whether the first list has succeeded or failed.
+func (i *informer[T]) hasTried() bool {
+	select {
+	case <-i.tried:
+		return true
+	default:
+		return false
+	}
+}
+
 func (i *informer[T]) whyStale() error {
 	i.stateMutex.Lock()
 	defer i.stateMutex.Unlock()

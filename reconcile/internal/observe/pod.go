@@ -1,131 +1,67 @@
 package observe
 
 import (
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"sketchlog.io/operator/reconcile/internal/kube"
+	"sketchlog.io/operator/render"
 )
 
-// Why a pod is not running. They become reasons in the status.
-const (
-	ImagePullFailed = "ImagePullFailed"
-	CrashLoop       = "CrashLoop"
-	SecretMissing   = "SecretMissing"
-	ContainerFailed = "ContainerFailed"
-	Unschedulable   = "Unschedulable"
-	ClaimUnbound    = "ClaimUnbound"
-	PodNotReady     = "PodNotReady"
-)
-
-// UnreadyPod is a pod that is not ready, or a StatefulSet's pod that is stopping. The cache keeps no other pods.
-type UnreadyPod struct {
-	Name     string
+// Pod is a server or a router, as listed before a write.
+type Pod struct {
+	ID kube.ID
+	// Workload is the one that runs the pod or, for an Orphan, the StatefulSet that would adopt it.
 	Workload kube.ID
-	Revision string // to match with Workload.Revision
-	// Reason is empty if the pod's status gives none. A failed mount and a failed probe both look
-	// like a normal start there; [Reader.DiagnoseByEvents] tells them apart.
-	Reason, Message string
+	Ordinal  int32 // in a StatefulSet
+	// Template has the pod's own labels, annotations and spec.
+	Template corev1.PodTemplateSpec
 
-	UID             types.UID
-	ResourceVersion string
-	Running         bool
-	Since           time.Time // when it became unready; zero if the kubelet has not said
-	// StopBy is when a terminating pod should be gone, and zero for any other.
-	StopBy time.Time
+	Orphan, Stopping bool
+	// ServerStarted is set if the server's container is running and has passed its startup probe.
+	// Only then can it hold events. What other containers do makes no difference.
+	ServerStarted bool
+	// Running is set if every container is running.
+	Running bool
 }
 
-func newUnreadyPod(pod *corev1.Pod) *UnreadyPod {
+func newPod(pod *corev1.Pod) Pod {
+	ordinal, _ := strconv.ParseInt(pod.Labels[appsv1.PodIndexLabel], 10, 32)
+	return Pod{
+		ID: kube.ID{Kind: kube.Pod, Namespace: pod.Namespace, Name: pod.Name}, Workload: workloadOf(pod), Ordinal: int32(ordinal),
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec},
+		Orphan:   metav1.GetControllerOfNoCopy(pod) == nil, Stopping: pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed,
+		ServerStarted: serverStarted(pod.Status),
+		Running:       allRunning(pod.Status),
+	}
+}
+
+// workloadOf returns the zero ID for a pod that no workload runs or would adopt.
+func workloadOf(pod *corev1.Pod) kube.ID {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil || owner.Kind != kube.StatefulSet && (pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed) {
-		return nil // no workload waits for it
-	}
-	unready := &UnreadyPod{
-		Name: pod.Name, Revision: owner.Name,
-		UID: pod.UID, ResourceVersion: pod.ResourceVersion, Running: pod.Status.Phase == corev1.PodRunning,
-	}
-	if owner.Kind == kube.StatefulSet {
-		unready.Workload = kube.ID{Kind: kube.StatefulSet, Namespace: pod.Namespace, Name: owner.Name}
-		unready.Revision = pod.Labels[appsv1.StatefulSetRevisionLabel]
-	} else { // a ReplicaSet, which is named after its Deployment
-		name := strings.TrimSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
-		unready.Workload = kube.ID{Kind: kube.Deployment, Namespace: pod.Namespace, Name: name}
-	}
-	if pod.DeletionTimestamp != nil {
-		unready.StopBy, unready.Message = pod.DeletionTimestamp.Time, "look at its node"
-		if len(pod.Finalizers) > 0 {
-			unready.Message = "it has the finalizers " + strings.Join(pod.Finalizers, ", ")
-		}
-		return unready
-	}
-	if unready.Reason, unready.Message = diagnose(pod.Status); unready.Reason != "" {
-		return unready
-	}
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
-			return nil
-		} else if condition.Type == corev1.PodReady {
-			unready.Since = condition.LastTransitionTime.Time
-		}
-	}
-	return unready
-}
-
-func diagnose(status corev1.PodStatus) (reason, message string) {
-	for _, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
-		if reason, cause := diagnoseContainer(container); reason != "" {
-			return reason, "container " + container.Name + ": " + cause
-		}
-	}
-	for _, condition := range status.Conditions {
-		if condition.Type != corev1.PodScheduled || condition.Status != corev1.ConditionFalse {
-			continue
-		}
-		if text := strings.ToLower(condition.Message); strings.Contains(text, "persistentvolumeclaim") || strings.Contains(text, "persistent volume") {
-			return ClaimUnbound, condition.Message
-		}
-		return Unschedulable, condition.Message
-	}
-	return "", ""
-}
-
-func diagnoseContainer(container corev1.ContainerStatus) (reason, cause string) {
-	var waiting corev1.ContainerStateWaiting
-	if container.State.Waiting != nil {
-		waiting = *container.State.Waiting
-	}
-	cause = waiting.Reason + ": " + waiting.Message
-	switch waiting.Reason {
-	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "ImageInspectError", "RegistryUnavailable":
-		return ImagePullFailed, cause
-	case "CreateContainerConfigError":
-		if strings.HasPrefix(waiting.Message, `secret "`) || strings.Contains(waiting.Message, " in Secret ") {
-			return SecretMissing, cause
-		}
-		return ContainerFailed, cause
-	case "CreateContainerError", "RunContainerError":
-		return ContainerFailed, cause
-	}
-
-	// A crash loop also passes through running and terminated, and the status should not flap with it.
-	exit := container.State.Terminated
-	if exit == nil {
-		exit = container.LastTerminationState.Terminated
-	}
-	started := container.Started != nil && *container.Started
-	failsToStart := exit != nil && exit.ExitCode != 0 && container.RestartCount > 1 && !started && !container.Ready
+	set, hasOrdinal := strings.CutSuffix(pod.Name, "-"+pod.Labels[appsv1.PodIndexLabel])
 	switch {
-	case waiting.Reason != "CrashLoopBackOff" && !failsToStart:
-		return "", ""
-	case exit == nil:
-		return CrashLoop, cause
+	case owner != nil && owner.Kind != kube.StatefulSet: // a ReplicaSet, which is named after its Deployment
+		return kube.ID{Kind: kube.Deployment, Namespace: pod.Namespace, Name: strings.TrimSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])}
+	case owner != nil:
+		return kube.ID{Kind: kube.StatefulSet, Namespace: pod.Namespace, Name: owner.Name}
+	case hasOrdinal && pod.Labels[WorkloadLabel] == "statefulset":
+		return kube.ID{Kind: kube.StatefulSet, Namespace: pod.Namespace, Name: set}
 	}
-	return CrashLoop, strings.TrimSpace(fmt.Sprintf("CrashLoopBackOff: it keeps exiting with code %d (%s) %s", exit.ExitCode, exit.Reason, exit.Message))
+	return kube.ID{}
+}
+
+func serverStarted(status corev1.PodStatus) bool {
+	return slices.ContainsFunc(status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		return c.Name == render.ServerContainer && c.State.Running != nil && (c.Started == nil || *c.Started)
+	})
+}
+
+func allRunning(status corev1.PodStatus) bool {
+	return status.Phase == corev1.PodRunning && !slices.ContainsFunc(status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Running == nil })
 }

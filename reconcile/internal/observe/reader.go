@@ -4,15 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 
 	"sketchlog.io/operator/reconcile/internal/kube"
 )
@@ -43,109 +40,112 @@ func (r Reader) GetCluster(ctx context.Context, id kube.ID, selector labels.Sele
 	return NewCluster(object), nil
 }
 
-// Snapshot returns a cluster with its children.
+// Snapshot returns a cluster with its children and claims. It asks the API server only for what the cache lacks.
 func (r Reader) Snapshot(ctx context.Context, cluster *Cluster, skipCache bool) (Snapshot, error) {
 	snapshot := Empty(cluster)
-	var missed, missedOptional []kube.ID
+	var missed, missedOptional Reading
+	var known bool
 	for i, child := range snapshot.Children {
-		var known bool
-		switch snapshot.Children[i], known = r.Cache.child(child); {
+		switch snapshot.Children[i], known = r.Cache.child(cluster.Key, child); {
 		case known && !skipCache:
 		case child.Row.Optional:
-			missedOptional = append(missedOptional, child.ID)
+			missedOptional.Children = append(missedOptional.Children, child.ID)
 		default:
-			missed = append(missed, child.ID)
+			missed.Children = append(missed.Children, child.ID)
 		}
 	}
-	snapshot, err := r.Fetch(ctx, snapshot, missed)
+	snapshot.unready, _ = r.Cache.unreadyPods(cluster.Key)
+	snapshot.Claims, known, snapshot.ClaimsErr = r.Cache.claimsOf(cluster.Key)
+	slices.SortFunc(snapshot.Claims, byOrdinal)
+	missed.Claims = skipCache || !known
+	snapshot, err := r.Read(ctx, snapshot, missed)
 	if err != nil {
 		return snapshot, err
 	}
-	// Ask about an optional child only if there is a sign of one. The plan fetches any that is new.
-	missedOptional = slices.DeleteFunc(missedOptional, func(id kube.ID) bool { return !snapshot.InInventory(id.Kind) && snapshot.Child(id).Current == nil })
-	if snapshot, err = r.Fetch(ctx, snapshot, missedOptional); err != nil {
-		return snapshot, err
-	}
-	if snapshot.Claims, err = r.claims(ctx, cluster.Key, skipCache); apierrors.IsForbidden(err) {
-		snapshot.ClaimsErr, err = err, nil
-	}
-	return snapshot, err
+	// Ask about an optional child only if there is a sign of one.
+	missedOptional.Children = slices.DeleteFunc(missedOptional.Children, func(id kube.ID) bool {
+		return !snapshot.InInventory(id.Kind) && snapshot.Child(id).Current == nil
+	})
+	return r.Read(ctx, snapshot, missedOptional)
 }
 
-func (r Reader) claims(ctx context.Context, cluster Key, skipCache bool) (claims []*Claim, err error) {
-	var known bool
-	if claims, known, err = r.Cache.claimsOf(cluster); skipCache || !known {
-		claims = nil
-		_, err = claimSource(r.Client, cluster.Namespace, cluster.Name).each(ctx, r.Client.RequestTimeout, func(object metav1.Object) {
-			if claim := newClaim(object.(*corev1.PersistentVolumeClaim)); claim != nil {
-				claims = append(claims, claim)
+// Reading names what to take from the API server, and not from the cache.
+type Reading struct {
+	Children     []kube.ID
+	Pods, Claims bool
+}
+
+// Read returns a copy of the snapshot with those parts read in full. It reads nothing twice.
+func (r Reader) Read(ctx context.Context, snapshot Snapshot, reading Reading) (_ Snapshot, err error) {
+	for _, id := range reading.Children {
+		if child := snapshot.Child(id); !child.Fetched {
+			if child, err = r.fetch(ctx, child); err != nil {
+				return Snapshot{}, fmt.Errorf("%s: %w", id, err)
 			}
-		})
-		if err == nil && r.Cache != nil {
-			r.Cache.claims.wake()
+			snapshot = snapshot.With(child)
 		}
 	}
-	slices.SortFunc(claims, func(a, b *Claim) int { return int(a.Ordinal - b.Ordinal) })
-	return claims, err
-}
-
-// Fetch returns a copy of the snapshot in which some children are read in full from the server.
-func (r Reader) Fetch(ctx context.Context, snapshot Snapshot, ids []kube.ID) (_ Snapshot, err error) {
-	for _, id := range ids {
-		child := Child{Row: snapshot.Child(id).Row, ID: id, Fetched: true}
-		switch child.Live, err = r.Client.Get(ctx, id.Ref()); {
-		case err == nil:
-			child.Current, err = Summarize(child.Live)
-		case child.Row.Optional && (kube.IsMissingAPI(err) || kube.IsMissingRight(err)):
-			child.Unavailable, err = err, nil
-		case apierrors.IsNotFound(err):
-			err = nil
+	// Pods come before claims, so that no pod is listed whose claim had not been made yet.
+	if reading.Pods {
+		snapshot.Pods, snapshot.unready, err = r.listPods(ctx, snapshot.Cluster.Key)
+		if snapshot.PodsListed = err == nil; err != nil && !kube.IsMissingRight(err) {
+			return Snapshot{}, fmt.Errorf("listing pods: %w", err)
 		}
-		if err != nil {
-			return Snapshot{}, fmt.Errorf("%s: %w", id, err)
+	}
+	if reading.Claims && !snapshot.claimsListed {
+		snapshot.Claims, snapshot.ClaimsErr = r.listClaims(ctx, snapshot.Cluster.Key)
+		if snapshot.claimsListed = true; snapshot.ClaimsErr != nil && !apierrors.IsForbidden(snapshot.ClaimsErr) {
+			return Snapshot{}, fmt.Errorf("listing claims: %w", snapshot.ClaimsErr)
 		}
-		r.Cache.RememberChild(id, child.Current)
-		snapshot = snapshot.With(child)
 	}
 	return snapshot, nil
 }
 
-// UnreadyPods returns a cluster's pods that are not ready.
-func (r Reader) UnreadyPods(ctx context.Context, cluster Key) (pods []*UnreadyPod, err error) {
-	if r.Cache != nil && r.Cache.pods.whyStale() == nil {
-		return r.Cache.pods.values(cluster), nil
+func (r Reader) fetch(ctx context.Context, cached Child) (_ Child, err error) {
+	child := Child{Row: cached.Row, ID: cached.ID, Fetched: true}
+	switch child.Live, err = r.Client.Get(ctx, child.ID.Ref()); {
+	case err == nil:
+		child.Current, err = Summarize(child.Live)
+	case child.Row.Optional && (kube.IsMissingAPI(err) || kube.IsMissingRight(err)):
+		child.Unavailable, err = err, nil
+	case apierrors.IsNotFound(err):
+		err = nil
 	}
-	err = r.eachPod(ctx, cluster, func(pod *corev1.Pod) {
-		if unready := newUnreadyPod(pod); unready != nil {
-			pods = append(pods, unready)
+	r.Cache.RememberChild(child.ID, child.Current)
+	return child, err
+}
+
+func (r Reader) listClaims(ctx context.Context, cluster Key) (claims []*Claim, err error) {
+	_, err = claimSource(r.Client, cluster.Namespace).each(ctx, r.Client.RequestTimeout, func(object metav1.Object) {
+		if key, claim := newClaim(object.(*corev1.PersistentVolumeClaim)); key == cluster {
+			claims = append(claims, claim)
 		}
 	})
+	if err == nil && r.Cache != nil {
+		r.Cache.claims.wake()
+	}
+	slices.SortFunc(claims, byOrdinal)
+	return claims, err
+}
+
+func byOrdinal(a, b *Claim) int { return int(a.Ordinal - b.Ordinal) }
+
+// UnreadyPods returns a cluster's pods that are not ready.
+func (r Reader) UnreadyPods(ctx context.Context, cluster Key) ([]*UnreadyPod, error) {
+	if pods, known := r.Cache.unreadyPods(cluster); known {
+		return pods, nil
+	}
+	_, pods, err := r.listPods(ctx, cluster)
 	return pods, err
 }
 
-// OrphanedPods asks the server for the pods that a StatefulSet of this name would adopt.
-func (r Reader) OrphanedPods(ctx context.Context, cluster Key, set string) (names []string, err error) {
-	err = r.eachPod(ctx, cluster, func(pod *corev1.Pod) {
-		ordinal, named := strings.CutPrefix(pod.Name, set+"-")
-		isMember := named && ordinal == pod.Labels[appsv1.PodIndexLabel] && pod.Labels[workloadLabel] == "statefulset"
-		if isMember && metav1.GetControllerOfNoCopy(pod) == nil && pod.DeletionTimestamp == nil {
-			names = append(names, pod.Name)
+func (r Reader) listPods(ctx context.Context, cluster Key) (all []Pod, unready []*UnreadyPod, err error) {
+	_, err = podSource(r.Client, cluster.Namespace, cluster.Name).each(ctx, r.Client.RequestTimeout, func(object metav1.Object) {
+		pod := object.(*corev1.Pod)
+		all = append(all, newPod(pod))
+		if summary := newUnreadyPod(pod); summary != nil {
+			unready = append(unready, summary)
 		}
 	})
-	return names, err
-}
-
-// PodsOf asks the server for the pods of a StatefulSet that are not already stopping.
-func (r Reader) PodsOf(ctx context.Context, cluster Key, set types.UID) (pods []kube.ID, err error) {
-	err = r.eachPod(ctx, cluster, func(pod *corev1.Pod) {
-		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.UID == set && pod.DeletionTimestamp == nil {
-			pods = append(pods, kube.ID{Kind: kube.Pod, Namespace: pod.Namespace, Name: pod.Name})
-		}
-	})
-	return pods, err
-}
-
-func (r Reader) eachPod(ctx context.Context, cluster Key, visit func(*corev1.Pod)) error {
-	_, err := podSource(r.Client, cluster.Namespace, cluster.Name).each(ctx, r.Client.RequestTimeout, func(pod metav1.Object) { visit(pod.(*corev1.Pod)) })
-	return err
+	return all, unready, err
 }

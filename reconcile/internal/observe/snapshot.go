@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"sketchlog.io/operator/reconcile/internal/fields"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/render"
 )
@@ -20,10 +20,12 @@ type Snapshot struct {
 	// Claims are in the order of their pods. ClaimsErr is set instead if we may not list them.
 	Claims    []*Claim
 	ClaimsErr error
+	// Pods are the servers and routers. They are listed only before a write, and PodsListed says so.
+	Pods       []Pod
+	PodsListed bool
 
-	// These are listed only when a plan needs them. OrphanedPods are StatefulSet pods that have no owner.
-	UnreadyPods  []*UnreadyPod
-	OrphanedPods []string
+	claimsListed bool // they are from the API server, not the cache
+	unready      []*UnreadyPod
 }
 
 // Child is one of a cluster's child names, and the object that has it.
@@ -54,19 +56,54 @@ func (c Child) Foreign() bool { return c.Current != nil && c.Current.Foreign != 
 // Active reports whether the object exists, is ours, and is not being deleted.
 func (c Child) Active() bool { return c.Current != nil && !c.Foreign() && !c.Current.Deleting }
 
+// HasHashOf reports whether we last applied this very object. Someone may have edited it since.
+func (c Child) HasHashOf(desired *unstructured.Unstructured) bool {
+	return c.Current != nil && desired != nil && c.Current.AppliedHash == desired.GetAnnotations()[HashAnnotation]
+}
+
+// InSync reports whether we last applied this very object to a child, and nobody has changed a field of it since.
+func (s Snapshot) InSync(child Child, desired *unstructured.Unstructured) bool {
+	return child.HasHashOf(desired) && child.Current.Owner == s.Cluster.UID && !child.Current.ManagedByPython &&
+		fields.Owns(child.Current.OwnedFields.Value(), desired.Object)
+}
+
 // Child returns the entry for one of the cluster's child names.
 func (s Snapshot) Child(id kube.ID) Child { return s.Children[s.index(id)] }
 
 // InInventory reports whether the cluster's children record that it has one of this optional kind.
 func (s Snapshot) InInventory(kind string) bool {
 	return slices.ContainsFunc(s.Children, func(child Child) bool {
-		return child.Current != nil && slices.Contains(strings.Split(child.Current.Inventory, ","), kind)
+		return child.Current != nil && slices.Contains(child.Current.Inventory, kind)
 	})
 }
 
-// Peers returns the entry for the StatefulSet's headless Service.
-func (s Snapshot) Peers() Child {
-	return s.Child(kube.ID{Kind: kube.Service, Namespace: s.Cluster.Namespace, Name: s.Cluster.Name + "-peers"})
+// ByRole returns the entry of a role that only one child has.
+func (s Snapshot) ByRole(role render.Role) Child {
+	return s.Children[slices.IndexFunc(s.Children, func(child Child) bool { return child.Row.Role == role })]
+}
+
+// StatefulSet returns the entry for the servers' StatefulSet.
+func (s Snapshot) StatefulSet() Child {
+	return s.Children[slices.IndexFunc(s.Children, func(child Child) bool { return child.ID.Kind == kube.StatefulSet })]
+}
+
+// PodsOf returns the listed pods of a workload, whether or not that still exists.
+func (s Snapshot) PodsOf(workload kube.ID) []Pod {
+	return slices.DeleteFunc(slices.Clone(s.Pods), func(pod Pod) bool { return pod.Workload != workload })
+}
+
+// Unlisted returns how many of a workload's pods are not among Pods. We may have no right to list
+// them, and those of the Python operator lack the label by which we do.
+func (s Snapshot) Unlisted(workload Child) int {
+	if !workload.Active() {
+		return 0
+	}
+	return max(0, int(workload.Current.Workload.Pods)-len(s.PodsOf(workload.ID)))
+}
+
+// Orphans returns the listed pods that a StatefulSet has left behind, as it does when it is replaced.
+func (s Snapshot) Orphans() []Pod {
+	return slices.DeleteFunc(s.PodsOf(s.StatefulSet().ID), func(pod Pod) bool { return !pod.Orphan || pod.Stopping })
 }
 
 // With returns a copy in which one child is replaced.
@@ -87,7 +124,7 @@ func (s Snapshot) IsEmpty() bool {
 
 var seed = maphash.MakeSeed()
 
-// Fingerprint changes whenever the spec, a child or a claim changes in a way that could call for a write.
+// Fingerprint changes whenever the spec, a child, a pod or a claim changes in a way that could call for a write.
 func (s Snapshot) Fingerprint() uint64 {
 	var hash maphash.Hash
 	hash.SetSeed(seed)
@@ -106,7 +143,11 @@ func (s Snapshot) Fingerprint() uint64 {
 			}
 		}
 	}
-	fmt.Fprintln(&hash, s.ClaimsErr != nil)
+	var pods uint64 // a sum, because they come in any order
+	for _, pod := range s.unready {
+		pods += maphash.String(seed, fmt.Sprint(pod.UID, pod.Running, pod.Reason, pod.ServerStarted, pod.StopBy.IsZero()))
+	}
+	fmt.Fprintln(&hash, pods, s.ClaimsErr != nil)
 	for _, claim := range s.Claims {
 		fmt.Fprintln(&hash, *claim)
 	}

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -14,15 +15,21 @@ import (
 	"sketchlog.io/operator/render"
 )
 
-// A page bounds how many whole objects are in memory at once. ConfigMaps get smaller ones, since
-// kubectl apply copies a large one's data into its metadata, up to 256 KiB.
-const pageSize, configMapPageSize = 50, 15
+// A page bounds how many whole objects are in memory at once.
+const (
+	defaultPageSize = 50
+	// kubectl apply copies a large ConfigMap's data into its metadata, up to 256 KiB.
+	metadataPageSize = 15
+	// Claims are small, and every one of a namespace is listed.
+	claimPageSize = 500
+)
 
 // source is one kind's list and watch, with a label selector.
 type source struct {
 	kind, selector string
 	// optional marks a kind that most clusters can do without, so its API or the right to it may be missing.
 	optional bool
+	pageSize int64 // 0 for the default
 	list     func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	watch    func(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
@@ -56,6 +63,7 @@ func childSource(client *kube.Client, namespace string, row render.Child) source
 	case kube.StatefulSet:
 		return from(s, client.Apps.StatefulSets(namespace))
 	}
+	s.pageSize = metadataPageSize
 	return from(s, client.Metadata.Resource(row.Resource).Namespace(namespace))
 }
 
@@ -68,23 +76,15 @@ func podSource(client *kube.Client, namespace, cluster string) source {
 	return from(source{kind: kube.Pod, selector: selector.String()}, client.Core.Pods(namespace))
 }
 
-// claimSource selects the claims of one cluster or, with no name, of all. A StatefulSet gives its
-// claims the labels of its selector.
-func claimSource(client *kube.Client, namespace, cluster string) source {
-	selector := labels.Set{workloadLabel: "statefulset"}
-	if cluster != "" {
-		selector[ClusterLabel] = cluster
-	}
-	return from(source{kind: kube.Claim, selector: selector.String(), optional: true}, client.Core.PersistentVolumeClaims(namespace))
+// claimSource has no selector, because a StatefulSet mounts a claim by its name, whatever its labels.
+func claimSource(client *kube.Client, namespace string) source {
+	return from(source{kind: kube.Claim, optional: true, pageSize: claimPageSize}, client.Core.PersistentVolumeClaims(namespace))
 }
 
 // each visits every object, a page at a time, and returns the version of the list.
 func (s source) each(ctx context.Context, timeout time.Duration, visit func(metav1.Object)) (string, error) {
 	// No resourceVersion: with one, older servers ignore the limit and send everything at once.
-	options := metav1.ListOptions{LabelSelector: s.selector, Limit: pageSize}
-	if s.kind == "ConfigMap" {
-		options.Limit = configMapPageSize
-	}
+	options := metav1.ListOptions{LabelSelector: s.selector, Limit: cmp.Or(s.pageSize, defaultPageSize)}
 	for {
 		pageCtx, cancel := context.WithTimeout(ctx, timeout)
 		page, err := s.list(pageCtx, options)

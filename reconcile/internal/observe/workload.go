@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -18,12 +17,8 @@ type Workload struct {
 	Wanted, Pods, Updated, Ready, Available int32
 	// Revision is that of the pods of the latest spec, if the controller has said.
 	Revision string
-	// Shards is the value of the ShardsKey annotation.
-	Shards string
 	// ClaimSize is that of the claim template in bytes, or 0 if there is none.
 	ClaimSize int64
-	// What the servers are set up with.
-	Mesh, Sharded, HasStorage, HasToken bool
 	// Applied is when our apply last changed the object.
 	Applied time.Time
 	// From a Deployment's conditions: it could not create its ReplicaSet, or a pod, or missed its deadline.
@@ -43,7 +38,7 @@ func newWorkload(object metav1.Object) *Workload {
 		status := object.Status
 		w.Observed, w.Wanted = status.ObservedGeneration >= object.Generation, *object.Spec.Replicas
 		w.Pods, w.Updated, w.Ready, w.Available = status.Replicas, status.UpdatedReplicas, status.ReadyReplicas, status.AvailableReplicas
-		w.Paused, w.HasToken = object.Spec.Paused, HasToken(object.Spec.Template)
+		w.Paused = object.Spec.Paused
 		for _, condition := range status.Conditions {
 			w.note(condition)
 		}
@@ -51,34 +46,14 @@ func newWorkload(object metav1.Object) *Workload {
 		status := object.Status
 		w.Observed, w.Wanted = status.ObservedGeneration >= object.Generation, *object.Spec.Replicas
 		w.Pods, w.Updated, w.Ready, w.Available = status.Replicas, status.UpdatedReplicas, status.ReadyReplicas, status.AvailableReplicas
-		w.Revision, w.HasToken = status.UpdateRevision, HasToken(object.Spec.Template)
-		w.Shards = object.Annotations[ShardsKey]
+		w.Revision = status.UpdateRevision
 		for _, claim := range object.Spec.VolumeClaimTemplates {
 			w.ClaimSize = claim.Spec.Resources.Requests.Storage().Value()
 		}
-		has := func(name string) bool { return ServerVariable(object.Spec.Template, name) != nil }
-		w.Mesh, w.Sharded, w.HasStorage = has("SKETCHLOG_PEERS"), has("SKETCHLOG_SHARD"), has("SKETCHLOG_DB_URI")
 	default:
 		return nil
 	}
 	return w
-}
-
-// ServerVariable returns a variable of the server's container, or nil.
-func ServerVariable(pod corev1.PodTemplateSpec, name string) *corev1.EnvVar {
-	for _, container := range pod.Spec.Containers {
-		i := slices.IndexFunc(container.Env, func(variable corev1.EnvVar) bool { return variable.Name == name })
-		if i >= 0 && container.Name == "sketchlog" {
-			return &container.Env[i]
-		}
-	}
-	return nil
-}
-
-// HasToken reports whether a pod's server is given a token to require.
-func HasToken(pod corev1.PodTemplateSpec) bool {
-	token := ServerVariable(pod, "SKETCHLOG_AUTH_TOKEN")
-	return token != nil && (token.ValueFrom != nil || token.Value != "")
 }
 
 func (w *Workload) note(condition appsv1.DeploymentCondition) {

@@ -2,10 +2,11 @@ package plan
 
 import (
 	"fmt"
-	"slices"
+	"maps"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/observe"
@@ -15,76 +16,99 @@ import (
 // VolumeWarningPrefix starts each warning about claims that differ from the spec.
 const VolumeWarningPrefix = "spec.storage.volume: "
 
+// ClaimChange is one patch of a claim. It either raises its size, or sets its labels.
+type ClaimChange struct {
+	Claim *observe.Claim
+	// Size is nil for a change of labels.
+	Size *resource.Quantity
+	// Labels are all that we set on the claim, and CommonLabels records those of them that come from the spec.
+	Labels       labels.Set
+	CommonLabels string
+}
+
 func (p Plan) claimsWhere(condition func(*observe.Claim) bool) []*observe.Claim {
-	return slices.DeleteFunc(slices.Clone(p.Claims), func(claim *observe.Claim) bool { return !condition(claim) })
+	return where(p.Observed.Claims, func(claim *observe.Claim) bool { return !claim.Terminating && condition(claim) })
 }
 
-func (p Plan) claimsFrom(ordinal int32) []*observe.Claim {
-	return p.claimsWhere(func(claim *observe.Claim) bool { return claim.Ordinal >= ordinal })
+// mounts reports whether the target has a pod for a claim.
+func (p Plan) mounts(claim *observe.Claim) bool {
+	return (p.Target.Spec.HasVolume() || p.Target.Servers.Storage == render.Volume) && claim.Ordinal < p.Target.Servers.Replicas
 }
 
-// claimsToGrow leaves out those that have no volume yet, whose size cannot change.
-func (p Plan) claimsToGrow() []*observe.Claim {
-	return p.claimsWhere(func(claim *observe.Claim) bool {
-		return p.Spec.HasVolume() && claim.Bound && claim.Requested < p.Spec.Storage.Volume.Size.Value()
-	})
-}
-
-// ClaimLabels returns the spec's commonLabels as a claim records them. The spec must have a volume.
-func (p Plan) ClaimLabels() string {
-	return specOf(p.rendered[p.Servers().ID]).Claims[0].Annotations[render.CommonLabelsAnnotation]
-}
-
-func (p Plan) claimsToRelabel() []*observe.Claim {
-	if len(p.Claims) == 0 || !p.Spec.HasVolume() {
+func (p Plan) claimChanges() (changes []ClaimChange) {
+	if !p.Target.Spec.HasVolume() || len(p.Observed.Claims) == 0 {
 		return nil
 	}
-	want := p.ClaimLabels()
-	return p.claimsWhere(func(claim *observe.Claim) bool { return claim.CommonLabels != want || claim.LabelsEdited })
+	size, common := p.Target.Spec.Storage.Volume.Size, specOf(p.Target.Objects[p.Servers().ID]).Claims[0].Annotations[render.CommonLabelsAnnotation]
+	for _, claim := range p.claimsWhere(func(*observe.Claim) bool { return true }) {
+		if claim.Bound && claim.Requested < size.Value() { // a claim cannot grow until it has a volume
+			changes = append(changes, ClaimChange{Claim: claim, Size: size})
+		}
+		// A claim that was made by hand gets the StatefulSet's labels, so that it says how it is written from now on.
+		adopt, want := !claim.Labelled && p.mounts(claim), labels.Merge(observe.ParseLabels(common), nil)
+		if adopt {
+			maps.Copy(want, observe.ClaimLabels(p.Observed.Cluster.Name))
+		}
+		if shards := p.Target.Servers.Shards; adopt && shards > 0 {
+			want[render.ShardsKey] = fmt.Sprint(shards)
+		}
+		if adopt || claim.CommonLabels != common || claim.LabelsEdited {
+			changes = append(changes, ClaimChange{Claim: claim, Labels: want, CommonLabels: common})
+		}
+	}
+	return changes
 }
 
-// CannotRelabel returns the warning for a claim whose labels the API server has refused.
-func CannotRelabel(cause error) string {
+// WarningFor returns the warning for changes of one sort that the API server has refused.
+func WarningFor(refused []ClaimChange, cause error) string {
+	if refused[0].Size == nil {
+		return cannotLabel(cause)
+	}
+	var claims []*observe.Claim
+	for _, change := range refused {
+		claims = append(claims, change.Claim)
+	}
+	return fmt.Sprintf("%s%s cannot grow to %s: %v", VolumeWarningPrefix, ListClaims(claims), refused[0].Size, health.OneLine(cause.Error()))
+}
+
+func cannotLabel(cause error) string {
 	return "spec.commonLabels: existing claims keep their labels: " + health.OneLine(cause.Error())
 }
 
-// CannotGrow returns the warning for claims that the API server has refused to grow.
-func (p Plan) CannotGrow(claims []*observe.Claim, cause error) string {
-	return fmt.Sprintf("%s%s cannot grow to %s: %v", VolumeWarningPrefix, listClaims(claims), p.Spec.Storage.Volume.Size, health.OneLine(cause.Error()))
+// terminatingClaims is the state of servers whose next restart would lose their streams.
+func (p Plan) terminatingClaims() health.State {
+	claims := where(p.Observed.Claims, func(claim *observe.Claim) bool { return claim.Terminating && p.mounts(claim) })
+	if len(claims) == 0 {
+		return health.State{}
+	}
+	return health.Pending(health.ClaimTerminating, "someone has deleted %s; a claim and its streams go as soon as its pod stops, so take a backup first", ListClaims(claims))
 }
 
-// claimWarnings says how the claims differ from what the spec suggests. If the spec is held back,
-// the StatefulSet as it is decides which claims are served.
-func (p Plan) claimWarnings(heldBack bool) (warnings []string) {
-	var served int32
-	var templateSize int64
-	for _, step := range p.Steps {
-		if step.Active() && step.Row.RunsServers && step.Current.Workload.ClaimSize > 0 {
-			served, templateSize = step.Current.Workload.Wanted, step.Current.Workload.ClaimSize
-		}
-	}
-	if !heldBack {
-		if served = 0; p.Spec.HasVolume() {
-			served = *p.Spec.Replicas
-		}
-	}
+// claimWarnings says how the claims differ from what the target asks for.
+func (p Plan) claimWarnings() (warnings []string) {
 	warn := func(claims []*observe.Claim, format string, args ...any) {
 		if len(claims) > 0 {
-			warnings = append(warnings, fmt.Sprintf(format, append([]any{listClaims(claims)}, args...)...))
+			warnings = append(warnings, fmt.Sprintf(format, append([]any{ListClaims(claims)}, args...)...))
 		}
 	}
-	warn(p.claimsFrom(served), "spec.storage: no pod serves the streams on %s, so they are not in the answers; "+
+	if unsafe := p.terminatingClaims(); unsafe.Phase != "" {
+		warnings = append(warnings, "spec.storage: "+unsafe.Message)
+	}
+	warn(p.claimsWhere(func(c *observe.Claim) bool { return !p.mounts(c) }), "spec.storage: no pod mounts %s, so the streams there are missing from query results; "+
 		"give each claim its pod again, or delete it if its streams are not needed")
-	if !p.Spec.HasVolume() {
+	spec := p.Target.Spec
+	if !spec.HasVolume() {
 		return warnings
 	}
 
-	if p.ClaimsErr != nil && len(p.Spec.CommonLabels) > 0 {
-		warnings = append(warnings, CannotRelabel(p.ClaimsErr))
-	}
-	size, class := p.Spec.Storage.Volume.Size, p.Spec.Storage.Volume.StorageClassName
-	if p.ClaimsErr != nil && templateSize != 0 && templateSize != size.Value() {
-		warnings = append(warnings, fmt.Sprintf("%sexisting claims keep their size, because the operator cannot see them: %v", VolumeWarningPrefix, p.ClaimsErr))
+	size, class := spec.Storage.Volume.Size, spec.Storage.Volume.StorageClassName
+	if cause, set := p.Observed.ClaimsErr, p.Observed.StatefulSet(); cause != nil {
+		if len(spec.CommonLabels) > 0 {
+			warnings = append(warnings, cannotLabel(cause))
+		}
+		if set.Active() && set.Current.Workload.ClaimSize != 0 && set.Current.Workload.ClaimSize != size.Value() {
+			warnings = append(warnings, fmt.Sprintf("%sexisting claims keep their size, because the operator cannot see them: %v", VolumeWarningPrefix, cause))
+		}
 	}
 	warn(p.claimsWhere(func(c *observe.Claim) bool { return !c.Bound && c.Requested < size.Value() }),
 		VolumeWarningPrefix+"%s cannot grow to %s until bound to a volume", size)
@@ -99,7 +123,8 @@ func (p Plan) claimWarnings(heldBack bool) (warnings []string) {
 	return warnings
 }
 
-func listClaims(claims []*observe.Claim) string {
+// ListClaims names claims with their sizes.
+func ListClaims(claims []*observe.Claim) string {
 	names := make([]string, len(claims))
 	for i, claim := range claims {
 		names[i] = fmt.Sprintf("%s (%s)", claim.Name, resource.NewQuantity(claim.Requested, resource.BinarySI))

@@ -71,7 +71,7 @@ func (c Conflicts) backOff(p Plan, now time.Time) (h hold) {
 		backoff := min(firstBackoff<<min(conflict.repairs-immediateRepairs, 16), longestBackoff)
 		why := health.Pending(health.FieldConflict, "%s", conflict.Describe(step))
 		if why.RequeueAfter = conflict.last.Add(backoff).Sub(now); why.RequeueAfter > 0 {
-			h = hold{append(h.steps, step), health.Worst(h.why, why)}
+			h = hold{steps: append(h.steps, step), why: health.Worst(h.why, why)}
 		}
 	}
 	return h

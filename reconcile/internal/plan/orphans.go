@@ -1,38 +1,32 @@
 package plan
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"sketchlog.io/operator/reconcile/internal/kube"
+	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/reconcile/internal/target"
 )
 
 // Replacing a StatefulSet leaves its pods without an owner until the new one adopts them. If the
 // spec changes to a Deployment in that moment, nothing would ever stop those pods.
 
-// MayHaveOrphans returns the name of the StatefulSet whose orphaned pods the plan must know about,
-// or "". It must if the spec has no StatefulSet, and an earlier spec's children are to be pruned.
-func (p Plan) MayHaveOrphans() string {
-	set := p.Where(func(step Step) bool { return step.ID.Kind == kube.StatefulSet })[0]
-	if set.Wanted() || len(p.Where(Step.Prunes)) == 0 {
-		return ""
+// StrayPods are orphans that the target has no StatefulSet to adopt.
+func (p Plan) StrayPods() []observe.Pod {
+	if !p.Target.HasSpec() || p.Target.Wants(p.Observed.StatefulSet()) {
+		return nil
 	}
-	return set.ID.Name
+	return p.Observed.Orphans()
 }
 
-// collectOrphans plans a StatefulSet with no replicas, which adopts the pods and stops them. It
+// collectStrayPods plans a StatefulSet with no replicas, which adopts the pods and stops them. It
 // needs no right to delete pods. The next plan prunes it.
-func collectOrphans(cluster *observe.Cluster, set observe.Child) (Step, error) {
-	decoded, err := cluster.Decode()
+func (p Plan) collectStrayPods(child observe.Child) Step {
+	cluster, spec := p.Observed.Cluster, p.Target.Spec
+	spec.Replicas = new(int32(0))
+	object, err := child.Row.Render(&crds.SketchLogCluster{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: cluster.Name}, Spec: spec})
 	if err != nil {
-		return Step{}, err
+		return Step{Child: child, Action: Unchanged, Failure: err}
 	}
-	object, err := set.Row.Render(decoded)
-	if err != nil {
-		return Step{}, err
-	}
-	if err := unstructured.SetNestedField(object.Object, int64(0), "spec", "replicas"); err != nil {
-		return Step{}, err
-	}
-	return Step{Child: set, Action: Created, Desired: object, Temporary: true, Unchecked: "it is not needed yet"}, addOwnerAndHash(object, cluster)
+	return Step{Child: child, Action: Created, Desired: target.Stamped(object, cluster), Temporary: true, Unchecked: "it is not needed yet"}
 }

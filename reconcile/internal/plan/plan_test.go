@@ -2,138 +2,20 @@ package plan
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
-	"sketchlog.io/operator/reconcile/internal/fields"
-	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/reconcile/internal/target"
+	"sketchlog.io/operator/render"
 )
-
-const (
-	mesh   = "mesh: {secretRef: {name: m, key: k}}"
-	volume = "storage: {volume: {}}"
-)
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func clusterWith(spec string) *observe.Cluster {
-	object := &unstructured.Unstructured{}
-	if err := yaml.Unmarshal([]byte("{kind: SketchLogCluster, metadata: {namespace: ns, name: c, uid: cluster-uid}, spec: "+spec+"}"), object); err != nil {
-		panic(err)
-	}
-	return observe.NewCluster(object)
-}
-
-// objects stands in for a namespace, by "Kind/name".
-type objects map[string]*unstructured.Unstructured
-
-func nameOf(id kube.ID) string { return id.Kind + "/" + id.Name }
-
-// applied returns the children of a spec as the API server would store them, fully rolled out.
-func applied(spec string) objects {
-	stored := objects{}
-	for id, desired := range must(Render(observe.Empty(clusterWith(spec)))).Objects {
-		empty := &unstructured.Unstructured{}
-		empty.SetGroupVersionKind(desired.GroupVersionKind())
-		object := must(fields.Merge(empty, desired))
-		if replicas, isWorkload, _ := unstructured.NestedInt64(object.Object, "spec", "replicas"); isWorkload {
-			object.Object["status"] = map[string]any{"replicas": replicas, "updatedReplicas": replicas, "availableReplicas": replicas}
-		}
-		stored[nameOf(id)] = object
-	}
-	return stored
-}
-
-func (o objects) with(other objects, names ...string) objects {
-	for _, name := range names {
-		o[name] = other[name]
-	}
-	return o
-}
-
-func (o objects) without(name string) objects {
-	delete(o, name)
-	return o
-}
-
-func (o objects) set(name, path string, value any) objects {
-	if err := unstructured.SetNestedField(o[name].Object, value, strings.Split(path, " ")...); err != nil {
-		panic(err)
-	}
-	return o
-}
-
-// drifted is a hand edit, which takes fields out of our managedFields entry.
-func (o objects) drifted(name string) objects { return o.set(name, "metadata managedFields", []any{}) }
-
-func (o objects) deleting(name string) objects {
-	return o.set(name, "metadata deletionTimestamp", "2026-01-01T00:00:00Z")
-}
-
-func (o objects) foreign(name string) objects {
-	return o.set(name, "metadata", map[string]any{"name": o[name].GetName()})
-}
-
-func (o objects) snapshot(spec string) observe.Snapshot {
-	observed := observe.Empty(clusterWith(spec))
-	for _, child := range observed.Children {
-		child.Live, child.Fetched = o[nameOf(child.ID)], true
-		child.Current = must(observe.Summarize(child.Live))
-		observed = observed.With(child)
-	}
-	return observed
-}
-
-func planFor(observed observe.Snapshot) Plan {
-	return must(New(observed, must(Render(observed))))
-}
-
-// outline says what a decision does now and, after "|", why it does not do more.
-func outline(d Decision) string {
-	var parts []string
-	for _, step := range append(d.Writes, d.Prunes...) {
-		parts = append(parts, fmt.Sprint(step.Action, " ", nameOf(step.ID)))
-	}
-	return strings.Trim(strings.Join(parts, ", ")+" | "+d.Status.Blocked.Reason, " |")
-}
-
-const (
-	configMap   = "ConfigMap/c-config"
-	deployment  = "Deployment/c-sketchlog"
-	statefulSet = "StatefulSet/c-sketchlog"
-	service     = "Service/c-sketchlog"
-	peers       = "Service/c-peers"
-)
-
-type decisionCase struct {
-	stored     objects
-	spec, want string
-}
-
-func checkDecisions(t *testing.T, cases map[string]decisionCase) {
-	t.Helper()
-	for name, test := range cases {
-		decision := Decide(planFor(test.stored.snapshot(test.spec)), nil, time.Now())
-		if have := outline(decision); have != test.want {
-			t.Errorf("%s:\nhave %s\nwant %s\n%s", name, have, test.want, decision.Status.Blocked.Message)
-		}
-	}
-}
 
 func TestDecisions(t *testing.T) {
-	switching := func() objects { return applied("{}").with(applied("{"+mesh+"}"), statefulSet, peers) }
+	switching := func() world { return applied("{}").with(applied("{"+mesh+"}"), statefulSet, peers) }
 	checkDecisions(t, map[string]decisionCase{
-		"new":                {objects{}, "{}", "created " + configMap + ", created " + service + ", created " + deployment},
+		"new":                {world{}, "{}", "created " + configMap + ", created " + service + ", created " + deployment},
 		"in sync":            {applied("{}"), "{}", ""},
 		"a setting":          {applied("{}"), "{maxStreams: 5}", "configured " + configMap + ", configured " + deployment},
 		"only the Service":   {applied("{}"), "{serviceType: NodePort}", "configured " + service},
@@ -159,60 +41,90 @@ func TestDecisions(t *testing.T) {
 }
 
 func TestAChildThatOldPodsDoNotNeedIsPrunedAtOnce(t *testing.T) {
-	observed := applied("{" + volume + "}").snapshot("{}")
-	child := observed.Child(kube.ID{Kind: kube.Service, Namespace: "ns", Name: "c-peers"})
-	child.Row = new(*child.Row)
-	child.Row.PruneAfterRollout = false
-	if have := outline(Decide(planFor(observed.With(child)), nil, time.Now())); have != "created "+deployment+", deleted "+peers {
-		t.Error(have)
-	}
+	checkDecisions(t, map[string]decisionCase{"a budget": {applied("{disruptionBudget: {}}"), "{image: b}",
+		"configured " + deployment + ", deleted PodDisruptionBudget/c-sketchlog"}})
 }
 
-func TestOnlyChildrenThatMayNeedAWriteAreFetched(t *testing.T) {
-	for want, stored := range map[string]objects{
-		"[]":                       {},
-		"[Service ns/c-sketchlog]": applied("{}").drifted(service),
-		"[ConfigMap ns/c-config]":  applied("{}").without(configMap).foreign(service),
+func TestWhatIsReadBeforeAPlan(t *testing.T) {
+	const everything = "{[ConfigMap ns/c-config Deployment ns/c-sketchlog Service ns/c-sketchlog] true true}"
+	for name, test := range map[string]decisionCase{
+		"new":                     {world{}, "{}", "{[] false false}"},
+		"new, with more":          {world{}, "{ingress: {}, " + volume + "}", "{[Ingress ns/c-sketchlog] false true}"},
+		"in sync":                 {applied("{}"), "{}", "{[] false false}"},
+		"in sync, with no record": {applied("{}").released(), "{}", "{[] false false}"},
+		"an edited Service":       {applied("{}").drifted(service), "{}", "{[Service ns/c-sketchlog] false false}"},
+		"edited servers":          {applied("{}").drifted(deployment), "{}", everything},
+		"an edit of the spec":     {applied("{}"), "{keepData: true}", everything},
+		"an edit, with no record": {applied("{}").released(), "{serviceType: NodePort}", everything},
+		"an invalid spec":         {applied("{}").released(), "{alpha: 5}", everything},
 	} {
-		observed := stored.snapshot("{}")
-		for i := range observed.Children {
-			observed.Children[i].Fetched = false
-		}
-		if have := fmt.Sprint(ToFetch(observed, must(Render(observed)))); have != want {
-			t.Errorf("have %s, want %s", have, want)
+		observed := test.stored.snapshot(test.spec)
+		if have := fmt.Sprint(ToRead(observed, target.Render(observed.Cluster))); have != test.want {
+			t.Errorf("%s: have %s, want %s", name, have, test.want)
 		}
 	}
 }
 
 func TestOrphanedPodsAreCollectedOnceTheDeploymentIsUp(t *testing.T) {
-	leftover := func(names ...string) objects { return applied("{}").with(applied("{"+mesh+"}"), names...) }
-	for want, stored := range map[string]objects{
-		"created " + deployment:                            leftover(peers).without(deployment),
-		"created " + statefulSet + " | WaitingForDeletion": leftover(peers),
-		"WaitingForDeletion":                               leftover(peers, statefulSet),
-	} {
-		observed := stored.snapshot("{}")
-		if planFor(observed).MayHaveOrphans() == "" {
-			t.Errorf("%s: the pods would not be listed", want)
-		}
-		observed.OrphanedPods = []string{"c-sketchlog-0"}
-		if decision := Decide(planFor(observed), nil, time.Now()); outline(decision) != want || decision.Cacheable() {
-			t.Errorf("have %s, want %s; final: %v", outline(decision), want, decision.Cacheable())
-		}
+	leftover := func() world {
+		return applied("{}").with(applied("{"+mesh+"}"), peers, statefulSet).eachPod(func(pod *observe.Pod) { pod.Orphan = nameOf(pod.Workload) == statefulSet })
 	}
-	observed := applied("{}").snapshot("{}")
-	if planFor(observed).MayHaveOrphans() != "" {
-		t.Error("pods would be listed for a cluster with no leftover")
+	replaced := func() world {
+		w := leftover()
+		delete(w.objects, statefulSet)
+		return w
+	}
+	for want, stored := range map[string]world{
+		"created " + deployment:                            replaced().without(deployment),
+		"created " + statefulSet + " | WaitingForDeletion": replaced(),
+		"WaitingForDeletion":                               leftover(),
+	} {
+		if decision := decide(stored.snapshot("{}")); outline(decision) != want || decision.Settles {
+			t.Errorf("have %s, want %s; settles: %v", outline(decision), want, decision.Settles)
+		}
 	}
 }
 
+func TestClientsStayOnTheOldServersUntilTheNewOnesAreUp(t *testing.T) {
+	const shards, old = "{replicas: 2, sharding: {}}", "map[sketchlog-cluster:c sketchlog.io/workload:deployment]"
+	const routers = "map[app.kubernetes.io/component:router app.kubernetes.io/instance:c sketchlog.io/workload:router]"
+	adding := func() world { return applied(shards).with(applied("{}"), deployment, service) }
+	removing := func() world {
+		return applied("{}").with(applied(shards), statefulSet, peers, router, routerConfig, service)
+	}
+	down := func(w world, name string) world { return w.set(name, "status availableReplicas", int64(0)) }
+	for name, test := range map[string]decisionCase{
+		"sharding is added":       {applied("{}"), shards, old},
+		"no router is ready":      {down(adding(), router), shards, old},
+		"a shard is not ready":    {down(adding(), statefulSet), shards, old},
+		"the Service is deleted":  {down(adding(), router).without(service), shards, old},
+		"the old server is down":  {down(adding(), router).set(deployment, "status readyReplicas", int64(0)), shards, routers},
+		"all is up":               {adding(), shards, routers},
+		"sharding is removed":     {down(removing(), deployment), "{}", routers},
+		"its successor is up":     {removing(), "{}", "map[sketchlog-cluster:c]"},
+		"a mesh, with no router":  {applied("{" + mesh + "}"), shards, "map[sketchlog-cluster:c sketchlog.io/workload:statefulset]"},
+		"a mesh, and one running": {applied("{"+mesh+"}").with(applied(shards), router), shards, routers},
+	} {
+		step := first(where(decide(test.stored.snapshot(test.spec)).Writes, func(step Step) bool { return step.Row.Role == render.RoleService }))
+		if step.Desired == nil {
+			t.Errorf("%s: the Service is not written", name)
+		} else if selector, _, _ := unstructured.NestedMap(step.Desired.Object, "spec", "selector"); fmt.Sprint(selector) != test.want {
+			t.Errorf("%s: the Service selects %v, want %s", name, selector, test.want)
+		}
+	}
+	checkDecisions(t, map[string]decisionCase{"a mesh keeps its pods until a router runs": {applied("{" + mesh + "}"), shards,
+		"configured " + configMap + ", configured " + service + ", configured " + peers + ", created " + routerConfig + ", created " + router}})
+}
+
 func TestRepairsBackOff(t *testing.T) {
-	p, now := planFor(applied("{}").drifted(service).snapshot("{}")), time.Now()
+	observed := applied("{}").drifted(service).snapshot("{}")
+	inForce := target.Render(observed.Cluster)
+	p, now := planFor(observed, inForce, inForce), time.Now()
 	step, conflicts := p.Where(Step.Writes)[0], Conflicts{}
 	var waits []time.Duration
 	for range 16 {
-		wait := Decide(p, conflicts, now).Status.Blocked.RequeueAfter
-		if now = now.Add(wait); len(Decide(p, conflicts, now).Writes) != 1 {
+		wait := p.Decide(conflicts, now).Findings.Blocked.RequeueAfter
+		if now = now.Add(wait); len(p.Decide(conflicts, now).Writes) != 1 {
 			t.Fatalf("still held after %s", wait)
 		}
 		waits, conflicts[step.ID] = append(waits, wait), conflicts[step.ID].Repaired(now)
@@ -221,33 +133,46 @@ func TestRepairsBackOff(t *testing.T) {
 		t.Error(have)
 	}
 	now = now.Add(resetAfter + time.Second)
-	if conflicts[step.ID] = conflicts[step.ID].Repaired(now); len(Decide(p, conflicts, now).Writes) != 1 {
+	if conflicts[step.ID] = conflicts[step.ID].Repaired(now); len(p.Decide(conflicts, now).Writes) != 1 {
 		t.Error("a long break did not end the conflict")
 	}
 }
 
 func TestTheGossipSettingsNeverReachOnlySomePods(t *testing.T) {
 	const spec = "{replicas: 2, " + mesh + "}"
-	unmarked := func(stored objects, names ...string) objects {
+	unmarked := func(stored world, names ...string) world {
 		for _, name := range names {
 			stored.set(name, "metadata annotations", map[string]any{})
 		}
 		return stored
 	}
+	replacing := func(w world) world {
+		delete(w.objects, statefulSet)
+		return w.eachPod(func(pod *observe.Pod) { pod.Orphan = true })
+	}
+	recorded := func(w world) world {
+		w.accepted.DefaultGossip = true
+		return w
+	}
 	for name, test := range map[string]struct {
-		stored objects
+		stored world
 		tuned  bool
 	}{
-		"a new mesh":                     {objects{}, true},
-		"from one server":                {applied("{" + volume + "}"), true},
-		"one marker is lost":             {unmarked(applied(spec), statefulSet), true},
-		"running untuned":                {unmarked(applied(spec), statefulSet, configMap), false},
-		"untuned, amid a replacement":    {unmarked(applied(spec), configMap).without(statefulSet), false},
-		"untuned, and scaled to nothing": {unmarked(applied("{replicas: 0, "+mesh+"}"), statefulSet, configMap), true},
+		"a new mesh":                          {world{}, true},
+		"from one server":                     {applied("{" + volume + "}").released(), true},
+		"only the headless Service is left":   {applied(spec).released().without(configMap, statefulSet), true},
+		"one marker is lost":                  {unmarked(applied(spec), statefulSet).released(), true},
+		"both are lost amid a replacement":    {replacing(applied(spec).without(configMap)), true},
+		"running untuned":                     {unmarked(applied(spec), statefulSet, configMap).released(), false},
+		"untuned, as the record says":         {recorded(unmarked(applied(spec), statefulSet, configMap)), false},
+		"untuned, amid a replacement":         {replacing(unmarked(applied(spec), configMap)).released(), false},
+		"untuned, and its pods have all gone": {recorded(unmarked(applied("{replicas: 0, "+mesh+"}"), statefulSet, configMap)), true},
 	} {
-		desired := must(Render(test.stored.snapshot(spec))).Objects[kube.ID{Kind: "ConfigMap", Namespace: "ns", Name: "c-config"}]
-		if _, tuned, _ := unstructured.NestedString(desired.Object, "data", "SKETCHLOG_SYNC_INTERVAL"); tuned != test.tuned {
-			t.Errorf("%s: tuned is %v", name, tuned)
+		observed := test.stored.snapshot(spec)
+		settings := target.Render(observed.Cluster).Fit(observed).Objects[observed.ByRole(render.RoleSettings).ID]
+		_, tuned, _ := unstructured.NestedString(settings.Object, "data", "SKETCHLOG_SYNC_INTERVAL")
+		if record := decide(observed).Findings.Accepted; tuned != test.tuned || record.DefaultGossip == tuned {
+			t.Errorf("%s: tuned is %v, and the record %+v", name, tuned, record)
 		}
 	}
 }

@@ -25,7 +25,7 @@ func needsReplacement(live, desired *unstructured.Unstructured) bool {
 	return !slices.EqualFunc(renderedClaims(live), after.Claims, func(have, want corev1.PersistentVolumeClaim) bool {
 		// Existing claims grow in place, so the size matters only once new ones are to be made.
 		sameSize := after.Replicas <= before.Replicas || equality.Semantic.DeepEqual(have.Spec.Resources, want.Spec.Resources)
-		sameShards := after.Replicas == 0 || want.Labels[observe.ShardsKey] == have.Labels[observe.ShardsKey]
+		sameShards := after.Replicas == 0 || want.Labels[render.ShardsKey] == have.Labels[render.ShardsKey]
 		sameLabels := want.Annotations[render.CommonLabelsAnnotation] == have.Annotations[render.CommonLabelsAnnotation]
 		return have.Name == want.Name && sameSize && sameShards && sameLabels &&
 			equality.Semantic.DeepEqual(have.Spec.StorageClassName, want.Spec.StorageClassName)
@@ -41,7 +41,7 @@ func renderedClaims(live *unstructured.Unstructured) (claims []corev1.Persistent
 }
 
 // statefulSetToApply adds to a step's rendering what must last from one StatefulSet to the next.
-func statefulSetToApply(step Step, observed observe.Snapshot) *unstructured.Unstructured {
+func statefulSetToApply(step Step, peers *unstructured.Unstructured) *unstructured.Unstructured {
 	desired, claims := step.Desired.DeepCopy(), specOf(step.Desired).Claims
 	var carried map[string]string
 	switch step.Action {
@@ -60,7 +60,7 @@ func statefulSetToApply(step Step, observed observe.Snapshot) *unstructured.Unst
 			}
 		}
 	case Created: // perhaps the second half of a replacement
-		if peers := observed.Peers().Live; peers != nil {
+		if peers != nil {
 			_ = json.Unmarshal([]byte(peers.GetAnnotations()[observe.CarriedOverAnnotation]), &carried) // most have none
 		}
 	}

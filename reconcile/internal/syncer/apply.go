@@ -2,49 +2,63 @@ package syncer
 
 import (
 	"context"
-	"slices"
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/apply"
+	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
 )
 
 // applied is as much of a decision as has been carried out.
 type applied struct {
-	steps  []plan.Step
-	claims apply.PatchedClaims
+	steps  []apply.Done
+	claims []plan.ClaimChange
+	// observed and findings are as they stand afterwards.
+	observed observe.Snapshot
+	findings health.Findings
 }
 
 // apply carries out a decision. firstAttempt says that nothing has been written for this cluster yet.
-func (s *Syncer) apply(ctx context.Context, d plan.Decision, firstAttempt bool) (done applied, err error) {
-	if len(d.Writes)+len(d.Prunes)+len(d.Grow)+len(d.Relabel) == 0 {
+func (s *Syncer) apply(ctx context.Context, p plan.Plan, d plan.Decision, firstAttempt bool) (done applied, err error) {
+	done = applied{observed: p.Observed, findings: d.Findings}
+	if len(d.Writes)+len(d.Prunes)+len(d.Claims) == 0 {
 		return done, nil
 	}
-	phase := d.Cluster.Status.Phase
-	if brandNew := firstAttempt && d.IsEmpty() && phase == ""; !brandNew {
-		if err := s.checkUnchanged(ctx, d.Cluster); err != nil {
-			return done, err
+	cluster, write := p.Observed.Cluster, s.applier().Repair
+	switch {
+	case plan.IsNew(p.Observed):
+		if write = s.applier().Create; !firstAttempt || cluster.Status.Phase != "" {
+			err = s.checkUnchanged(ctx, cluster)
 		}
+	case d.Findings.Accepted != cluster.Status.Accepted && cluster.UID != "":
+		// The record goes first. If it lagged behind the children, holding back the next edit would undo this one.
+		write = s.applier().Write
+		done.observed.Cluster, err = s.patchStatus(ctx, cluster, map[string]any{"accepted": acceptedPatch(d.Findings.Accepted)})
+	default:
+		err = s.checkUnchanged(ctx, cluster)
 	}
-	// A new cluster skips the dry runs, unless it has what only the server can judge, or was refused before.
-	optional := slices.ContainsFunc(d.Writes, func(step plan.Step) bool { return step.Row.Optional })
-	if d.IsEmpty() && len(d.Spec.PodTemplate)+len(d.Spec.Patches) == 0 && !optional && phase != crds.PhaseError {
-		done.steps, err = s.applier().Write(ctx, d.Writes)
-	} else {
-		done.steps, err = s.applier().DryRunThenWrite(ctx, d.Writes)
+
+	if err == nil {
+		done.steps, err = write(ctx, d.Writes)
 	}
-	if d.IsEmpty() {
-		done.steps, err = s.applier().RollBack(ctx, done.steps, err)
+	if err == nil {
+		var pruned []apply.Done
+		pruned, err = s.applier().Write(ctx, d.Prunes)
+		done.steps = append(done.steps, pruned...)
 	}
-	if err != nil {
-		return done, err
+	if err == nil {
+		var warnings []string
+		done.claims, warnings, err = s.applier().PatchClaims(ctx, cluster.Namespace, d.Claims, false)
+		done.findings.Warnings = append(done.findings.Warnings, warnings...)
 	}
-	pruned, err := s.applier().Write(ctx, d.Prunes)
-	if done.steps = append(done.steps, pruned...); err != nil {
-		return done, err
+	if err != nil && plan.IsNew(p.Observed) { // a spec that never ran is not in force
+		done.findings.Accepted = crds.Accepted{}
 	}
-	done.claims, err = s.applier().PatchClaims(ctx, d, false)
+	for _, step := range done.steps {
+		step.Current = step.After
+		done.observed = done.observed.With(step.Child)
+	}
 	return done, err
 }
 

@@ -9,7 +9,6 @@ import (
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
-	"sketchlog.io/operator/reconcile/internal/plan"
 )
 
 // We do not watch Events. We list a pod's once it has been unready for longer than a normal start,
@@ -25,10 +24,10 @@ type podEvents struct {
 	expires time.Time
 }
 
-// assess returns the cluster's state: the worst of what blocks the plan, of each rollout, and of a missing API.
-func (s *Syncer) assess(ctx context.Context, observed observe.Snapshot, inputs plan.StatusInputs, cached podEvents) (health.State, podEvents, error) {
-	state := inputs.Blocked
-	for _, id := range inputs.Workloads {
+// assess returns the cluster's state: the worst of the findings and of each rollout.
+func (s *Syncer) assess(ctx context.Context, observed observe.Snapshot, findings health.Findings, cached podEvents) (health.State, podEvents, error) {
+	state := findings.Blocked
+	for _, id := range findings.Workloads {
 		if state.Phase == crds.PhaseError {
 			break
 		}
@@ -44,7 +43,7 @@ func (s *Syncer) assess(ctx context.Context, observed observe.Snapshot, inputs p
 		}
 		state = health.Worst(state, rollout.State(), health.State{RequeueAfter: poll})
 	}
-	return health.Worst(state, inputs.Missing), cached, nil
+	return health.Worst(state, findings.Unsafe, findings.Missing), cached, nil
 }
 
 // rollout gathers what is known about a workload's pods, and says when to read their Events again.

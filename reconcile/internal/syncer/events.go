@@ -3,6 +3,7 @@ package syncer
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/apply"
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
@@ -20,7 +22,7 @@ import (
 type event struct{ kind, reason, message string }
 
 // eventsFor returns one Event for the steps that wrote, and one for those that deleted.
-func eventsFor(decision plan.Decision, done applied, repair bool) (events []event) {
+func eventsFor(before observe.Snapshot, done applied, repair bool) (events []event) {
 	reason := "Created"
 	var written, deleted []string
 	for _, step := range done.steps {
@@ -28,7 +30,7 @@ func eventsFor(decision plan.Decision, done applied, repair bool) (events []even
 		case step.Action == plan.Deleted:
 			deleted = append(deleted, text)
 		case step.Temporary:
-		case repair && undoesEdit(decision, step):
+		case repair && isRepair(before, step):
 			reason, written = "Repaired", append(written, text)
 		case step.Action != plan.Created:
 			reason, written = "Updated", append(written, text)
@@ -36,11 +38,12 @@ func eventsFor(decision plan.Decision, done applied, repair bool) (events []even
 			written = append(written, text)
 		}
 	}
-	for _, claim := range done.claims.Grown {
-		reason, written = "Updated", append(written, kube.Claim+" "+claim.Name+" resized")
-	}
-	for _, claim := range done.claims.Relabelled {
-		reason, written = "Updated", append(written, kube.Claim+" "+claim.Name+" labelled")
+	for _, change := range done.claims {
+		what := " labelled"
+		if change.Size != nil {
+			what = " resized"
+		}
+		reason, written = "Updated", append(written, kube.Claim+" "+change.Claim.Name+what)
 	}
 	if written != nil {
 		events = append(events, event{corev1.EventTypeNormal, reason, strings.Join(written, ", ")})
@@ -51,14 +54,29 @@ func eventsFor(decision plan.Decision, done applied, repair bool) (events []even
 	return events
 }
 
-// undoesEdit reports whether a write under an unchanged spec put back what someone edited or deleted.
-// Other such writes come from a newer operator's rendering, or create an optional child that had to wait.
-func undoesEdit(decision plan.Decision, step plan.Step) bool {
-	if step.Live == nil {
-		return !step.Row.Optional || decision.InInventory(step.ID.Kind)
+// isRepair reports whether a write under an unchanged spec put back what someone edited or deleted.
+// Other such writes come from a newer operator's rendering, or are steps that had to wait.
+func isRepair(before observe.Snapshot, step apply.Done) bool {
+	if step.Current == nil {
+		return !step.Row.Optional || before.InInventory(step.ID.Kind)
 	}
-	last := step.Live.GetAnnotations()[observe.HashAnnotation]
-	return last == "" || last == step.Current.AppliedHash
+	return step.Current.AppliedHash == "" || step.UndoesEdit()
+}
+
+// eventsForStatus returns the Events for what a new status says, and the last one did not.
+func eventsForStatus(cluster *observe.Cluster, status crds.Status) (events []event) {
+	for _, warning := range status.Warnings {
+		if strings.HasPrefix(warning, plan.VolumeWarningPrefix) && !slices.Contains(cluster.Status.Warnings, warning) {
+			events = append(events, event{corev1.EventTypeWarning, "ClaimsKept", warning})
+		}
+	}
+	if held := health.Held(status); held.Phase != "" && (held.Reason != health.Held(cluster.Status).Reason || !cluster.Observed()) {
+		events = append(events, event{corev1.EventTypeWarning, held.Reason, held.Message})
+	}
+	if reason := health.Reason(status); status.Phase == crds.PhaseError && (reason != health.Reason(cluster.Status) || !cluster.Observed()) {
+		events = append(events, event{corev1.EventTypeWarning, reason, status.Message})
+	}
+	return events
 }
 
 // emit logs an event and records it on the cluster. It sends at once, not through client-go's

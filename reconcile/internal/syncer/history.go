@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
@@ -14,91 +15,80 @@ import (
 // History is what the reconciles of one cluster remember. It only saves work and sets the pace:
 // after a restart, which forgets it, the children come out the same.
 type History struct {
-	// inputs are those of the last cacheable decision, and fingerprint that of the snapshot after it.
-	inputs      plan.StatusInputs
-	fingerprint uint64
-	expires     time.Time // zero for never
+	uid       types.UID
+	settled   settled
+	failures  failures
+	conflicts plan.Conflicts
+	podEvents podEvents
 
-	failures              int // in a row
+	unsent                []event
 	lastWrite, lastStatus time.Time
-	pendingEvents         []event
-	conflicts             plan.Conflicts
-	applied               specVersion // the last spec that the children matched
-	rolledBack            specVersion // the last spec whose creation was undone
-	rolledBackAt          time.Time
-	podEvents             podEvents
+	// accepted is the record that we last wrote. An older CRD drops it from the status.
+	accepted crds.Accepted
 }
 
-type specVersion struct {
-	uid        types.UID
+// recall returns the cluster with its record, and forgets an earlier cluster of the same name.
+func (h *History) recall(cluster *observe.Cluster) *observe.Cluster {
+	if h.uid != cluster.UID {
+		*h = History{uid: cluster.UID}
+	}
+	if cluster.Status.Accepted == (crds.Accepted{}) {
+		return cluster.WithAccepted(h.accepted)
+	}
+	return cluster
+}
+
+// settled is a snapshot in which there was nothing left to do.
+type settled struct {
+	fingerprint uint64
+	findings    health.Findings
+	expires     time.Time // zero for never
+}
+
+func settle(decision plan.Decision, done applied) (s settled) {
+	if decision.Settles {
+		s.fingerprint, s.findings = done.observed.Fingerprint(), done.findings
+	}
+	if len(done.claims) < len(decision.Claims) { // what refused a claim's patch may allow it later
+		s.expires = time.Now().Add(time.Minute)
+	}
+	return s
+}
+
+func (s settled) holdsFor(observed observe.Snapshot) bool {
+	return s.fingerprint == observed.Fingerprint() && (s.expires.IsZero() || time.Now().Before(s.expires))
+}
+
+// failures is a run of failed reconciles.
+type failures struct {
+	count int
+	// After a rollback, a cluster of this generation is left alone until then. The deletions trigger a
+	// reconcile, which would otherwise create the same children again at once.
 	generation int64
+	leaveUntil time.Time
 }
 
-func versionOf(cluster *observe.Cluster) specVersion {
-	return specVersion{cluster.UID, cluster.Generation}
-}
-
-// claimRetry is how soon to patch claims again, since what refused may allow it by then.
-const claimRetry = time.Minute
-
-func (h *History) lastDecision(observed observe.Snapshot) (_ plan.StatusInputs, stillHolds bool) {
-	return h.inputs, h.fingerprint == observed.Fingerprint() && (h.expires.IsZero() || time.Now().Before(h.expires))
-}
-
-func (h *History) keepDecision(decision plan.Decision, inputs plan.StatusInputs, after observe.Snapshot) {
-	if h.fingerprint, h.expires = 0, (time.Time{}); decision.Cacheable() {
-		h.inputs, h.fingerprint = inputs, after.Fingerprint()
+// record notes the steps just done: their Events, and which of them were repairs.
+func (s *Syncer) record(h *History, p plan.Plan, decision plan.Decision, done applied) {
+	repair := decision.Rejected || !p.IsEdit && p.Observed.Cluster.Observed()
+	if events := eventsFor(p.Observed, done, repair); len(events) > 0 {
+		h.lastWrite, h.unsent = time.Now(), append(h.unsent, events...)
 	}
-	if len(decision.Grow)+len(decision.Relabel) > 0 {
-		h.expires = time.Now().Add(claimRetry)
-	}
-}
-
-func (h *History) neverWrote() bool { return h.lastWrite.IsZero() }
-
-// specApplied reports whether the children have matched this spec, so that a difference is drift.
-func (h *History) specApplied(cluster *observe.Cluster) bool {
-	return health.SpecApplied(cluster) || cluster.UID != "" && h.applied == versionOf(cluster)
-}
-
-// conflictsOf is empty for a new spec, which never waits for a conflict's backoff.
-func (h *History) conflictsOf(cluster *observe.Cluster) plan.Conflicts {
-	if !h.specApplied(cluster) {
-		return nil
-	}
-	return h.conflicts
-}
-
-// waitAfterRollBack is how much longer to leave the cluster alone. The deletions of a rollback
-// trigger a reconcile, which would otherwise create the same children again at once.
-func (h *History) waitAfterRollBack(cluster *observe.Cluster) time.Duration {
-	if h.rolledBack != versionOf(cluster) || h.rolledBackAt.IsZero() {
-		return 0
-	}
-	return time.Until(h.rolledBackAt.Add(min(time.Second<<min(h.failures, 6), time.Minute)))
-}
-
-// record notes the steps just done: their Events, and which of them were drift repairs.
-func (s *Syncer) record(h *History, decision plan.Decision, done applied) {
-	repair := h.specApplied(decision.Cluster)
-	if repair {
-		h.applied, h.conflicts = versionOf(decision.Cluster), h.conflicts.WithLastManagers(decision.Writes)
-	} else {
+	if !repair {
 		h.conflicts = nil
+		return
 	}
-	if events := eventsFor(decision, done, repair); len(events) > 0 {
-		h.lastWrite, h.pendingEvents = time.Now(), append(h.pendingEvents, events...)
-	}
+	h.conflicts = h.conflicts.WithLastManagers(decision.Writes)
 	for _, step := range done.steps {
-		if !repair || !step.Writes() {
+		if !step.Writes() {
 			continue
 		}
-		if undoesEdit(decision, step) {
+		if isRepair(p.Observed, step) {
 			s.Metrics.Repaired(step.ID.Kind)
 		}
-		conflict := h.conflicts[step.ID].Repaired(h.lastWrite)
+		conflict := h.conflicts[step.ID].Repaired(time.Now())
 		if h.conflicts[step.ID] = conflict; conflict.NeedsEvent() {
-			h.pendingEvents = append(h.pendingEvents, event{corev1.EventTypeWarning, health.FieldConflict, conflict.Describe(step)})
+			h.unsent = append(h.unsent, event{corev1.EventTypeWarning, health.FieldConflict, conflict.Describe(step.Step)})
 		}
 	}
 }

@@ -3,19 +3,17 @@ package syncer
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
+	"maps"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/observe"
-	"sketchlog.io/operator/reconcile/internal/plan"
 )
 
 // report sends the pending Events and, if it changed or a heartbeat is due, the status. It returns
@@ -27,24 +25,29 @@ func (s *Syncer) report(ctx context.Context, out outcome, history *History) (tim
 	if cluster.Status.Phase == "" && state.Reason == health.RollingOut && s.InBacklog != nil && s.InBacklog(cluster.Key) {
 		return state.RequeueAfter, nil
 	}
-	events := history.pendingEvents
-	history.pendingEvents = nil
-	for _, event := range events {
+	for _, event := range history.unsent {
 		s.emit(ctx, cluster, event)
 	}
+	history.unsent = nil
 	if cluster.UID == "" {
 		return 0, nil
 	}
 
 	now := time.Now()
-	status := health.Status(out.observed, state, out.warnings, now)
+	status := health.Status(out.observed, state, *out.findings, now)
 	due := s.Cache == nil || history.lastWrite.After(history.lastStatus) || s.Heartbeat > 0 && !now.Before(s.nextHeartbeat(cluster, history))
 	if due || !equality.Semantic.DeepEqual(status, cluster.Status) {
 		status.LastReconcileTime = metav1.NewTime(now)
-		if err := s.writeStatus(ctx, cluster, status); err != nil {
+		if _, err := s.patchStatus(ctx, cluster, statusPatch{status, status.Warnings, acceptedPatch(status.Accepted)}); err != nil {
 			return 0, err
 		}
-		history.lastStatus = now
+		history.lastStatus, history.accepted = now, status.Accepted
+		for _, event := range eventsForStatus(cluster, status) {
+			s.emit(ctx, cluster, event)
+		}
+		if status.Phase == crds.PhaseReady && cluster.Status.Phase != crds.PhaseReady {
+			logger(ctx).Info("ready", "message", status.Message)
+		}
 	}
 	if s.Heartbeat <= 0 {
 		return state.RequeueAfter, nil
@@ -52,38 +55,34 @@ func (s *Syncer) report(ctx context.Context, out outcome, history *History) (tim
 	return health.Sooner(state.RequeueAfter, max(time.Until(s.nextHeartbeat(cluster, history)), time.Millisecond)), nil
 }
 
-func (s *Syncer) writeStatus(ctx context.Context, cluster *observe.Cluster, status crds.Status) error {
+// statusPatch writes null for what the status no longer has, which is how a merge patch removes it.
+type statusPatch struct {
+	crds.Status
+	Warnings []string       `json:"warnings"`
+	Accepted map[string]any `json:"accepted"`
+}
+
+func acceptedPatch(accepted crds.Accepted) map[string]any {
+	patch := map[string]any{"spec": nil, "children": nil, "lastReplicas": nil, "defaultGossip": nil}
+	set, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&accepted) // cannot fail for this type
+	maps.Copy(patch, set)
+	return patch
+}
+
+// patchStatus fails unless the cluster is as we read it. It returns the cluster as it is then.
+func (s *Syncer) patchStatus(ctx context.Context, cluster *observe.Cluster, status any) (*observe.Cluster, error) {
 	ref := cluster.ID().Ref()
 	ref.Subresource = []string{"status"}
 	// A merge patch, unlike an apply, also works on the Python operator's CRD.
-	written, err := s.Client.Merge(ctx, ref, map[string]any{
-		"metadata": map[string]any{"resourceVersion": cluster.ResourceVersion},
-		"status": struct {
-			crds.Status
-			Warnings []string `json:"warnings"` // null removes them
-		}{status, status.Warnings},
-	}, false)
+	written, err := s.Client.Merge(ctx, ref, map[string]any{"metadata": map[string]any{"resourceVersion": cluster.ResourceVersion}, "status": status}, false)
 	if apierrors.IsNotFound(err) {
-		return errStale
+		return cluster, errStale
+	} else if err != nil {
+		return cluster, fmt.Errorf("%s: status: %w", cluster.ID(), err)
 	}
-	if err != nil {
-		return fmt.Errorf("%s: status: %w", cluster.ID(), err)
-	}
-	s.Cache.RememberCluster(observe.NewCluster(written))
-
-	for _, warning := range status.Warnings {
-		if strings.HasPrefix(warning, plan.VolumeWarningPrefix) && !slices.Contains(cluster.Status.Warnings, warning) {
-			s.emit(ctx, cluster, event{corev1.EventTypeWarning, "ClaimsKept", warning})
-		}
-	}
-	reason := health.Reason(status)
-	switch changed := status.Phase != cluster.Status.Phase || reason != health.Reason(cluster.Status); {
-	case status.Phase == crds.PhaseError && (changed || !cluster.Observed()):
-		s.emit(ctx, cluster, event{corev1.EventTypeWarning, reason, status.Message})
-	case status.Phase == crds.PhaseReady && changed:
-		logger(ctx).Info("ready", "message", status.Message)
-	}
-	return nil
+	fresh := observe.NewCluster(written)
+	s.Cache.RememberCluster(fresh)
+	return fresh, nil
 }
 
 // nextHeartbeat counts from the operator's start at the earliest, so that a restart writes nothing.

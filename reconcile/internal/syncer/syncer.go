@@ -3,6 +3,7 @@
 package syncer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,12 +61,12 @@ func (s *Syncer) Sync(ctx context.Context, cluster *observe.Cluster, history *Hi
 	started := time.Now()
 	ctx = s.withLogger(ctx, cluster)
 
-	if wait := history.waitAfterRollBack(cluster); wait > 0 {
+	if wait := time.Until(history.failures.leaveUntil); wait > 0 && history.uid == cluster.UID && history.failures.generation == cluster.Generation {
 		return Result{State: health.State{RequeueAfter: wait}}
 	}
 	var out outcome
 	cluster, err := s.retry(ctx, cluster, func(cluster *observe.Cluster, again bool) (err error) {
-		out, err = s.reconcile(ctx, cluster, history, again || history.failures > 0)
+		out, err = s.reconcile(ctx, history.recall(cluster), history, again || history.failures.count > 0)
 		return err
 	})
 	switch {
@@ -74,14 +75,14 @@ func (s *Syncer) Sync(ctx context.Context, cluster *observe.Cluster, history *Hi
 	case cluster == nil || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return Result{}
 	case err != nil:
-		history.failures, history.fingerprint = history.failures+1, 0
+		history.failures.count, history.settled = history.failures.count+1, settled{}
 		out.observed.Cluster, out.state = cluster, failureState(err)
 		s.reportFailure(ctx, out, history)
 		if errors.As(err, &apply.RolledBackError{}) {
-			history.rolledBack, history.rolledBackAt = versionOf(cluster), time.Now()
+			history.failures.generation, history.failures.leaveUntil = cluster.Generation, time.Now().Add(min(time.Second<<min(history.failures.count, 6), time.Minute))
 		}
 	default:
-		history.failures = 0
+		history.failures = failures{}
 	}
 
 	result := metrics.Unchanged
@@ -135,17 +136,16 @@ func failureState(err error) health.State {
 
 // reportFailure puts a failure in the status, unless it is likely to pass by itself.
 func (s *Syncer) reportFailure(ctx context.Context, out outcome, history *History) {
-	if out.state.Reason == health.APIError && s.Cache != nil && history.failures <= quietFailures {
+	if out.state.Reason == health.APIError && s.Cache != nil && history.failures.count <= quietFailures {
 		logger(ctx).Debug("a request failed; retrying", "error", out.state.Message)
 		return
 	}
 	failed := out.observed.Cluster
-	if out.warnings == nil && failed.Observed() {
-		out.warnings = failed.Status.Warnings // the attempt ended before it had its own
-	}
 	_, err := s.retry(ctx, failed, func(cluster *observe.Cluster, _ bool) (err error) {
-		if out.observed.Cluster = cluster; failed.Same(cluster) {
-			_, err = s.report(ctx, out, history)
+		if attempt := out; failed.Same(cluster) {
+			attempt.observed.Cluster = history.recall(cluster)
+			attempt.findings = cmp.Or(out.findings, new(health.LastFindings(attempt.observed.Cluster)))
+			_, err = s.report(ctx, attempt, history)
 		}
 		return err
 	})

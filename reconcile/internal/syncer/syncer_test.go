@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/apply"
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/metrics"
@@ -49,20 +50,20 @@ func TestOnlyConflictsAreRetriedAtOnce(t *testing.T) {
 }
 
 func TestEvents(t *testing.T) {
-	step := func(name string, action plan.Action) plan.Step {
-		return plan.Step{Child: observe.Child{Row: &render.Child{}, ID: kube.ID{Kind: "K", Name: name}}, Action: action}
+	step := func(name string, action plan.Action) apply.Done {
+		return apply.Done{Step: plan.Step{Child: observe.Child{Row: &render.Child{}, ID: kube.ID{Kind: "K", Name: name}}, Action: action}}
 	}
 	for _, test := range []struct {
-		done   []plan.Step
+		done   []apply.Done
 		repair bool
 		want   string
 	}{
-		{[]plan.Step{step("a", plan.Created), step("b", plan.Created)}, false, "[{Normal Created K /a created, K /b created}]"},
-		{[]plan.Step{step("a", plan.Configured), step("b", plan.Created)}, false, "[{Normal Updated K /a configured, K /b created}]"},
-		{[]plan.Step{step("a", plan.Created), step("b", plan.Deleted)}, true, "[{Normal Repaired K /a created} {Normal Pruned K /b deleted}]"},
-		{[]plan.Step{{Action: plan.Created, Temporary: true}}, true, "[]"},
+		{[]apply.Done{step("a", plan.Created), step("b", plan.Created)}, false, "[{Normal Created K /a created, K /b created}]"},
+		{[]apply.Done{step("a", plan.Configured), step("b", plan.Created)}, false, "[{Normal Updated K /a configured, K /b created}]"},
+		{[]apply.Done{step("a", plan.Created), step("b", plan.Deleted)}, true, "[{Normal Repaired K /a created} {Normal Pruned K /b deleted}]"},
+		{[]apply.Done{{Step: plan.Step{Action: plan.Created, Temporary: true}}}, true, "[]"},
 	} {
-		if have := fmt.Sprint(eventsFor(plan.Decision{}, applied{steps: test.done}, test.repair)); have != test.want {
+		if have := fmt.Sprint(eventsFor(observe.Snapshot{}, applied{steps: test.done}, test.repair)); have != test.want {
 			t.Error(have)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sketchlog.io/operator/render"
 )
 
 // Backup writes every stream of the cluster to a file, and returns how many there are. It goes by
@@ -68,12 +70,12 @@ func (c *Cluster) whyNoVolume(ctx context.Context) error {
 }
 
 func (c *Cluster) claimsWithoutPods(ctx context.Context, pods []string) (names []string, err error) {
-	claims, err := c.core.PersistentVolumeClaims(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: "sketchlog-cluster=" + c.name})
+	claims, err := c.core.PersistentVolumeClaims(c.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
 	for _, claim := range claims.Items {
-		if pod, isData := strings.CutPrefix(claim.Name, "data-"); isData && !slices.Contains(pods, pod) {
+		if cluster, ordinal, _ := render.ParseClaimName(claim.Name); cluster == c.name && int(ordinal) >= len(pods) {
 			names = append(names, claim.Name)
 		}
 	}

@@ -17,6 +17,7 @@ var cures = map[string]string{
 	"WouldLoseData":      "Change the spec back, or set keepData to false.",
 	"WouldStrandStreams": "Change the spec back, or move the streams by backup and restore.",
 	"WaitingForDeletion": "Wait, or look at its finalizers.",
+	"ClaimTerminating":   "Take a backup while the pod runs. Then delete the pod, which comes back with an empty claim, and restore.",
 	"MissingAPI":         "Install the CRD or grant the right that the message names, or take the field out of the spec.",
 	"FieldConflict":      "Stop the writer that the message names. Aim an HPA at the SketchLogCluster.",
 	"ImagePullFailed":    "Mend image, or add imagePullSecrets in podTemplate.",

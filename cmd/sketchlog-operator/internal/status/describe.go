@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/render"
@@ -24,13 +25,20 @@ type Cluster struct {
 	Reason    string     `json:"reason"`
 	Message   string     `json:"message"`
 	Cure      string     `json:"cure,omitempty"`
+	Held      *Held      `json:"held,omitempty"`
 	Children  []Child    `json:"children"`
 	Pods      []Pod      `json:"pods"`
 	Claims    []Claim    `json:"claims"`
 	Warnings  []string   `json:"warnings"`
 }
 
-// Child is an object that the cluster has, or that its spec asks for.
+// Held says why a change is held back.
+type Held struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// Child is an object that the cluster has, or that the spec in force asks for.
 type Child struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
@@ -50,7 +58,8 @@ type Pod struct {
 
 // Claim is a server's PersistentVolumeClaim.
 type Claim struct {
-	Name  string `json:"name"`
+	Name string `json:"name"`
+	// Phase is the claim's own, or Terminating.
 	Phase string `json:"phase"`
 	Size  string `json:"size"`
 	Class string `json:"class,omitempty"`
@@ -61,14 +70,14 @@ type Claim struct {
 var (
 	managed = labels.Set{"app.kubernetes.io/managed-by": "sketchlog-operator"}
 	pods    = listedKind{corev1.SchemeGroupVersion.WithResource("pods"), managed, "app.kubernetes.io/instance"}
-	claims  = listedKind{corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), labels.Set{"sketchlog.io/workload": "statefulset"}, "sketchlog-cluster"}
+	claims  = listedKind{resource: corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")}
 )
 
 // lister returns one cluster's objects of a kind. known is false if they cannot be read.
 type lister func(listedKind) (objects []*unstructured.Unstructured, known bool)
 
 func describe(object *unstructured.Unstructured, list lister) Cluster {
-	c := Cluster{Namespace: object.GetNamespace(), Name: object.GetName(), Children: children(object, list), Pods: []Pod{}, Claims: []Claim{}}
+	c := Cluster{Namespace: object.GetNamespace(), Name: object.GetName(), Pods: []Pod{}, Claims: []Claim{}}
 	status := typed[struct {
 		Status crds.Status `json:"status"`
 	}](object).Status
@@ -76,10 +85,16 @@ func describe(object *unstructured.Unstructured, list lister) Cluster {
 	if ready := meta.FindStatusCondition(status.Conditions, "Ready"); ready != nil {
 		c.Reason = ready.Reason
 	}
+	inForce := object
 	if status.ObservedGeneration != object.GetGeneration() { // an old Ready must not pass for a new spec's
 		c.Phase, c.Reason, c.Message = crds.PhasePending, notObserved, "the operator has not reported on this spec yet"
+	} else if status.Accepted.Spec != "" {
+		inForce = withSpec(object, status.Accepted.Spec)
 	}
-	c.Cure = cures[c.Reason]
+	if held := meta.FindStatusCondition(status.Conditions, crds.ConditionHeld); held != nil && c.Reason != notObserved {
+		c.Held = &Held{held.Reason, held.Message}
+	}
+	c.Cure, c.Children = cures[c.Reason], children(inForce, list)
 
 	users := map[string]string{}
 	found, _ := list(pods)
@@ -99,9 +114,20 @@ func describe(object *unstructured.Unstructured, list lister) Cluster {
 		if len(claim.Status.Capacity) > 0 {
 			size = claim.Status.Capacity.Storage()
 		}
+		if claim.DeletionTimestamp != nil {
+			claim.Status.Phase = "Terminating"
+		}
 		c.Claims = append(c.Claims, Claim{claim.Name, string(claim.Status.Phase), size.String(), *cmp.Or(claim.Spec.StorageClassName, new("")), users[claim.Name]})
 	}
 	return c
+}
+
+func withSpec(cluster *unstructured.Unstructured, specJSON string) *unstructured.Unstructured {
+	var spec any
+	if json.Unmarshal([]byte(specJSON), &spec) != nil {
+		return cluster
+	}
+	return &unstructured.Unstructured{Object: map[string]any{"metadata": cluster.Object["metadata"], "spec": spec}}
 }
 
 func children(cluster *unstructured.Unstructured, list lister) []Child {
@@ -123,7 +149,7 @@ func children(cluster *unstructured.Unstructured, list lister) []Child {
 		}
 		objects, known := list(listedKind{row.Resource, managed, "sketchlog-cluster"})
 		for _, object := range objects {
-			inventory = append(inventory, strings.Split(object.GetAnnotations()["sketchlog.io/optional-children"], ",")...)
+			inventory = append(inventory, render.Inventory(object)...)
 		}
 		switch i := slices.IndexFunc(objects, isIt); {
 		case i < 0 && !isWanted:

@@ -14,7 +14,7 @@ func Print(w io.Writer, clusters []Cluster) error {
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	row := func(cells ...string) {
 		for i := range cells {
-			cells[i] = strings.Map(printable, cells[i])
+			cells[i] = Printable(cells[i])
 		}
 		_, _ = fmt.Fprintln(table, strings.TrimRight(strings.Join(cells, "\t"), "\t")) // Flush reports a failure
 	}
@@ -26,6 +26,9 @@ func Print(w io.Writer, clusters []Cluster) error {
 		row("  " + c.Message)
 		if c.Cure != "" {
 			row("  Cure: " + c.Cure)
+		}
+		if held := c.Held; held != nil && held.Reason != c.Reason { // otherwise the lines above have said it
+			row(fmt.Sprintf("  Held (%s): %s", held.Reason, held.Message))
 		}
 		for _, warning := range c.Warnings {
 			row("  Warning: " + warning)
@@ -52,10 +55,12 @@ func Print(w io.Writer, clusters []Cluster) error {
 	return table.Flush()
 }
 
-// printable keeps what others wrote in an object from controlling the terminal.
-func printable(r rune) rune {
-	if unicode.IsPrint(r) {
-		return r
-	}
-	return unicode.ReplacementChar
+// Printable keeps what others wrote, such as a webhook or a pod, from controlling the terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
 }

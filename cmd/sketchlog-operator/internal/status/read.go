@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/render"
 )
 
 // Query picks clusters. An empty field matches all.
@@ -73,6 +74,7 @@ func Read(ctx context.Context, config *rest.Config, query Query) ([]Cluster, err
 }
 
 // listedKind is a kind of object, with the labels that mark ours, and the one that names their cluster.
+// Claims have neither, because they go by name.
 type listedKind struct {
 	resource     schema.GroupVersionResource
 	ours         labels.Set
@@ -94,12 +96,15 @@ func (r *reader) objectsOf(ctx context.Context, kind listedKind, cluster owner) 
 	if r.listed[name] == nil {
 		r.listed[name] = map[owner][]*unstructured.Unstructured{}
 		selector := maps.Clone(kind.ours)
-		if r.query.Name != "" {
+		if r.query.Name != "" && kind.clusterLabel != "" {
 			selector[kind.clusterLabel] = cluster.name
 		}
 		err := r.each(ctx, kind.resource, metav1.ListOptions{LabelSelector: selector.String()}, func(object *unstructured.Unstructured) {
 			object.SetManagedFields(nil) // half of its size
 			key := owner{object.GetNamespace(), object.GetLabels()[kind.clusterLabel]}
+			if kind.clusterLabel == "" {
+				key.name, _, _ = render.ParseClaimName(object.GetName())
+			}
 			r.listed[name][key] = append(r.listed[name][key], object)
 		})
 		if err != nil && !apierrors.IsNotFound(err) { // with no such API there is no such object

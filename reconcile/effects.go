@@ -1,0 +1,64 @@
+package reconcile
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"sketchlog.io/operator/reconcile/internal/guard"
+	"sketchlog.io/operator/reconcile/internal/plan"
+	"sketchlog.io/operator/render"
+)
+
+// This file has the "!" lines of a diff. Package guard has those about pods and their events.
+
+// effectsOf returns what a step does beyond changing fields. A step that updates needs its Result.
+func effectsOf(p plan.Plan, step plan.Step) (restarts int32, lines []string) {
+	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	switch servers := p.Servers().ID; {
+	case step.Temporary:
+		say("temporary: once %s has rolled out, it adopts and stops %s with no owner, and is deleted", servers, guard.Pods(int32(len(p.StrayPods()))))
+	case step.Action == plan.Deleted && step.Row.PruneAfterRollout:
+		say("deleted once %s has rolled out", servers)
+	case step.Action == plan.Deleted && step.Row.Role == render.RoleNetworkPolicy:
+		say("it no longer limits who can reach the servers")
+	case step.Action == plan.Created && p.AwaitsAuth(step):
+		say("created once no old pod is left, so that it publishes none that has no token")
+	case step.Action == plan.Replaced && step.KeepsPods():
+		say("the StatefulSet is replaced, because its claim template cannot change; the new one takes over its pods")
+	case step.Action == plan.Replaced:
+		say("the StatefulSet is replaced, because its claim template cannot change; its pods all stop at once")
+	case step.Action == plan.Configured && step.Row.Role == render.RoleService:
+		lines = addressesLost(serviceSpec(step.Live), serviceSpec(step.Result))
+		if p.KeepsOldServers() {
+			say("clients stay on the old servers until the new ones are up")
+		}
+	}
+	for _, verdict := range p.Verdicts(step) {
+		restarts, lines = restarts+verdict.Restarted, append(lines, verdict.Consequences()...)
+	}
+	if step.Action == plan.Configured && step.Current.Owner == "" && step.Current.AppliedHash == "" {
+		say("adopted in place; deleting the cluster will delete it")
+	}
+	return restarts, lines
+}
+
+func addressesLost(before, after corev1.ServiceSpec) (lines []string) {
+	if before.Type == corev1.ServiceTypeLoadBalancer && after.Type != before.Type {
+		lines = append(lines, "the load balancer and its address go away")
+	}
+	for _, port := range before.Ports {
+		if port.NodePort != 0 && after.Type == corev1.ServiceTypeClusterIP {
+			lines = append(lines, fmt.Sprintf("node port %d (%s) goes away", port.NodePort, port.Name))
+		}
+	}
+	return lines
+}
+
+func serviceSpec(service *unstructured.Unstructured) corev1.ServiceSpec {
+	var typed corev1.Service
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(service.Object, &typed) // the server made it
+	return typed.Spec
+}

@@ -1,0 +1,57 @@
+package guard
+
+import (
+	"slices"
+
+	"sketchlog.io/operator/render"
+)
+
+// Verdict is what a change does to the events.
+type Verdict struct {
+	Losses []Loss
+	// Held are the losses for which the change must wait: all of them under keepData, and otherwise
+	// those that strand streams. The latter come first.
+	Held []Loss
+	// Restarted pods come back, and Removed ones do not.
+	Restarted, Removed int32
+	// StopSeconds is not 0 if the pods must first be deleted with this grace period. Their
+	// controller would give them only the one that they started with, which is too short.
+	StopSeconds int64
+
+	change  Change
+	running int32
+}
+
+// Judge applies every rule to a change.
+func Judge(c Change) Verdict {
+	v := Verdict{change: c}
+	for _, rule := range rules {
+		if !rule.applies(c) {
+			continue
+		}
+		v.Losses = append(v.Losses, rule.loss)
+		if rule.strands || c.KeepData {
+			v.Held = append(v.Held, rule.loss)
+		}
+	}
+
+	// During a rollout a Deployment has more pods than replicas.
+	v.running = min(int32(len(where(c.Pods, func(pod Pod) bool { return !pod.Stopping }))), c.From.Replicas)
+	if !c.Switches && c.To.Replicas < c.From.Replicas {
+		v.Removed = max(0, v.running-c.To.Replicas)
+	}
+	if c.Restarts || c.Switches {
+		v.Restarted = v.running - v.Removed
+	}
+	if c.KeepData && v.Restarted+v.Removed > 0 && savesTooSlowly(c.From) {
+		v.StopSeconds = c.From.SaveSeconds
+	}
+	return v
+}
+
+// Strands reports whether the loss is one of streams that would be looked for on the wrong shard.
+func (l Loss) Strands() bool {
+	return slices.ContainsFunc(rules, func(r rule) bool { return r.loss == l && r.strands })
+}
+
+func savesTooSlowly(s render.Servers) bool { return s.GraceSeconds < s.SaveSeconds }

@@ -1,0 +1,128 @@
+package observe
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"sketchlog.io/operator/reconcile/internal/kube"
+)
+
+// Why a pod is not running. They become reasons in the status.
+const (
+	ImagePullFailed = "ImagePullFailed"
+	CrashLoop       = "CrashLoop"
+	SecretMissing   = "SecretMissing"
+	ContainerFailed = "ContainerFailed"
+	Unschedulable   = "Unschedulable"
+	ClaimUnbound    = "ClaimUnbound"
+	PodNotReady     = "PodNotReady"
+)
+
+// UnreadyPod is a pod that is not ready, or a StatefulSet's pod that is stopping. The cache keeps no other pods.
+type UnreadyPod struct {
+	Name     string
+	Workload kube.ID
+	Revision string // to match with Workload.Revision
+	// Reason is empty if the pod's status gives none. A failed mount and a failed probe both look
+	// like a normal start there; [Reader.DiagnoseByEvents] tells them apart.
+	Reason, Message string
+
+	UID             types.UID
+	ResourceVersion string
+	Running         bool
+	ServerStarted   bool      // as in [Pod]
+	Since           time.Time // when it became unready; zero if the kubelet has not said
+	// StopBy is when a terminating pod should be gone, and zero for any other.
+	StopBy time.Time
+}
+
+func newUnreadyPod(pod *corev1.Pod) *UnreadyPod {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil || owner.Kind != kube.StatefulSet && (pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed) {
+		return nil // no workload waits for it
+	}
+	unready := &UnreadyPod{
+		Name: pod.Name, Workload: workloadOf(pod), Revision: owner.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
+		Running: pod.Status.Phase == corev1.PodRunning, ServerStarted: serverStarted(pod.Status),
+	}
+	if owner.Kind == kube.StatefulSet {
+		unready.Revision = pod.Labels[appsv1.StatefulSetRevisionLabel]
+	}
+	if pod.DeletionTimestamp != nil {
+		unready.StopBy, unready.Message = pod.DeletionTimestamp.Time, "look at its node"
+		if len(pod.Finalizers) > 0 {
+			unready.Message = "it has the finalizers " + strings.Join(pod.Finalizers, ", ")
+		}
+		return unready
+	}
+	if unready.Reason, unready.Message = diagnose(pod.Status); unready.Reason != "" {
+		return unready
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+			return nil
+		} else if condition.Type == corev1.PodReady {
+			unready.Since = condition.LastTransitionTime.Time
+		}
+	}
+	return unready
+}
+
+func diagnose(status corev1.PodStatus) (reason, message string) {
+	for _, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+		if reason, cause := diagnoseContainer(container); reason != "" {
+			return reason, "container " + container.Name + ": " + cause
+		}
+	}
+	for _, condition := range status.Conditions {
+		if condition.Type != corev1.PodScheduled || condition.Status != corev1.ConditionFalse {
+			continue
+		}
+		if text := strings.ToLower(condition.Message); strings.Contains(text, "persistentvolumeclaim") || strings.Contains(text, "persistent volume") {
+			return ClaimUnbound, condition.Message
+		}
+		return Unschedulable, condition.Message
+	}
+	return "", ""
+}
+
+func diagnoseContainer(container corev1.ContainerStatus) (reason, cause string) {
+	var waiting corev1.ContainerStateWaiting
+	if container.State.Waiting != nil {
+		waiting = *container.State.Waiting
+	}
+	cause = waiting.Reason + ": " + waiting.Message
+	switch waiting.Reason {
+	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "ImageInspectError", "RegistryUnavailable":
+		return ImagePullFailed, cause
+	case "CreateContainerConfigError":
+		if strings.HasPrefix(waiting.Message, `secret "`) || strings.Contains(waiting.Message, " in Secret ") {
+			return SecretMissing, cause
+		}
+		return ContainerFailed, cause
+	case "CreateContainerError", "RunContainerError":
+		return ContainerFailed, cause
+	}
+
+	// A crash loop also passes through running and terminated, and the status should not flap with it.
+	exit := container.State.Terminated
+	if exit == nil {
+		exit = container.LastTerminationState.Terminated
+	}
+	started := container.Started != nil && *container.Started
+	failsToStart := exit != nil && exit.ExitCode != 0 && container.RestartCount > 1 && !started && !container.Ready
+	switch {
+	case waiting.Reason != "CrashLoopBackOff" && !failsToStart:
+		return "", ""
+	case exit == nil:
+		return CrashLoop, cause
+	}
+	return CrashLoop, strings.TrimSpace(fmt.Sprintf("CrashLoopBackOff: it keeps exiting with code %d (%s) %s", exit.ExitCode, exit.Reason, exit.Message))
+}

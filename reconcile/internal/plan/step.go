@@ -1,0 +1,60 @@
+package plan
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"sketchlog.io/operator/reconcile/internal/kube"
+	"sketchlog.io/operator/reconcile/internal/observe"
+)
+
+// Action is what happens to one object.
+type Action string
+
+// The actions.
+const (
+	Unchanged  Action = "unchanged"
+	Created    Action = "created"
+	Configured Action = "configured"
+	Replaced   Action = "replaced" // deleted, and created again once it is gone
+	Deleted    Action = "deleted"
+)
+
+// Step is the plan for one child.
+type Step struct {
+	observe.Child // as it was found
+	Action        Action
+	// Desired is nil for a child that the target does not have.
+	Desired *unstructured.Unstructured
+	// Temporary marks the empty StatefulSet that is created only to stop pods that have no owner.
+	Temporary bool
+	// StopPods must first be deleted, with a grace period of StopSeconds.
+	StopPods    []kube.ID
+	StopSeconds int64
+
+	// A dry run fills in the rest. Result is what the object would become.
+	Result *unstructured.Unstructured
+	// TakenOver is Live with the fields of others that must go recorded as ours, or nil if there are none.
+	TakenOver *unstructured.Unstructured
+	// Failure is why the write would fail, and Unchecked why the API server could not try it.
+	// With either, Result was worked out locally.
+	Failure   error
+	Unchecked string
+}
+
+// Wanted reports whether the target has this child.
+func (s Step) Wanted() bool { return s.Desired != nil && !s.Temporary }
+
+// Changes reports whether the step does anything.
+func (s Step) Changes() bool { return s.Action != Unchanged }
+
+// Writes reports whether the step creates or updates a child that the target has.
+func (s Step) Writes() bool { return s.Wanted() && s.Changes() }
+
+// Prunes reports whether the step deletes a child that the target no longer has, or is Temporary.
+func (s Step) Prunes() bool { return !s.Wanted() && s.Changes() }
+
+// UndoesEdit reports that the rendered object is unchanged, but someone has edited the live one.
+func (s Step) UndoesEdit() bool { return s.Action == Configured && s.HasHashOf(s.Desired) }
+
+// AwaitsDeletion reports whether the step must wait until a terminating object of its name is gone.
+func (s Step) AwaitsDeletion() bool { return s.Action == Created && s.Current != nil }
