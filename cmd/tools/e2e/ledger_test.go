@@ -122,6 +122,17 @@ func (l *ledger) keepWriting(origin string) (stop func() (sent int, failures []r
 	return stop
 }
 
+// writeDuring fails if any request does, while a step is taken.
+func (l *ledger) writeDuring(origin string, step func()) {
+	l.Helper()
+	stop := l.keepWriting(origin)
+	step()
+	sent, failures := stop()
+	if l.Logf("%d of %d requests failed", len(failures), sent); len(failures) > 0 {
+		l.Errorf("the first: %v", failures[0])
+	}
+}
+
 // answer is what a server says about a stream.
 type answer struct {
 	P50, P90, P99 float64

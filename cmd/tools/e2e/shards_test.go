@@ -129,16 +129,13 @@ func TestAnImageChangeUnderLoadLosesNoEvent(t *testing.T) {
 	l := w.newLedger(300)
 	l.write(service("c"))
 
-	stop := l.keepWriting(service("c"))
-	w.Apply("c", `{replicas: 3, image: "`+imageB+`", `+sharding+`, `+volume+`}`)
-	w.AwaitReady("c")
-	routers := w.List("pod", "app.kubernetes.io/component=router")
-	w.Kubectl("", "rollout", "restart", "deployment/c-router")
-	w.AwaitGone("pod/"+routers[0].GetName(), "pod/"+routers[1].GetName())
-	sent, failures := stop()
-	if t.Logf("%d of %d requests failed", len(failures), sent); len(failures) > 0 {
-		t.Errorf("the first: %v", failures[0])
-	}
+	l.writeDuring(service("c"), func() {
+		w.Apply("c", `{replicas: 3, image: "`+imageB+`", `+sharding+`, `+volume+`}`)
+		w.AwaitReady("c")
+		routers := w.List("pod", "app.kubernetes.io/component=router")
+		w.Kubectl("", "rollout", "restart", "deployment/c-router")
+		w.AwaitGone("pod/"+routers[0].GetName(), "pod/"+routers[1].GetName())
+	})
 	l.check(service("c"))
 
 	// Another number waits; 0 and back is fine.
