@@ -24,7 +24,7 @@ func effectsOf(p plan.Plan, step plan.Step) (restarts int32, lines []string) {
 		say("deleted once %s has rolled out", servers)
 	case step.Action == plan.Deleted && step.Row.Role == render.RoleNetworkPolicy:
 		say("it no longer limits who can reach the servers")
-	case step.Action == plan.Created && p.AwaitsAuth(step):
+	case step.Row.Role == render.RolePublisher && p.AwaitsAuth(step):
 		say("created once no old pod is left, so that it publishes none that has no token")
 	case step.Action == plan.Replaced && step.KeepsPods():
 		say("the StatefulSet is replaced, because its claim template cannot change; the new one takes over its pods")
@@ -32,7 +32,10 @@ func effectsOf(p plan.Plan, step plan.Step) (restarts int32, lines []string) {
 		say("the StatefulSet is replaced, because its claim template cannot change; its pods all stop at once")
 	case step.Action == plan.Configured && step.Row.Role == render.RoleService:
 		lines = addressesLost(serviceSpec(step.Live), serviceSpec(step.Result))
-		if p.KeepsOldServers() {
+		if p.AwaitsAuth(step) {
+			say("it stays a ClusterIP until no old pod is left, so that it publishes none that has no token")
+		}
+		if p.SelectorOfOldServers() != nil {
 			say("clients stay on the old servers until the new ones are up")
 		}
 	}

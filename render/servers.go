@@ -38,8 +38,8 @@ type Servers struct {
 	// Shards is 0 without sharding. It differs from Replicas only if someone has scaled the workload by hand.
 	Shards  int32
 	Storage Storage
-	// Database is equal for servers that use the same database, and empty for other storage.
-	Database   string
+	// Location is equal for servers that read the same saved streams. It is empty for the usual place on a volume.
+	Location   string
 	MaxStreams int64
 	// GraceSeconds is the time that a stopping server gets, and SaveSeconds the time that it may need.
 	GraceSeconds, SaveSeconds int64
@@ -52,10 +52,8 @@ func ServersOf(workload *unstructured.Unstructured, maxStreams int64) Servers {
 	spec := specOf(workload)
 	pod := spec.Template.Spec
 	server := serverOf(pod)
-	s := Servers{
-		Replicas: spec.Replicas, MaxStreams: maxStreams, Auth: RequiresToken(pod),
-		GraceSeconds: *cmp.Or(pod.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds))),
-	}
+	s := Servers{Replicas: spec.Replicas, MaxStreams: streamsOf(server, maxStreams), Auth: RequiresToken(pod)}
+	s.GraceSeconds, s.SaveSeconds = TimesToStop(pod, maxStreams)
 
 	switch {
 	case variable(server, "SKETCHLOG_SHARD") != nil:
@@ -67,24 +65,34 @@ func ServersOf(workload *unstructured.Unstructured, maxStreams int64) Servers {
 		s.Topology = Mesh
 	}
 
-	switch uri := variable(server, "SKETCHLOG_DB_URI"); {
-	case uri == nil:
-	case uri.Value == volumeURI && len(spec.Claims) > 0 && mountThatHidesClaim(server) == "":
-		s.Storage = Volume
-	default:
-		identity, _ := json.Marshal(uri) // cannot fail for this type
-		s.Storage, s.Database = Database, string(identity)
-	}
-
-	if own := variable(server, "SKETCHLOG_MAX_STREAMS"); own != nil {
-		if streams, err := strconv.ParseInt(own.Value, 10, 64); err == nil {
-			s.MaxStreams = streams
+	if uri := variable(server, "SKETCHLOG_DB_URI"); uri != nil {
+		if s.Storage = Database; len(spec.Claims) > 0 {
+			s.Storage = Volume
+		}
+		if mount := mountThatHidesClaim(server); s.Storage == Database || uri.Value != volumeURI || mount != nil {
+			location, _ := json.Marshal([]any{uri, mount}) // cannot fail for these types
+			s.Location = string(location)
 		}
 	}
-	if s.Storage != Memory {
-		s.SaveSeconds = SecondsToSave(s.MaxStreams, server.Resources.Limits.Cpu())
-	}
 	return s
+}
+
+// TimesToStop returns the grace period of a server's pod, and the time that it may need to save.
+// maxStreams is as for [ServersOf].
+func TimesToStop(pod corev1.PodSpec, maxStreams int64) (graceSeconds, saveSeconds int64) {
+	if server := serverOf(pod); variable(server, "SKETCHLOG_DB_URI") != nil {
+		saveSeconds = SecondsToSave(streamsOf(server, maxStreams), server.Resources.Limits.Cpu())
+	}
+	return *cmp.Or(pod.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds))), saveSeconds
+}
+
+func streamsOf(server corev1.Container, fromConfigMap int64) int64 {
+	if own := variable(server, "SKETCHLOG_MAX_STREAMS"); own != nil {
+		if streams, err := strconv.ParseInt(own.Value, 10, 64); err == nil {
+			return streams
+		}
+	}
+	return fromConfigMap
 }
 
 // RequiresToken reports whether the server of a pod is given a token to require.

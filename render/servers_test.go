@@ -11,7 +11,7 @@ import (
 func TestServersDescribeThePatchedPod(t *testing.T) {
 	const (
 		kept     = "keepData: true, storage: {volume: {}}"
-		database = `{"name":"SKETCHLOG_DB_URI","valueFrom":{"secretKeyRef":{"name":"d","key":"k"}}}`
+		database = `[{"name":"SKETCHLOG_DB_URI","valueFrom":{"secretKeyRef":{"name":"d","key":"k"}}},null]`
 	)
 	server := func(fields string) string { return "{spec: {containers: [{name: sketchlog, " + fields + "}]}}" }
 	slowCPU := server("resources: {limits: {cpu: 100m}}")
@@ -22,7 +22,7 @@ func TestServersDescribeThePatchedPod(t *testing.T) {
 		"replicas: 2, auth: {tokenSecretRef: {name: a, key: k}}": {Replicas: 2, MaxStreams: 1000, GraceSeconds: 30, Auth: true},
 		"mesh: {secretRef: {name: m, key: k}}":                   {Topology: Mesh, Replicas: 1, MaxStreams: 1000, GraceSeconds: 30},
 		"replicas: 3, sharding: {}, podTemplate: " + slowCPU:     {Topology: Sharded, Replicas: 3, Shards: 3, MaxStreams: 1000, GraceSeconds: 45},
-		"storage: {database: {uriSecretRef: {name: d, key: k}}}": {Replicas: 1, Storage: Database, Database: database, MaxStreams: 1000, GraceSeconds: 30, SaveSeconds: 35},
+		"storage: {database: {uriSecretRef: {name: d, key: k}}}": {Replicas: 1, Storage: Database, Location: database, MaxStreams: 1000, GraceSeconds: 30, SaveSeconds: 35},
 
 		kept: onVolume(1000, 45, 35),
 		kept + ", resources: {limits: {cpu: 100m}}":                                              onVolume(1000, 125, 115),

@@ -35,19 +35,19 @@ func storageFault(spec crds.Spec, workload rendered) string {
 	if slices.ContainsFunc(pod.Volumes, func(volume corev1.Volume) bool { return volume.Name == "data" }) {
 		return "the volume named data is ignored, because the claim of spec.storage.volume has that name; rename it"
 	}
-	if at := mountThatHidesClaim(server); at != "" {
-		return fmt.Sprintf("the mount at %s keeps the server from the streams on its claim", at)
+	if mount := mountThatHidesClaim(server); mount != nil {
+		return fmt.Sprintf("the mount at %s keeps the server from the streams on its claim", mount.MountPath)
 	}
 	return ""
 }
 
-// mountThatHidesClaim returns the path of a mount that takes the database off the claim, or "".
-func mountThatHidesClaim(server corev1.Container) string {
+// mountThatHidesClaim returns a mount that moves the database from its usual place on the claim, or nil.
+func mountThatHidesClaim(server corev1.Container) *corev1.VolumeMount {
 	for _, mount := range server.VolumeMounts {
 		at := path.Clean(mount.MountPath)
 		if at == "/data" && (mount.Name != "data" || mount.ReadOnly || mount.SubPath+mount.SubPathExpr != "") || strings.HasPrefix(at, "/data/sketchlog.db") {
-			return mount.MountPath
+			return &mount
 		}
 	}
-	return ""
+	return nil
 }

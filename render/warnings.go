@@ -51,7 +51,7 @@ func warnings(spec crds.Spec, servers Servers, all []rendered) []string {
 		warn("spec.keepData: without spec.storage, streams are still lost when a pod crashes or is evicted")
 	}
 	if !spec.KeepData && spec.Mesh != nil && spec.HasVolume() && replicas > 1 {
-		warn("spec.mesh: after a restart, a pod's saved streams stay out of the answers until that pod is asked for them; set spec.keepData")
+		warn("spec.mesh: after a restart, a pod's saved streams are missing from query results until that pod is asked for them; set spec.keepData")
 	}
 	if spec.Storage != nil && servers.GraceSeconds < servers.SaveSeconds {
 		cure := "set spec.keepData"

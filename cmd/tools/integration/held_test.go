@@ -298,3 +298,17 @@ func TestAHandEditThatHasReachedThePodsIsNotUndone(t *testing.T) {
 	r.Expect(deployment, server+".image", "x:held")
 	r.ready("{}")
 }
+
+func TestPodsThatOutlastTheirStatefulSetAreTakenOverAsTheyAre(t *testing.T) {
+	r := newRig(t)
+	r.startSweeping()
+	r.ready("{keepData: true, replicas: 2, resources: {requests: {cpu: 0.5}}, " + mesh + "}")
+	r.Kubectl("", "rollout", "restart", statefulSet)
+	r.Kubectl("", "rollout", "status", statefulSet)
+	pods := r.Pods("c")
+	r.replace(statefulSet, metav1.DeletePropagationOrphan)
+	r.AwaitField(statefulSet, ".status.updatedReplicas", "2")
+	if r.AwaitReady("c"); !maps.Equal(pods, r.Pods("c")) {
+		t.Error("the pods restarted")
+	}
+}

@@ -154,7 +154,7 @@ func (m *model) checkChildren(name, spec string) error {
 
 // checkHeld wants the children of the last accepted spec, and a hold that diff agrees with.
 func (m *model) checkHeld(name string, status crds.Status) error {
-	m.awaitQuiet()
+	m.breathe(name)
 	predicted, err := m.operator().Diff(m.Context(), m.parse(name, joinSpec(m.specs[name])))
 	if err != nil || predicted.Message != status.Message {
 		return fmt.Errorf("%s is held with %q, but diff says %s %w", name, status.Message, predicted, err)
@@ -187,9 +187,13 @@ func (m *model) edit(name string) {
 	} else if spec["keepData"] == "" {
 		delete(m.events, name)
 	}
-	m.specs[name] = spec
 	m.Log("apply", name, joinSpec(spec))
-	m.Apply(name, joinSpec(spec))
+	if _, exists := m.specs[name]; exists { // a server-side apply cannot empty a mapping such as disruptionBudget
+		m.Patch("slc/"+name, "[{op: replace, path: /spec, value: "+joinSpec(spec)+"}]")
+	} else {
+		m.Apply(name, joinSpec(spec))
+	}
+	m.specs[name] = spec
 }
 
 // randomShape changes a field that the guard looks at. For a new cluster it picks them all.
@@ -241,7 +245,9 @@ func (m *model) deleteChild(name string) {
 	if name == "taken" || m.Find(id) == nil {
 		return
 	}
-	if child == deployment || child == statefulSet {
+	if child == statefulSet && m.random.IntN(3) == 0 {
+		policy = metav1.DeletePropagationOrphan
+	} else if child == deployment || child == statefulSet {
 		m.losePods(name)
 	}
 	m.Log("delete", id, policy)

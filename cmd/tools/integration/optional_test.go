@@ -188,19 +188,22 @@ func TestAHoldPublishesNothingAndStillRepairs(t *testing.T) {
 	}
 }
 
-func TestAnIngressWaitsUntilNoPodWithoutAuthIsLeft(t *testing.T) {
+func TestNothingIsPublishedUntilNoPodWithoutAuthIsLeft(t *testing.T) {
 	r := newRig(t)
 	r.startSweeping()
 	r.ready("{}")
-	const stuck = `{image: "x:missing", ingress: {}, ` + auth + "}"
-	r.expectText(r.diff(stuck).String(), "! created once no old pod is left")
+	const published = "ingress: {}, serviceType: LoadBalancer, patches: [{kind: Service, patch: {spec: {externalTrafficPolicy: Local, loadBalancerSourceRanges: [10.0.0.0/8]}}}], " + auth
+	const stuck = `{image: "x:missing", ` + published + "}"
+	r.expectText(r.diff(stuck).String(), "! created once no old pod is left", "! it stays a ClusterIP until")
 	r.Apply("c", stuck)
 	r.Await("c", crds.PhaseError, "ImagePullFailed")
-	if r.awaitQuiet(); r.Find(ingress) != nil {
+	r.replace(service, metav1.DeletePropagationBackground)
+	if r.awaitQuiet(); r.Find(ingress) != nil || scene.Field(r.Get(service), ".spec.type") != "ClusterIP" {
 		t.Error("the old pod is published")
 	}
-	r.ready("{ingress: {}, " + auth + "}")
+	r.ready("{" + published + "}")
 	r.Get(ingress)
+	r.Expect(service, ".spec['type', 'externalTrafficPolicy']", "LoadBalancer Local")
 }
 
 func TestDiffMarksTheRemovalOfAuth(t *testing.T) {

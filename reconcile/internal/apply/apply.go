@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -164,8 +166,9 @@ func (a Applier) delete(ctx context.Context, id kube.ID, object observe.Summary,
 // stopPods deletes the pods that the step names. That changes their workload's status, so it
 // returns the step with no resourceVersion to conflict on.
 func (a Applier) stopPods(ctx context.Context, step plan.Step) (_ plan.Step, err error) {
-	for _, pod := range step.StopPods {
-		err = errors.Join(err, a.Client.Delete(ctx, pod.Ref(), metav1.DeleteOptions{GracePeriodSeconds: &step.StopSeconds}))
+	for _, name := range slices.Sorted(maps.Keys(step.StopPods)) {
+		pod := kube.ID{Kind: kube.Pod, Namespace: step.ID.Namespace, Name: name}
+		err = errors.Join(err, a.Client.Delete(ctx, pod.Ref(), metav1.DeleteOptions{GracePeriodSeconds: new(step.StopPods[name])}))
 	}
 	if len(step.StopPods) > 0 && step.Live != nil {
 		step.Current, step.Live = new(*step.Current), step.Live.DeepCopy()

@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"sketchlog.io/operator/reconcile/internal/fields"
 	"sketchlog.io/operator/reconcile/internal/plan"
@@ -29,21 +27,11 @@ func (a Applier) Try(ctx context.Context, step plan.Step) plan.Step {
 	step.Result, step.Failure = step.Desired, fmt.Errorf("%s: %w", step.ID, err)
 	if step.Action == plan.Configured {
 		if merged, err := fields.Merge(base(step), step.Desired); err == nil {
-			step.Result = withoutUnusedNodePorts(merged)
+			step.Result = merged
+			plan.DropExternalFields(merged) // as the API server would
 		}
 	}
 	return step
-}
-
-// withoutUnusedNodePorts does what the API server does to a Service that becomes a ClusterIP.
-func withoutUnusedNodePorts(object *unstructured.Unstructured) *unstructured.Unstructured {
-	if spec, _ := object.Object["spec"].(map[string]any); spec["type"] == string(corev1.ServiceTypeClusterIP) {
-		ports, _ := spec["ports"].([]any)
-		for _, port := range ports {
-			delete(port.(map[string]any), "nodePort")
-		}
-	}
-	return object
 }
 
 // dryRun has the server try a step that has been through [withTakeover], and returns the step that passes.

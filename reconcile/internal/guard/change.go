@@ -1,8 +1,8 @@
 // Package guard judges what a change to the servers does to their events. It is pure.
 //
-// rules.go is the table of losses, and words.go puts a verdict into words. The rules keep two
-// promises, which a test checks for every small case: two changes that are each allowed never lead
-// where a single change would be held, and passing through 0 replicas changes no verdict.
+// rules.go is the table of losses, and words.go puts a verdict into words. Tests hold the rules to two
+// promises. No series of allowed changes leads where a single change would be held. And for servers
+// with storage, passing through 0 replicas changes no verdict.
 package guard
 
 import (
@@ -31,6 +31,7 @@ type Change struct {
 
 // Pod is a server's pod.
 type Pod struct {
+	Name string // empty if the pod could not be listed
 	// Ordinal is the pod's place in its workload. Scaling down stops the highest first.
 	Ordinal int32
 	// MayHoldEvents is set if the server's container has started, and is still running.
@@ -38,6 +39,8 @@ type Pod struct {
 	// UpToDate is set if the pod already runs the new template, so that a restart leaves it alone.
 	UpToDate bool
 	Stopping bool
+	// GraceSeconds is the time that it gets to stop, and SaveSeconds the time that it may need.
+	GraceSeconds, SaveSeconds int64
 }
 
 // Claim is a server's PersistentVolumeClaim.
@@ -71,7 +74,7 @@ func (c Change) changesShards() bool {
 }
 
 func (c Change) changesStorage() bool {
-	return c.From.Storage != c.To.Storage || c.From.Database != c.To.Database
+	return c.From.Storage != c.To.Storage || c.From.Location != c.To.Location
 }
 
 // keptClaims leaves out those that are being deleted, which count as lost already.
@@ -108,6 +111,9 @@ func (c Change) restarts(pod Pod) bool {
 func (c Change) removes(pod Pod) bool {
 	return !c.Switches && c.To.Replicas < c.From.Replicas && pod.Ordinal >= c.To.Replicas
 }
+
+// stops reports a pod that goes because of the change, whether or not it comes back.
+func (c Change) stops(pod Pod) bool { return !pod.Stopping && (c.restarts(pod) || c.removes(pod)) }
 
 // span is the number of servers that it takes to mount all of the claims.
 func span(claims []Claim) int32 {

@@ -63,7 +63,7 @@ func (c cluster) after(s spec) cluster {
 		next.last = max(c.replicas, c.last)
 	}
 	for ordinal := range s.replicas {
-		next.pods = append(next.pods, Pod{Ordinal: ordinal, MayHoldEvents: true})
+		next.pods = append(next.pods, Pod{Ordinal: ordinal, MayHoldEvents: true, GraceSeconds: 45, SaveSeconds: s.servers().SaveSeconds})
 		if s.storage == volume && int(ordinal) >= len(next.claims) {
 			next.claims = append(next.claims, Claim{Name: fmt.Sprint("data-", ordinal), Ordinal: ordinal, Shards: s.servers().Shards})
 		}
@@ -134,7 +134,7 @@ func TestTheRules(t *testing.T) {
 		"volume: unseen, a restart":      {running(saved).to(saved.upgraded()).edited(unseen), nil, ""},
 		"volume: unseen, removed":        {running(saved).to(one).edited(unseen), []Loss{StorageLeft}, ""},
 		"volume: unseen, 3 → 2":          {running(meshed).to(meshed.with(2)).edited(unseen), []Loss{ClaimsUnmounted}, "their events stay"},
-		"database: another":              {running(inDatabase).to(inDatabase).edited(func(c *Change) { c.To.Database = "b" }), []Loss{StorageLeft}, ""},
+		"database: another":              {running(inDatabase).to(inDatabase).edited(func(c *Change) { c.To.Location = "b" }), []Loss{StorageLeft}, ""},
 		"database: from 0, with no past": {running(inDatabase.with(0)).to(inDatabase), nil, ""},
 
 		"mesh: 3 → 2":                     {running(meshed).to(meshed.with(2)), []Loss{ClaimsUnmounted}, "stops 1 of 3 pods; the events on data-2 stay"},
@@ -204,19 +204,26 @@ func TestTheRules(t *testing.T) {
 
 func TestPodsWithTooLittleTimeToSaveAreStoppedFirst(t *testing.T) {
 	saved := of(mesh, volume, 2)
-	short := func(c *Change) { c.From.GraceSeconds = 30 }
+	short := func(c *Change) { c.Pods[0].GraceSeconds, c.Pods[1].GraceSeconds = 30, 30 }
+	shards := of(sharded, volume, 2)
 	for name, test := range map[string]struct {
 		change Change
-		want   int64
+		want   []int32
 	}{
-		"a restart":      {running(saved).to(saved.upgraded()).edited(short), 35},
-		"scaling to 0":   {running(saved).to(saved.with(0)).edited(short), 35},
-		"scaling up":     {running(saved).to(saved.with(3)).edited(short), 0},
-		"enough time":    {running(saved).to(saved.upgraded()), 0},
-		"not under keep": {running(saved).to(saved.upgraded()).edited(short).edited(func(c *Change) { c.KeepData = false }), 0},
+		"a restart":          {running(saved).to(saved.upgraded()).edited(short), []int32{0, 1}},
+		"one has the time":   {running(saved).to(saved.upgraded()).edited(func(c *Change) { c.Pods[1].SaveSeconds = 400 }), []int32{1}},
+		"scaling to 0":       {running(saved).to(saved.with(0)).edited(short), []int32{0, 1}},
+		"a pod made by hand": {running(shards).to(shards.with(1)).edited(short).edited(func(c *Change) { c.From.Shards = 1 }), []int32{1}},
+		"scaling up":         {running(saved).to(saved.with(3)).edited(short), nil},
+		"enough time":        {running(saved).to(saved.upgraded()), nil},
+		"no keepData":        {running(saved).to(saved.upgraded()).edited(short).edited(func(c *Change) { c.KeepData = false }), nil},
 	} {
-		if have := Judge(test.change).StopSeconds; have != test.want {
-			t.Errorf("%s: %d s, want %d", name, have, test.want)
+		var have []int32
+		for _, pod := range Judge(test.change).StopFirst {
+			have = append(have, pod.Ordinal)
+		}
+		if !slices.Equal(have, test.want) {
+			t.Errorf("%s: stops %v, want %v", name, have, test.want)
 		}
 	}
 }

@@ -57,7 +57,7 @@ var rules = []rule{
 		return c.From.Storage == render.Memory && slices.ContainsFunc(c.onlyCopies(), c.removes)
 	}},
 	{ClaimDeleted, false, func(c Change) bool {
-		return c.From.Storage == render.Volume && slices.ContainsFunc(c.onlyCopies(), func(pod Pod) bool { return c.restarts(pod) || c.removes(pod) })
+		return c.From.Storage == render.Volume && slices.ContainsFunc(c.onlyCopies(), c.stops)
 	}},
 	{StorageLeft, false, func(c Change) bool {
 		return c.From.Storage != render.Memory && c.changesStorage() && c.hasSavedEvents()

@@ -1,10 +1,6 @@
 package guard
 
-import (
-	"slices"
-
-	"sketchlog.io/operator/render"
-)
+import "slices"
 
 // Verdict is what a change does to the events.
 type Verdict struct {
@@ -14,10 +10,11 @@ type Verdict struct {
 	Held []Loss
 	// Restarted pods come back, and Removed ones do not.
 	Restarted, Removed int32
-	// StopSeconds is not 0 if the pods must first be deleted with this grace period. Their
-	// controller would give them only the one that they started with, which is too short.
-	StopSeconds int64
+	// StopFirst are the pods to delete before the change, each with its SaveSeconds as the grace period.
+	// Their controller would give them only the one that they started with, which is too short.
+	StopFirst []Pod
 
+	tooSlow []Pod // the same, also without keepData
 	change  Change
 	running int32
 }
@@ -43,8 +40,8 @@ func Judge(c Change) Verdict {
 	if c.Restarts || c.Switches {
 		v.Restarted = v.running - v.Removed
 	}
-	if c.KeepData && v.Restarted+v.Removed > 0 && savesTooSlowly(c.From) {
-		v.StopSeconds = c.From.SaveSeconds
+	if v.tooSlow = where(c.Pods, func(pod Pod) bool { return c.stops(pod) && pod.GraceSeconds < pod.SaveSeconds }); c.KeepData {
+		v.StopFirst = v.tooSlow
 	}
 	return v
 }
@@ -53,5 +50,3 @@ func Judge(c Change) Verdict {
 func (l Loss) Strands() bool {
 	return slices.ContainsFunc(rules, func(r rule) bool { return r.loss == l && r.strands })
 }
-
-func savesTooSlowly(s render.Servers) bool { return s.GraceSeconds < s.SaveSeconds }

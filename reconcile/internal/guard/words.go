@@ -11,8 +11,8 @@ import (
 // Consequences returns the lines that diff prints about the pods and their events.
 func (v Verdict) Consequences() (lines []string) {
 	c := v.change
-	if v.StopSeconds > 0 {
-		lines = append(lines, fmt.Sprintf("its pods all stop at once: saving can take %d s, which is longer than their grace period", v.StopSeconds))
+	if len(v.StopFirst) > 0 {
+		lines = append(lines, fmt.Sprintf("the pods that go all stop at once: saving can take %d s, which is longer than their grace period", v.StopFirst[0].SaveSeconds))
 	}
 	if v.Restarted > 0 && !v.has(MemoryRestarted) {
 		lines = append(lines, v.restarts()+v.fateOfRestarted())
@@ -55,7 +55,7 @@ func OfDeletion(servers render.Servers, pods int32) (lines []string) {
 	case servers.Storage == render.Memory:
 		lines = append(lines, "stops "+Pods(pods)+"; streams held in memory will be lost")
 	default:
-		lines = append(lines, "stops "+Pods(pods)+"; streams are saved, but can no longer be queried"+riskOfSlowSave(servers))
+		lines = append(lines, "stops "+Pods(pods)+"; streams are saved, but can no longer be queried"+riskOfSlowSave(servers.GraceSeconds, servers.SaveSeconds))
 	}
 	if servers.Storage == render.Database {
 		lines = append(lines, "saved streams stay in the database")
@@ -84,7 +84,7 @@ func (v Verdict) describe(loss Loss) string {
 	case ClaimDeleted:
 		return "stops a pod whose PersistentVolumeClaim has been deleted; that pod's streams will be lost"
 	case StorageLeft:
-		return "changes the storage; saved streams stay in the old storage, and will no longer be read"
+		return "moves to other storage; saved streams stay in the old storage, and will no longer be read"
 	case ClaimsUnmounted:
 		return v.describeUnmounted()
 	case PodsAdded:
@@ -100,12 +100,17 @@ func (v Verdict) describe(loss Loss) string {
 func (v Verdict) describeClaimsOfOtherShards(reshape string) string {
 	c := v.change
 	claim := c.claimsOfOtherShards()[0]
-	if claim.Shards != UnknownShards {
-		return v.stranded("the PersistentVolumeClaim "+claim.Name+" has", claim.Shards, reshape+", or delete the claims if they are not needed")
+	label := fmt.Sprintf("label the claims %s=%d", render.ShardsKey, c.To.Shards)
+	if claim.Shards == UnknownShards {
+		return fmt.Sprintf("the PersistentVolumeClaims %s were made by hand, and their names suggest streams that were written %s. Those would not be found %s. "+
+			"To go on, set spec.replicas to the number of shards that wrote them, by way of 0 if servers are running. If the spec is right, %s",
+			names(c.keptClaims()), withShards(span(c.keptClaims())), withShards(c.To.Shards), label)
 	}
-	return fmt.Sprintf("the PersistentVolumeClaims %s were made by hand, and their names suggest streams that were written %s. Those would not be found %s. "+
-		"To go on, set spec.replicas to the number of shards that wrote them. If the spec is right, label the claims %s=%d",
-		names(c.keptClaims()), withShards(span(c.keptClaims())), withShards(c.To.Shards), render.ShardsKey, c.To.Shards)
+	cure := reshape + ", or delete the claims if they are not needed"
+	if claim.Shards == 0 {
+		cure += ". If they are copies of shards' claims, " + label
+	}
+	return v.stranded("the PersistentVolumeClaim "+claim.Name+" has", claim.Shards, cure)
 }
 
 func (v Verdict) stranded(holder string, shards int32, cure string) string {
@@ -131,7 +136,7 @@ func (v Verdict) fateOfRestarted() string {
 	c := v.change
 	switch {
 	case c.From.Storage == render.Memory:
-		return "; no events are lost, because no server has started"
+		return "; no events are lost, because no server is running"
 	case slices.ContainsFunc(v.Losses, func(loss Loss) bool { return loss != ClaimsUnmounted && loss != PodsAdded }):
 		return ""
 	case c.To.Topology == render.Mesh && c.To.Replicas > 1 && !c.KeepData:
@@ -148,17 +153,17 @@ func (v Verdict) fateOfRemoved() string {
 }
 
 func (v Verdict) riskOfSlowSave() string {
-	if v.change.KeepData || v.Restarted+v.Removed == 0 {
+	if v.change.KeepData || len(v.tooSlow) == 0 {
 		return ""
 	}
-	return riskOfSlowSave(v.change.From)
+	return riskOfSlowSave(v.tooSlow[0].GraceSeconds, v.tooSlow[0].SaveSeconds)
 }
 
-func riskOfSlowSave(s render.Servers) string {
-	if !savesTooSlowly(s) {
+func riskOfSlowSave(grace, save int64) string {
+	if grace >= save {
 		return ""
 	}
-	return fmt.Sprintf("; saving can take %d s, and a pod is killed after %d s, which loses what it has not saved", s.SaveSeconds, s.GraceSeconds)
+	return fmt.Sprintf("; saving can take %d s, and a pod is killed after %d s, which loses what it has not saved", save, grace)
 }
 
 func (v Verdict) has(loss Loss) bool { return slices.Contains(v.Losses, loss) }

@@ -20,6 +20,8 @@ type Claim struct {
 	Shards             int32
 	Class              string
 	Bound, Terminating bool
+	// Blank is set if the claim has no volume yet, and will get an empty one.
+	Blank bool
 	// CommonLabels is the value of [render.CommonLabelsAnnotation]. LabelsEdited says that the labels no longer match it.
 	CommonLabels string
 	LabelsEdited bool
@@ -42,6 +44,7 @@ func newClaim(claim *corev1.PersistentVolumeClaim) (Key, *Claim) {
 		Name: claim.Name, ResourceVersion: claim.ResourceVersion, Ordinal: ordinal,
 		Labelled: has(ClaimLabels(cluster)), Shards: int32(shards),
 		Class: *cmp.Or(claim.Spec.StorageClassName, new("")), Bound: claim.Status.Phase == corev1.ClaimBound, Terminating: claim.DeletionTimestamp != nil,
+		Blank:        claim.Spec.VolumeName == "" && claim.Spec.DataSource == nil && claim.Spec.DataSourceRef == nil && claim.Spec.Selector == nil,
 		CommonLabels: common, LabelsEdited: !has(ParseLabels(common)),
 		Requested: claim.Spec.Resources.Requests.Storage().Value(), Capacity: claim.Status.Capacity.Storage().Value(),
 	}

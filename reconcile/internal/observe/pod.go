@@ -22,7 +22,7 @@ type Pod struct {
 	// Template has the pod's own labels, annotations and spec.
 	Template corev1.PodTemplateSpec
 
-	Orphan, Stopping bool
+	Orphan, Stopping, Unschedulable bool
 	// ServerStarted is set if the server's container is running and has passed its startup probe.
 	// Only then can it hold events. What other containers do makes no difference.
 	ServerStarted bool
@@ -32,12 +32,13 @@ type Pod struct {
 
 func newPod(pod *corev1.Pod) Pod {
 	ordinal, _ := strconv.ParseInt(pod.Labels[appsv1.PodIndexLabel], 10, 32)
+	reason, _ := diagnose(pod.Status)
 	return Pod{
 		ID: kube.ID{Kind: kube.Pod, Namespace: pod.Namespace, Name: pod.Name}, Workload: workloadOf(pod), Ordinal: int32(ordinal),
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec},
 		Orphan:   metav1.GetControllerOfNoCopy(pod) == nil, Stopping: pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed,
 		ServerStarted: serverStarted(pod.Status),
-		Running:       allRunning(pod.Status),
+		Running:       allRunning(pod.Status), Unschedulable: reason == Unschedulable || reason == ClaimUnbound,
 	}
 }
 

@@ -86,7 +86,7 @@ func (r Reader) Read(ctx context.Context, snapshot Snapshot, reading Reading) (_
 		}
 	}
 	// Pods come before claims, so that no pod is listed whose claim had not been made yet.
-	if reading.Pods {
+	if reading.Pods && !snapshot.PodsListed {
 		snapshot.Pods, snapshot.unready, err = r.listPods(ctx, snapshot.Cluster.Key)
 		if snapshot.PodsListed = err == nil; err != nil && !kube.IsMissingRight(err) {
 			return Snapshot{}, fmt.Errorf("listing pods: %w", err)

@@ -101,6 +101,11 @@ func (s Snapshot) Unlisted(workload Child) int {
 	return max(0, int(workload.Current.Workload.Pods)-len(s.PodsOf(workload.ID)))
 }
 
+// MayHaveOrphans reports whether the cache knows of a pod that [Snapshot.Orphans] would return.
+func (s Snapshot) MayHaveOrphans() bool {
+	return slices.ContainsFunc(s.unready, func(pod *UnreadyPod) bool { return pod.Workload == kube.ID{} })
+}
+
 // Orphans returns the listed pods that a StatefulSet has left behind, as it does when it is replaced.
 func (s Snapshot) Orphans() []Pod {
 	return slices.DeleteFunc(s.PodsOf(s.StatefulSet().ID), func(pod Pod) bool { return !pod.Orphan || pod.Stopping })
@@ -145,7 +150,7 @@ func (s Snapshot) Fingerprint() uint64 {
 	}
 	var pods uint64 // a sum, because they come in any order
 	for _, pod := range s.unready {
-		pods += maphash.String(seed, fmt.Sprint(pod.UID, pod.Running, pod.Reason, pod.ServerStarted, pod.StopBy.IsZero()))
+		pods += maphash.String(seed, fmt.Sprint(pod.UID, pod.Workload, pod.Running, pod.Reason, pod.ServerStarted, pod.StopBy.IsZero()))
 	}
 	fmt.Fprintln(&hash, pods, s.ClaimsErr != nil)
 	for _, claim := range s.Claims {

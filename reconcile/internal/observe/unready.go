@@ -25,11 +25,12 @@ const (
 	PodNotReady     = "PodNotReady"
 )
 
-// UnreadyPod is a pod that is not ready, or a StatefulSet's pod that is stopping. The cache keeps no other pods.
+// UnreadyPod is a pod that is not ready, or a StatefulSet's pod that is stopping or has lost its
+// owner. The cache keeps no other pods.
 type UnreadyPod struct {
 	Name     string
-	Workload kube.ID
-	Revision string // to match with Workload.Revision
+	Workload kube.ID // zero for a pod that has no owner
+	Revision string  // to match with Workload.Revision
 	// Reason is empty if the pod's status gives none. A failed mount and a failed probe both look
 	// like a normal start there; [Reader.DiagnoseByEvents] tells them apart.
 	Reason, Message string
@@ -45,6 +46,9 @@ type UnreadyPod struct {
 
 func newUnreadyPod(pod *corev1.Pod) *UnreadyPod {
 	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil && workloadOf(pod).Name != "" && pod.DeletionTimestamp == nil {
+		return &UnreadyPod{Name: pod.Name, UID: pod.UID, ServerStarted: serverStarted(pod.Status)}
+	}
 	if owner == nil || owner.Kind != kube.StatefulSet && (pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed) {
 		return nil // no workload waits for it
 	}

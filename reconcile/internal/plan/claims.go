@@ -32,7 +32,7 @@ func (p Plan) claimsWhere(condition func(*observe.Claim) bool) []*observe.Claim 
 
 // mounts reports whether the target has a pod for a claim.
 func (p Plan) mounts(claim *observe.Claim) bool {
-	return (p.Target.Spec.HasVolume() || p.Target.Servers.Storage == render.Volume) && claim.Ordinal < p.Target.Servers.Replicas
+	return p.Target.Servers.Storage == render.Volume && claim.Ordinal < p.Target.Servers.Replicas
 }
 
 func (p Plan) claimChanges() (changes []ClaimChange) {
@@ -61,7 +61,10 @@ func (p Plan) claimChanges() (changes []ClaimChange) {
 
 // WarningFor returns the warning for changes of one sort that the API server has refused.
 func WarningFor(refused []ClaimChange, cause error) string {
-	if refused[0].Size == nil {
+	switch first := refused[0]; {
+	case first.Size == nil && !first.Claim.Labelled:
+		return VolumeWarningPrefix + "claims that were made by hand cannot be given the operator's labels: " + health.OneLine(cause.Error())
+	case first.Size == nil:
 		return cannotLabel(cause)
 	}
 	var claims []*observe.Claim

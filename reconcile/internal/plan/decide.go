@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -47,7 +48,7 @@ func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
 		for _, step := range hold.steps {
 			waiting[step.ID] = true
 		}
-		if hold.why.NeedsEdit() { // a loss says more than a pause, and comes later
+		if hold.why.NeedsEdit() { // if both a pause and a loss apply, this names the loss
 			d.Findings.Held = hold.why
 			d.HeldBack = append(d.HeldBack, idsOf(hold.steps)...)
 		}
@@ -61,11 +62,11 @@ func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
 	}
 
 	for _, step := range p.Where(func(step Step) bool { return step.Changes() && !waiting[step.ID] }) {
-		if selector := p.selectorOfOldServers(); step.Row.Role == render.RoleService && selector != nil {
-			step, waiting[step.ID] = p.withSelector(step, selector), true
+		if step.Row.Role == render.RoleService {
+			step, waiting[step.ID] = p.interimService(step)
 		}
 		if step.Writes() {
-			d.Writes = append(d.Writes, p.withPodsToStop(step, judged))
+			d.Writes = append(d.Writes, withPodsToStop(step, judged))
 		} else if step.Prunes() {
 			d.Prunes = append(d.Prunes, step)
 		}
@@ -84,7 +85,7 @@ func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
 	d.Findings.Warnings = slices.Concat(p.Target.Warnings, p.claimWarnings(), unreachable)
 	d.Findings.Accepted = p.Target.Record(p.inForce, p.Observed.Cluster.Status.Accepted)
 	// A write can end the wait of another step, and leave no trace that would wake us.
-	d.Settles = d.Findings.Blocked.RequeueAfter == 0 && d.Findings.Missing.Phase == "" && (len(d.Writes) == 0 || len(waiting) == 0)
+	d.Settles = d.Findings.Blocked.RequeueAfter == 0 && d.Findings.Missing.Phase == "" && (len(d.Writes) == 0 || !slices.Contains(slices.Collect(maps.Values(waiting)), true))
 	return d
 }
 
@@ -96,24 +97,24 @@ func (d Decision) InsteadOf(edit Decision, edited Plan) Decision {
 	// A child that the edit leaves alone is repaired as ever, and so is not held back.
 	d.HeldBack = where(edit.HeldBack, func(id kube.ID) bool {
 		return !slices.ContainsFunc(d.Writes, func(step Step) bool {
-			return step.ID == id && hashOf(step.Desired) == hashOf(edited.Target.Objects[id])
+			return step.ID == id && appliedHash(step.Desired) == appliedHash(edited.Target.Objects[id])
 		})
 	})
 	return d
 }
 
-func hashOf(object *unstructured.Unstructured) string {
+func appliedHash(object *unstructured.Unstructured) string {
 	if object == nil {
 		return ""
 	}
 	return object.GetAnnotations()[observe.HashAnnotation]
 }
 
-func (p Plan) withPodsToStop(step Step, judged []judgement) Step {
-	step.StopSeconds = first(where(judged, func(j judgement) bool { return j.step.ID == step.ID })).StopSeconds
-	for _, pod := range p.Observed.PodsOf(step.ID) {
-		if step.StopSeconds > 0 && !pod.Stopping {
-			step.StopPods = append(step.StopPods, pod.ID)
+func withPodsToStop(step Step, judged []judgement) Step {
+	step.StopPods = map[string]int64{}
+	for _, pod := range first(where(judged, func(j judgement) bool { return j.step.ID == step.ID })).StopFirst {
+		if pod.Name != "" {
+			step.StopPods[pod.Name] = pod.SaveSeconds
 		}
 	}
 	return step

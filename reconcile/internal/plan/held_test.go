@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/observe"
 )
@@ -87,7 +89,7 @@ func TestWhileAnEditIsHeldTheLastSpecIsRepaired(t *testing.T) {
 				t.Errorf("%s, released %v:\nhave %s\nwant %s\nthe record is %.100s", name, released, have, test.want, fmt.Sprint(decision.Findings.Accepted))
 			}
 			for _, step := range decision.Writes {
-				if hashOf(step.Desired) != hashOf(before.objects[nameOf(step.ID)]) {
+				if appliedHash(step.Desired) != appliedHash(before.objects[nameOf(step.ID)]) {
 					t.Errorf("%s, released %v: %s is not written as it was", name, released, step.ID)
 				}
 			}
@@ -130,4 +132,57 @@ func TestTheRecordKeepsTheNumberOfReplicasWhileThereAreNone(t *testing.T) {
 		stored = applied(step.spec)
 		stored.accepted = record
 	}
+}
+
+func TestTheChildrenCountForMoreThanAStaleRecord(t *testing.T) {
+	const now = "{replicas: 2, sharding: {}}"
+	stored := applied(now)
+	stored.accepted = applied("{replicas: 3, sharding: {}}").accepted
+	if decision := decide(stored.snapshot(now)); outline(decision) != "" || decision.Findings.Accepted != applied(now).accepted {
+		t.Errorf("%s, with the record %+v", outline(decision), decision.Findings.Accepted)
+	}
+}
+
+func TestClaimsAreGuardedWhereverOnThemTheDatabaseIs(t *testing.T) {
+	moved := func(replicas int) string {
+		return fmt.Sprintf("{replicas: %d, sharding: {}, %s, podTemplate: {spec: {containers: [{name: sketchlog, volumeMounts: [{name: data, mountPath: /data, subPath: a}]}]}}}", replicas, volume)
+	}
+	checkDecisions(t, map[string]decisionCase{"another number": {world{claims: applied(moved(3)).claims}, moved(2), stranded}})
+}
+
+func TestAClaimThatWasNeverMountedHoldsNothingBack(t *testing.T) {
+	spec := func(replicas int) string {
+		return fmt.Sprintf("{keepData: true, replicas: %d, %s, %s}", replicas, mesh, volume)
+	}
+	stuck := func() world {
+		return applied(spec(4)).eachPod(func(pod *observe.Pod) { pod.Unschedulable, pod.ServerStarted = pod.Ordinal == 3, pod.Ordinal < 3 })
+	}
+	checkDecisions(t, map[string]decisionCase{
+		"it has no volume": {stuck().eachClaim(func(claim *observe.Claim) { claim.Blank = claim.Ordinal == 3 }), spec(3), "configured " + statefulSet},
+		"it has one":       {stuck(), spec(3), lost},
+	})
+}
+
+func TestEachPodGetsTheTimeThatItNeedsToSave(t *testing.T) {
+	stored := applied("{keepData: true, replicas: 2, " + mesh + ", " + volume + "}")
+	server := &stored.pods[1].Template.Spec.Containers[0]
+	server.Env = append(server.Env, corev1.EnvVar{Name: "SKETCHLOG_MAX_STREAMS", Value: "20000"})
+	writes := decide(stored.snapshot("{keepData: true, replicas: 2, image: b, " + mesh + ", " + volume + "}")).Writes
+	if have := fmt.Sprint(writes[len(writes)-1].StopPods); have != "map[c-sketchlog-1:415]" {
+		t.Error(have)
+	}
+}
+
+func TestPodsThatOutlastTheirStatefulSetAreJudgedAsTheyAre(t *testing.T) {
+	const spec = "{keepData: true, replicas: 2, " + mesh + "}"
+	orphaned := func(pods world) world {
+		w := applied(spec).without(statefulSet)
+		w.pods = pods.eachPod(func(pod *observe.Pod) { pod.Orphan = true }).pods
+		return w
+	}
+	checkDecisions(t, map[string]decisionCase{
+		"as recorded":    {orphaned(applied(spec)), spec, "created " + statefulSet},
+		"another image":  {orphaned(applied("{image: b, replicas: 2, " + mesh + "}")), spec, lost},
+		"one pod beyond": {orphaned(applied("{replicas: 3, " + mesh + "}")), spec, lost},
+	})
 }

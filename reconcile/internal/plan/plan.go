@@ -12,7 +12,6 @@ import (
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/target"
-	"sketchlog.io/operator/render"
 )
 
 // Plan is what would make a snapshot match a target. [Plan.Decide] says how much of it to do now.
@@ -42,10 +41,12 @@ func ToRead(observed observe.Snapshot, wanted *target.Target) observe.Reading {
 		return child.Current != nil || child.Row.Optional && wanted.Wants(child)
 	})}
 	record := observed.Cluster.Status.Accepted
-	if IsNew(observed) {
+	switch isEdited := record != (crds.Accepted{}) && record.Spec != observed.Cluster.Spec(); {
+	case observed.MayHaveOrphans():
+		return everything
+	case IsNew(observed):
 		return observe.Reading{Children: everything.Children, Claims: wanted.Spec.HasVolume()}
-	}
-	if !wanted.HasSpec() || record.Spec != observed.Cluster.Spec() && record != (crds.Accepted{}) {
+	case isEdited || !wanted.HasSpec():
 		return everything
 	}
 
@@ -68,6 +69,7 @@ func IsNew(observed observe.Snapshot) bool {
 }
 
 // New needs a snapshot that has what [ToRead] names, and the target that [target.InForce] returns.
+// Unless that is the very same as to, the plan is for an edit.
 func New(observed observe.Snapshot, to, inForce *target.Target) Plan {
 	p := Plan{Observed: observed, Target: to.Fit(observed), IsEdit: to != inForce}
 	if p.inForce = p.Target; p.IsEdit {
@@ -102,7 +104,7 @@ func (p Plan) step(child observe.Child, desired *unstructured.Unstructured) Step
 
 func (p Plan) forStatefulSet(step Step) Step {
 	if step.Writes() {
-		step.Desired = statefulSetToApply(step, p.Observed.ByRole(render.RolePeers).Live)
+		step.Desired = statefulSetToApply(step, p.Observed)
 	}
 	if spec := p.Target.Spec; spec.Sharding != nil && spec.HasVolume() && p.Observed.ClaimsErr != nil {
 		step.Failure = fmt.Errorf("cannot tell how the saved streams are sharded: %w", p.Observed.ClaimsErr)

@@ -100,6 +100,7 @@ func TestClientsStayOnTheOldServersUntilTheNewOnesAreUp(t *testing.T) {
 		"the Service is deleted":  {down(adding(), router).without(service), shards, old},
 		"the old server is down":  {down(adding(), router).set(deployment, "status readyReplicas", int64(0)), shards, routers},
 		"all is up":               {adding(), shards, routers},
+		"the old server is held":  {applied("{keepData: true, replicas: 2, sharding: {}}").with(applied("{}"), deployment, service), "{keepData: true, replicas: 2, sharding: {}}", old},
 		"sharding is removed":     {down(removing(), deployment), "{}", routers},
 		"its successor is up":     {removing(), "{}", "map[sketchlog-cluster:c]"},
 		"a mesh, with no router":  {applied("{" + mesh + "}"), shards, "map[sketchlog-cluster:c sketchlog.io/workload:statefulset]"},

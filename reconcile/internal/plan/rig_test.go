@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -153,9 +154,19 @@ func planFor(observed observe.Snapshot, to, inForce *target.Target) Plan {
 	return p
 }
 
-// decide takes the steps of package syncer.
+// decide takes the steps of package syncer, and knows only what that would read.
 func decide(observed observe.Snapshot) Decision {
 	wanted := target.Render(observed.Cluster)
+	reading := ToRead(observed, wanted)
+	for _, child := range observed.Children {
+		if !slices.Contains(reading.Children, child.ID) {
+			child.Live = nil
+			observed = observed.With(child)
+		}
+	}
+	if !reading.Pods {
+		observed.Pods, observed.PodsListed = nil, false
+	}
 	inForce := target.InForce(observed, wanted)
 	p := planFor(observed, wanted, inForce)
 	d := p.Decide(nil, time.Now())

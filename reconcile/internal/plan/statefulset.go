@@ -41,7 +41,7 @@ func renderedClaims(live *unstructured.Unstructured) (claims []corev1.Persistent
 }
 
 // statefulSetToApply adds to a step's rendering what must last from one StatefulSet to the next.
-func statefulSetToApply(step Step, peers *unstructured.Unstructured) *unstructured.Unstructured {
+func statefulSetToApply(step Step, observed observe.Snapshot) *unstructured.Unstructured {
 	desired, claims := step.Desired.DeepCopy(), specOf(step.Desired).Claims
 	var carried map[string]string
 	switch step.Action {
@@ -60,8 +60,16 @@ func statefulSetToApply(step Step, peers *unstructured.Unstructured) *unstructur
 			}
 		}
 	case Created: // perhaps the second half of a replacement
-		if peers != nil {
+		carried = map[string]string{}
+		if peers := observed.ByRole(render.RolePeers).Live; peers != nil {
 			_ = json.Unmarshal([]byte(peers.GetAnnotations()[observe.CarriedOverAnnotation]), &carried) // most have none
+		}
+		// If someone else deleted the StatefulSet, there is no note. Of a pod's own annotations, we know only this one to come from its template.
+		const restartedAt = "kubectl.kubernetes.io/restartedAt"
+		for _, pod := range observed.Orphans() {
+			if at := pod.Template.Annotations[restartedAt]; at > carried[restartedAt] {
+				carried[restartedAt] = at
+			}
 		}
 	}
 

@@ -3,7 +3,6 @@ package plan
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 )
 
@@ -27,9 +26,8 @@ type Step struct {
 	Desired *unstructured.Unstructured
 	// Temporary marks the empty StatefulSet that is created only to stop pods that have no owner.
 	Temporary bool
-	// StopPods must first be deleted, with a grace period of StopSeconds.
-	StopPods    []kube.ID
-	StopSeconds int64
+	// StopPods must first be deleted. It has the grace period for each, by name.
+	StopPods map[string]int64
 
 	// A dry run fills in the rest. Result is what the object would become.
 	Result *unstructured.Unstructured

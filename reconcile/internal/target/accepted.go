@@ -21,37 +21,35 @@ const maxRecord = 512 << 10
 // InForce returns the target that was last accepted. That is wanted itself, unless the spec has been edited.
 func InForce(observed observe.Snapshot, wanted *Target) *Target {
 	record := observed.Cluster.Status.Accepted
-	var t *Target
-	switch {
-	case record.Spec == observed.Cluster.Spec(), record.Spec+record.Children == "" && wanted.wasApplied(observed):
+	if record.Spec == observed.Cluster.Spec() || wanted.wasApplied(observed) {
 		return wanted
-	case record.Spec != "":
-		if t = renderSpec(observed.Cluster, record.Spec); wanted.HasSpec() && equality.Semantic.DeepEqual(t.Spec, wanted.Spec) {
-			return wanted
-		}
 	}
-	if t == nil || t.Invalid != nil {
+	t := renderSpec(observed.Cluster, record.Spec)
+	if t.Invalid != nil { // as it is if there is no such record
 		t = fromChildren(observed, cmp.Or(record.Children, appliedChildren(observed)))
+	} else if equality.Semantic.DeepEqual(t.Spec, wanted.Spec) {
+		return wanted
 	}
-	// These say how the operator should act, so they count at once, even in an edit that is held back.
+	// A pause counts at once, even in an edit that is held back. So does turning keepData on, but not off.
 	t.Spec.Paused, t.Spec.KeepData = wanted.Spec.Paused, wanted.Spec.KeepData || t.Spec.KeepData
 	t.Warnings = wanted.Warnings
 	return t
 }
 
-// The rest is for a cluster that has children but no record: one from an earlier release, or one
-// that was restored without its status.
-
-// wasApplied reports whether the servers exist, and every child was last applied from this target.
+// wasApplied reports whether the children are exactly those of this target. They then count for more
+// than the record, which an earlier release leaves as it finds it.
 func (t Target) wasApplied(observed observe.Snapshot) bool {
-	if !t.HasSpec() || !slices.ContainsFunc(observed.Children, func(c observe.Child) bool { return c.Row.RunsServers && c.Active() }) {
+	if !t.HasSpec() || observed.IsEmpty() {
 		return false
 	}
 	objects := t.Fit(observed).Objects
 	return !slices.ContainsFunc(observed.Children, func(child observe.Child) bool {
-		return child.Active() && !child.HasHashOf(objects[child.ID])
+		return (child.Active() || t.Wants(child) && child.Unavailable == nil) && !child.HasHashOf(objects[child.ID])
 	})
 }
+
+// The rest is for a cluster that has children but no record: one from an earlier release, or one
+// that was restored without its status.
 
 // appliedChildren returns the children as we last applied them, as a JSON list.
 func appliedChildren(observed observe.Snapshot) string {

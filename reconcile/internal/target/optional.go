@@ -14,7 +14,7 @@ import (
 func (t Target) inventory(observed observe.Snapshot) string {
 	var kinds []string
 	for _, child := range observed.Children {
-		listed := t.Wants(child) && !t.AwaitsAuth(observed, child) || child.Active()
+		listed := child.Active() || t.Wants(child) && (child.Row.Role != render.RolePublisher || !t.AwaitsAuth(observed))
 		if child.Unavailable != nil {
 			listed = observed.InInventory(child.ID.Kind) && !kube.IsMissingAPI(child.Unavailable)
 		}
@@ -25,14 +25,10 @@ func (t Target) inventory(observed observe.Snapshot) string {
 	return strings.Join(kinds, ",")
 }
 
-// AwaitsAuth reports an Ingress or route that must not be created yet, because the spec has auth
-// and a server still runs without it.
-func (t Target) AwaitsAuth(observed observe.Snapshot, child observe.Child) bool {
-	if child.Row.Role != render.RolePublisher || !t.Servers.Auth || child.Current != nil {
-		return false
-	}
+// AwaitsAuth reports that the target has auth, but a server still runs without it.
+func (t Target) AwaitsAuth(observed observe.Snapshot) bool {
 	isOpen := func(pod observe.Pod) bool { return !pod.Stopping && !render.RequiresToken(pod.Template.Spec) }
-	return slices.ContainsFunc(observed.Children, func(servers observe.Child) bool {
+	return t.Servers.Auth && slices.ContainsFunc(observed.Children, func(servers observe.Child) bool {
 		if !servers.Row.RunsServers || !servers.Active() || servers.Live == nil {
 			return false
 		}

@@ -37,7 +37,7 @@ func runsDefaultGossip(observed observe.Snapshot) bool {
 	case marked, record.Spec != "" && !record.DefaultGossip, set.Foreign():
 		return false
 	case set.Current == nil: // halfway through a replacement, its pods have no owner
-		return len(observed.Orphans()) > 0
+		return !observed.IsEmpty() && len(observed.Orphans()) > 0
 	case set.Live != nil && render.ServersOf(set.Live, 0).Topology != render.Mesh:
 		return false
 	}
