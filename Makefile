@@ -32,8 +32,11 @@ $(SCRIPTS)/fetched:    PACKAGES := ruff=0.16.9 mypy=2.3.0 selene=0.29.0
 
 # conda-forge has no promtool, so it is the one on PATH or else Debian's.
 PROMTOOL ?= $(or $(shell command -v promtool),$(CACHE)/prometheus-2.42.0/usr/bin/promtool)
-# The makers' package: the server for e2e, and the Python operator for e2e and bench.
-SKETCHLOG := $(CACHE)/sketchlog-1.2.5
+# The makers' package: the server for the tests, and the Python operator for e2e and bench.
+export SKETCHLOG := $(CACHE)/sketchlog-1.2.5
+# The launcher is tested on this one too. It has only the package, and borrows the rest.
+export OLDER_SKETCHLOG := $(CACHE)/sketchlog-1.2.4
+SERVERS := $(SKETCHLOG)/installed $(OLDER_SKETCHLOG)/installed
 
 # Programs in KUBEBUILDER_ASSETS win. What is there is not fetched.
 MISSING := $(foreach tool,etcd kube-apiserver kube-controller-manager kubectl,$(if $(wildcard $(or $(KUBEBUILDER_ASSETS),/nonexistent)/$(tool)),,$(tool)))
@@ -41,7 +44,8 @@ CONTROL_PLANE := $(if $(strip $(MISSING)),$(KUBERNETES)/fetched)
 CHART_TOOL    := $(if $(wildcard $(or $(KUBEBUILDER_ASSETS),/nonexistent)/helm),,$(HELM)/fetched)
 export SKETCHLOG_TOOLS := $(KUBERNETES)/bin:$(HELM)/bin
 
-PYTHON := templates/preload.py cmd/sketchlog-operator/internal/backup/agent.py cmd/tools/e2e/client.py
+# Each of these is one program.
+PYTHON := templates/preload.py templates/launcher cmd/sketchlog-operator/internal/backup/agent cmd/tools/e2e/client.py
 BINARY := $(CURDIR)/.build/sketchlog-operator
 BUILD  := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)'
 
@@ -52,7 +56,7 @@ IMAGE_NAME  = $(patsubst %:$(IMAGE_TAG),%,$(IMAGE))
 # Helm insists on a semantic version, which an untagged commit lacks.
 CHART_VERSION = $(if $(word 3,$(subst ., ,$(VERSION))),$(VERSION:v%=%),0.0.0-g$(VERSION))
 
-.PHONY: help build demo test lint golden fuzz soak image release e2e e2e-short bench bench-operator bench-servers
+.PHONY: help build demo test lint golden fuzz soak image release e2e e2e-short bench bench-operator bench-launcher bench-servers
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile
@@ -64,15 +68,15 @@ demo: $(CONTROL_PLANE) build ## Show the operator on a throwaway control plane; 
 	@$(BUILD) -o .build/demo ./cmd/tools/demo
 	@.build/demo -operator '$(BINARY)' $(if $(KEEP),-keep)
 
-test: $(CONTROL_PLANE) $(CHART_TOOL) ## Run the unit, golden and control-plane tests with the race detector; KUBERNETES_VERSION=1.30.3 picks the control plane
+test: $(CONTROL_PLANE) $(CHART_TOOL) $(SERVERS) ## Run the unit, golden, launcher and control-plane tests with the race detector; KUBERNETES_VERSION=1.30.3 picks the control plane
 	go test -race -count=1 -timeout 30m ./... $(ARGS)
 
-lint: $(LINT)/fetched $(SCRIPTS)/fetched $(PROMTOOL) ## Check format, types, style, go.mod, the scripts and the alert rules
+lint: $(LINT)/fetched $(SCRIPTS)/fetched $(SKETCHLOG)/installed $(PROMTOOL) ## Check format, types, style, go.mod, the scripts and the alert rules
 	go vet -tags e2e ./...
 	'$(LINT)/bin/golangci-lint' run
 	go mod tidy -diff
 	'$(SCRIPTS)/bin/ruff' check --no-cache --line-length 160 --select E,F,B,UP,I $(PYTHON)
-	'$(SCRIPTS)/bin/mypy' --cache-dir /dev/null --strict --python-version 3.11 --ignore-missing-imports $(PYTHON)
+	for program in $(PYTHON); do '$(SCRIPTS)/bin/mypy' --cache-dir .build/mypy --strict --python-executable '$(SKETCHLOG)/bin/python' $$program || exit; done
 	'$(SCRIPTS)/bin/selene' --config .ci/selene.toml templates/router.lua
 	'$(PROMTOOL)' check rules crds/monitoring/alerts.yaml
 	'$(PROMTOOL)' test rules crds/monitoring/alerts_test.yaml
@@ -85,7 +89,8 @@ fuzz: ## Fuzz the file reader and the rendering of text, a minute each
 	go test ./crds -run '^$$' -fuzz FuzzRead -fuzztime 1m
 	go test ./render -run '^$$' -fuzz FuzzTextStaysText -fuzztime 1m
 
-soak: $(CONTROL_PLANE) ## Run the model test on SEEDS seeds; ARGS="-first-seed N" starts elsewhere
+soak: $(CONTROL_PLANE) $(SERVERS) ## Kill the launcher 100 times, and run the model test on SEEDS seeds; ARGS="-first-seed N" starts elsewhere
+	go test -count=1 -timeout 0 ./cmd/tools/launcher -run 'TestKills$$' -v -kills 100
 	go test -count=1 -timeout 0 ./cmd/tools/integration -run 'TestModel$$' -v -seeds $(SEEDS) $(ARGS)
 
 image: ## Build the operator's image as IMAGE into ARCHIVE, for each GOARCH; PUSH=1 pushes it
@@ -109,15 +114,18 @@ release: $(GORELEASER)/fetched $(HELM)/fetched $(KUBERNETES)/fetched ## Build ev
 	mv .build/goreleaser/*.tar.gz .build/goreleaser/*.zip .build/goreleaser/checksums.txt $(RELEASE)
 
 e2e: $(KUBERNETES)/fetched $(HELM)/fetched $(TRAEFIK)/fetched $(SKETCHLOG)/installed $(PROMTOOL) build ## Run real SketchLog servers under the operator on a real node; needs root
-	CACHE='$(CACHE)' SKETCHLOG='$(SKETCHLOG)' TRAEFIK='$(TRAEFIK)/bin/traefik' PROMTOOL='$(PROMTOOL)' cmd/tools/e2e/run $(ARGS)
+	CACHE='$(CACHE)' TRAEFIK='$(TRAEFIK)/bin/traefik' PROMTOOL='$(PROMTOOL)' cmd/tools/e2e/run $(ARGS)
 
 e2e-short: ## The same without its three longest trials, as CI runs it
 	$(MAKE) e2e ARGS='-test.short'
 
-bench: bench-operator bench-servers ## Measure the figures of docs/performance.md
+bench: bench-operator bench-launcher bench-servers ## Measure the figures of docs/performance.md
 
 bench-servers: ## Those of the servers, the router and backups, on a real node; needs root
 	$(MAKE) e2e ARGS='-test.run NONE -test.bench . -test.benchtime 1x'
+
+bench-launcher: $(SERVERS) ## Those of a durable server beside a stock one, on loopback
+	go test -timeout 0 ./cmd/tools/launcher -run NONE -bench . -benchtime 1x $(ARGS)
 
 bench-operator: $(CONTROL_PLANE) $(HELM)/fetched build ## Those of the operator
 	$(BUILD) -o .build/bench ./cmd/tools/bench
@@ -136,6 +144,10 @@ $(CACHE)/%/fetched:
 $(SKETCHLOG)/fetched: PACKAGES := python=3.11 pip
 $(SKETCHLOG)/installed: $(SKETCHLOG)/fetched
 	'$(@D)/bin/python' -m pip install --quiet --requirement cmd/tools/e2e/server/requirements.txt
+	touch '$@'
+
+$(OLDER_SKETCHLOG)/installed: $(SKETCHLOG)/installed
+	'$(SKETCHLOG)/bin/python' -m pip install --quiet --no-deps --upgrade --target '$(@D)' sketchlog==1.2.4
 	touch '$@'
 
 $(CACHE)/prometheus-2.42.0/usr/bin/promtool:

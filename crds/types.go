@@ -68,6 +68,9 @@ func (s Spec) Stateful() bool { return s.Mesh != nil || s.Sharding != nil || s.S
 // HasVolume reports whether each server has a claim.
 func (s Spec) HasVolume() bool { return s.Storage != nil && s.Storage.Volume != nil }
 
+// Durable reports whether a write is answered only once it is on the volume.
+func (s Spec) Durable() bool { return s.Storage != nil && s.Storage.Durable }
+
 // Resources are the requests and limits of a container.
 type Resources struct {
 	Requests corev1.ResourceList `json:"requests,omitempty"`
@@ -97,10 +100,11 @@ type Sharding struct {
 	RouterResources Resources `json:"routerResources,omitzero"`
 }
 
-// Storage keeps streams across restarts. Exactly one field is set.
+// Storage keeps streams across restarts. Exactly one of Volume and Database is set.
 type Storage struct {
 	Volume   *Volume   `json:"volume,omitempty"`
 	Database *Database `json:"database,omitempty"`
+	Durable  bool      `json:"durable,omitempty"`
 }
 
 // Volume is SQLite on a claim for each pod.

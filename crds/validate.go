@@ -17,6 +17,7 @@ const (
 	maxStatefulName = 42
 	maxShards       = 100
 	grpcPort        = 7654
+	launcherPort    = 7655
 )
 
 // validator checks what a schema cannot express. A rule that crd.yaml also has, in CEL, uses the same message.
@@ -43,6 +44,9 @@ func (v *validator) cluster(cluster *SketchLogCluster) {
 	}
 	if spec.Storage != nil {
 		v.storage(spec.Storage, replicas)
+	}
+	if spec.Durable() {
+		v.durable(spec)
 	}
 	if cluster.Namespace != "" {
 		v.addAll("metadata.namespace", validation.IsDNS1123Label(cluster.Namespace))
@@ -103,6 +107,18 @@ func (v *validator) storage(storage *Storage, replicas int32) {
 	}
 	if storage.Volume != nil && storage.Volume.Size != nil && storage.Volume.Size.IsZero() {
 		v.Add("spec.storage.volume.size", "must be more than 0")
+	}
+}
+
+func (v *validator) durable(spec Spec) {
+	if spec.Storage.Volume == nil && !v.faultBelow("spec.storage") {
+		v.Add("spec.storage.durable", "needs storage.volume")
+	}
+	if spec.Mesh != nil {
+		v.Add("spec.storage.durable", "cannot be combined with mesh; use sharding")
+	}
+	if spec.ContainerPort == launcherPort {
+		v.Add("spec.containerPort", "%d is taken by the launcher of storage.durable", launcherPort)
 	}
 }
 

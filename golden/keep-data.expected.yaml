@@ -1,4 +1,5 @@
 # warning: spec.image: SketchLog's makers do not publish the default, sketchlog/sketchlog:latest; use ghcr.io/sbalavignesh123/sketchlog:<version>
+# warning: spec.keepData: without spec.storage.durable, a crash loses up to a minute of events, a clean stop can lose a few, and events are accepted even while they cannot be saved
 ---
 apiVersion: v1
 data:

@@ -67,7 +67,7 @@ var children = []Child{
 	row[appsv1.StatefulSet](apps, "statefulsets", Child{Role: RoleServers, template: "statefulset.yaml", Suffix: "-sketchlog", wanted: crds.Spec.Stateful, PruneAfterRollout: true}),
 	row[corev1.Service](core, "services", Child{Role: RoleService, template: "service.yaml", Suffix: "-sketchlog", wanted: always}),
 	row[corev1.Service](core, "services", Child{Role: RolePeers, template: "service-peers.yaml", Suffix: "-peers", wanted: crds.Spec.Stateful, PruneAfterRollout: true}),
-	row[corev1.ConfigMap](core, "configmaps", Child{Role: RoleFiles, template: "scripts.yaml", Suffix: "-scripts", wanted: preloads, PruneAfterRollout: true}),
+	row[corev1.ConfigMap](core, "configmaps", Child{Role: RoleFiles, template: "scripts.yaml", Suffix: "-scripts", wanted: hasScripts, PruneAfterRollout: true}),
 	row[corev1.ConfigMap](core, "configmaps", Child{Role: RoleFiles, template: "router-config.yaml", Suffix: "-router", wanted: sharded, PruneAfterRollout: true}),
 	row[appsv1.Deployment](apps, "deployments", Child{Role: RoleRouter, template: "router.yaml", Suffix: "-router", wanted: sharded, PruneAfterRollout: true}),
 
@@ -92,9 +92,10 @@ func optional[T any](api schema.GroupVersion, resource string, role Role, field 
 	return c
 }
 
-func always(crds.Spec) bool         { return true }
-func stateless(spec crds.Spec) bool { return !spec.Stateful() }
-func sharded(spec crds.Spec) bool   { return spec.Sharding != nil }
+func always(crds.Spec) bool          { return true }
+func stateless(spec crds.Spec) bool  { return !spec.Stateful() }
+func hasScripts(spec crds.Spec) bool { return preloads(spec) || spec.Durable() }
+func sharded(spec crds.Spec) bool    { return spec.Sharding != nil }
 
 // Children returns every child that a cluster can have, in the order in which they are printed.
 func Children() []Child { return slices.Clone(children) }

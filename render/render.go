@@ -62,8 +62,8 @@ func Render(cluster *crds.SketchLogCluster) (Result, error) {
 	result := Result{Servers: ServersOf(workload.object, spec.MaxStreams)}
 	result.Servers.GraceSeconds = raiseGrace(spec, workload, result.Servers)
 	result.Warnings = warnings(spec, result.Servers, all)
-	// Without keepData only warn, so that existing clusters are still reconciled.
-	if fault := storageFault(spec, workload); fault != "" && spec.KeepData {
+	// Without keepData or durable only warn, so that existing clusters are still reconciled.
+	if fault := storageFault(spec, workload); fault != "" && (spec.KeepData || spec.Durable()) {
 		return Result{}, errors.New(culprit + ": " + fault)
 	} else if fault != "" {
 		result.Warnings = append(result.Warnings, culprit+": "+fault)
@@ -139,7 +139,7 @@ var parsed = sync.OnceValue(func() *template.Template {
 		err := set.ExecuteTemplate(&text, name, data)
 		return text.String(), err
 	}
-	return template.Must(set.Funcs(functions).ParseFS(templates.FS, "*"))
+	return template.Must(set.Funcs(functions).ParseFS(templates.FS, "*.*"))
 })
 
 // hashYAML hashes what a text means, so that its comments and layout do not count.

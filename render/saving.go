@@ -29,6 +29,9 @@ func secondsToSave(spec crds.Spec) int64 {
 // graceSeconds returns the grace period for servers that need this long to save, or 0 to leave Kubernetes' default.
 func graceSeconds(spec crds.Spec, toSave int64) int64 {
 	const margin = 10
+	if spec.Durable() { // it has nothing left to save
+		return 0
+	}
 	if spec.Sharding != nil || spec.KeepData && spec.Storage != nil && toSave > corev1.DefaultTerminationGracePeriodSeconds {
 		return toSave + margin
 	}

@@ -44,6 +44,8 @@ type Servers struct {
 	// GraceSeconds is the time that a stopping server gets, and SaveSeconds the time that it may need.
 	GraceSeconds, SaveSeconds int64
 	Auth                      bool
+	// Durable servers have every accepted event on their volume, and need no time to save.
+	Durable bool
 }
 
 // ServersOf describes the servers' Deployment or StatefulSet, rendered or live. maxStreams is the
@@ -52,7 +54,7 @@ func ServersOf(workload *unstructured.Unstructured, maxStreams int64) Servers {
 	spec := specOf(workload)
 	pod := spec.Template.Spec
 	server := serverOf(pod)
-	s := Servers{Replicas: spec.Replicas, MaxStreams: streamsOf(server, maxStreams), Auth: RequiresToken(pod)}
+	s := Servers{Replicas: spec.Replicas, MaxStreams: streamsOf(server, maxStreams), Auth: RequiresToken(pod), Durable: IsDurable(pod)}
 	s.GraceSeconds, s.SaveSeconds = TimesToStop(pod, maxStreams)
 
 	switch {
@@ -80,7 +82,7 @@ func ServersOf(workload *unstructured.Unstructured, maxStreams int64) Servers {
 // TimesToStop returns the grace period of a server's pod, and the time that it may need to save.
 // maxStreams is as for [ServersOf].
 func TimesToStop(pod corev1.PodSpec, maxStreams int64) (graceSeconds, saveSeconds int64) {
-	if server := serverOf(pod); variable(server, "SKETCHLOG_DB_URI") != nil {
+	if server := serverOf(pod); variable(server, "SKETCHLOG_DB_URI") != nil && !IsDurable(pod) {
 		saveSeconds = SecondsToSave(streamsOf(server, maxStreams), server.Resources.Limits.Cpu())
 	}
 	return *cmp.Or(pod.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds))), saveSeconds

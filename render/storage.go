@@ -38,7 +38,7 @@ func storageFault(spec crds.Spec, workload rendered) string {
 	if mount := mountThatHidesClaim(server); mount != nil {
 		return fmt.Sprintf("the mount at %s keeps the server from the streams on its claim", mount.MountPath)
 	}
-	return ""
+	return launcherFault(spec, workload)
 }
 
 // mountThatHidesClaim returns a mount that moves the database from its usual place on the claim, or nil.

@@ -32,6 +32,10 @@ type values struct {
 	VolumeURI  string
 	Mesh       *mesh
 	Router     *router
+	Launcher   *launcher
+	// Scripts is set if the servers mount the ConfigMap of that name.
+	Scripts             bool
+	OnlyServerIsDurable bool
 	// GraceSeconds is 0 for Kubernetes' default.
 	GraceSeconds int64
 	// PreloadSeconds is the time that a pod gets to load its saved streams, or 0 if it does not.
@@ -60,6 +64,12 @@ type mesh struct {
 	Seeds, Allowlist []string
 }
 
+// launcher runs the server of a durable cluster.
+type launcher struct {
+	Command []string
+	Files   map[string]string
+}
+
 func newValues(cluster *crds.SketchLogCluster) *values {
 	spec := cluster.Spec
 	v := &values{
@@ -71,6 +81,10 @@ func newValues(cluster *crds.SketchLogCluster) *values {
 		QuotaMiB:     streamsMiB(spec.MaxStreams),
 		PullPolicy:   podpatch.PullPolicy(spec.Image),
 		Resources:    newAmounts(spec.Resources),
+	}
+	if v.Scripts = hasScripts(spec); spec.Durable() {
+		v.Launcher = &launcher{Command: launcherCommand, Files: launcherFiles()}
+		v.OnlyServerIsDurable = spec.Sharding == nil && *spec.Replicas <= 1
 	}
 	if preloads(spec) {
 		v.PreloadSeconds = 4 * secondsToSave(spec)

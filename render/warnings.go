@@ -50,6 +50,10 @@ func warnings(spec crds.Spec, servers Servers, all []rendered) []string {
 	if spec.KeepData && spec.Storage == nil {
 		warn("spec.keepData: without spec.storage, streams are still lost when a pod crashes or is evicted")
 	}
+	if spec.KeepData && spec.Storage != nil && !spec.Durable() {
+		warn("spec.keepData: without spec.storage.durable, a crash loses up to a minute of events, a clean stop can lose a few, " +
+			"and events are accepted even while they cannot be saved")
+	}
 	if !spec.KeepData && spec.Mesh != nil && spec.HasVolume() && replicas > 1 {
 		warn("spec.mesh: after a restart, a pod's saved streams are missing from query results until that pod is asked for them; set spec.keepData")
 	}

@@ -46,7 +46,7 @@ func showAsBlocks(configMap *yaml.Node) {
 		return
 	}
 	for pair := range slices.Chunk(configMap.Content[data+1].Content, 2) {
-		if _, err := fs.Stat(templates.FS, pair[0].Value); err == nil && path.Ext(pair[0].Value) != ".yaml" {
+		if _, err := fs.Stat(templates.FS, pair[0].Value); err == nil && path.Ext(pair[0].Value) != ".yaml" || launcherFiles()[pair[0].Value] != "" {
 			pair[1].Style = yaml.LiteralStyle
 		}
 	}

@@ -19,6 +19,10 @@ data:
   # or cookie can carry this one, so a server whose token is empty refuses everyone instead.
   SKETCHLOG_NAMESPACE_TOKENS: '{"\u0000\u2205": ["/"]}'
   {{- end }}
+  {{- if and .Launcher .Router }}
+  # The launcher refuses a file that was written with another number.
+  SKETCHLOG_SHARDS: {{ len .Router.Shards | quote }}
+  {{- end }}
   {{- if .Mesh }}
   # Small, frequent gossip. A large message takes so long to build that probes fail.
   SKETCHLOG_MAX_MESH_PAYLOAD_BYTES: "524288"

@@ -23,7 +23,7 @@ spec:
     {{- if .Volume }}
     fsGroup: 10001
     {{- end }}
-  {{- if and .Spec.Auth .Spec.Auth.NamespaceTokensSecretRef }}
+  {{- if and .Spec.Auth .Spec.Auth.NamespaceTokensSecretRef (not .Launcher) }}
   # The teams' tokens replace the ConfigMap's guard against an empty token, and may be empty too.
   initContainers:
     - name: check-token
@@ -42,6 +42,9 @@ spec:
       image: {{ quote .Spec.Image }}
       # Explicit, because a defaulted Always would outlive the latest tag that caused it.
       imagePullPolicy: {{ .PullPolicy }}
+      {{- with .Launcher }}
+      command: {{ flow .Command }}
+      {{- end }}
       ports:
         - {name: http, containerPort: {{ .Spec.ContainerPort }}, protocol: TCP}
         - {name: grpc, containerPort: 7654, protocol: TCP}
@@ -79,7 +82,24 @@ spec:
         - name: SKETCHLOG_DB_URI
           valueFrom: {{ template "secretKeyRef" .Spec.Storage.Database.URISecretRef }}
         {{- end }}
+        {{- if .Launcher }}
+        # With this, /ready counts the server's own memory, and not the page cache of its volume.
+        - name: SKETCHLOG_MEMORY_LIMIT_BYTES
+          valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
+        {{- end }}
       {{- include "resources" .Resources | nindent 6 }}
+      {{- if .Launcher }}
+      startupProbe:
+        httpGet: {path: /health, port: http}
+        periodSeconds: 1
+        timeoutSeconds: 2
+        failureThreshold: 600 # it checks the whole file first
+      readinessProbe:
+        httpGet: {path: /ready, port: http}
+        periodSeconds: 2
+        timeoutSeconds: 5
+        failureThreshold: 2
+      {{- else }}
       startupProbe:
         {{- if .PreloadSeconds }}
         exec: {command: [python, /scripts/preload.py, {{ quote .Spec.ContainerPort }}]}
@@ -93,27 +113,30 @@ spec:
         httpGet: {path: /ready, port: http}
         periodSeconds: 5
         timeoutSeconds: 3
-      # Slow to give up, because a restart loses the streams held in memory.
+      {{- end }}
+      # Slow to give up, because a restart may lose the streams held in memory.
       livenessProbe:
         httpGet: {path: /health, port: http}
         periodSeconds: 10
         timeoutSeconds: 5
         failureThreshold: 6
+      {{- if not (and .Launcher .Router) }}{{/* A durable shard tells the routers itself. */}}
       lifecycle:
         # Keep serving until every node has stopped sending requests here.
         preStop: {sleep: {seconds: 5}}
+      {{- end }}
       {{- include "restricted" . | nindent 6 }}
       volumeMounts:
         - {name: tmp, mountPath: /tmp}
         {{- if .Volume }}
         - {name: data, mountPath: /data}
         {{- end }}
-        {{- if .PreloadSeconds }}
+        {{- if .Scripts }}
         - {name: sketchlog-scripts, mountPath: /scripts, readOnly: true}
         {{- end }}
   volumes:
     - {name: tmp, emptyDir: {}}
-    {{- if .PreloadSeconds }}
+    {{- if .Scripts }}
     - name: sketchlog-scripts
       configMap: {name: {{ .NameOf "scripts.yaml" | quote }}}
     {{- end }}

@@ -8,8 +8,9 @@ metadata:
     app.kubernetes.io/component: peers
 spec:
   clusterIP: None
-  {{- if not .Router }}
-  # Peers must find each other before they are ready. A router must not: it waits for the name.
+  {{- if or .Launcher (not .Router) }}
+  # Peers must find each other before they are ready. A durable shard that is not ready can still say why.
+  # Any other shard's name must go when it stops, since that is how the router knows.
   publishNotReadyAddresses: true
   {{- end }}
   selector:

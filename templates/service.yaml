@@ -15,6 +15,10 @@ metadata:
   {{- end }}
 spec:
   type: {{ .Spec.ServiceType }}
+  {{- if .OnlyServerIsDurable }}
+  # With a full volume it is not ready, but still answers reads, and tells writers why it refuses them.
+  publishNotReadyAddresses: true
+  {{- end }}
   selector:
     {{- if .Router }}
     {{- include "routerSelector" . | nindent 4 }}

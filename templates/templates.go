@@ -6,5 +6,5 @@ import "embed"
 
 // FS holds the templates.
 //
-//go:embed *.yaml *.tpl *.cfg *.lua *.py
+//go:embed *.yaml *.tpl *.cfg *.lua *.py launcher/*.py
 var FS embed.FS

@@ -12,21 +12,24 @@ import (
 	"github.com/spf13/cobra"
 
 	"sketchlog.io/operator/cmd/sketchlog-operator/internal/backup"
+	"sketchlog.io/operator/cmd/sketchlog-operator/internal/status"
 	"sketchlog.io/operator/reconcile"
 )
 
 // backupFlags belong to backup and restore.
 type backupFlags struct {
 	connectionFlags
-	namespace, path string
-	noWait          bool
+	namespace, path                           string
+	noWait, allowIncomplete, requireAllClaims bool
 }
 
 // runWith makes the command connect to the cluster that it names, and call run.
 func (f *backupFlags) runWith(command *cobra.Command, run func(context.Context, *backup.Cluster) error) *cobra.Command {
 	f.register(command)
 	command.Flags().StringVarP(&f.namespace, "namespace", "n", "", "namespace of the cluster, if not the context's")
-	command.Flags().BoolVar(&f.noWait, "no-wait", false, "do not wait for the servers' next save, which comes once a minute")
+	command.Flags().BoolVar(&f.noWait, "no-wait", false, "do not wait for the next save of servers that are not durable, which comes once a minute")
+	command.Flags().BoolVar(&f.allowIncomplete, "allow-incomplete", false, "go on without streams that are damaged or could not be saved, and name them")
+	command.Flags().BoolVar(&f.requireAllClaims, "require-all-claims", false, "fail, instead of warning, if the backup lacks a claim that no pod mounted")
 	command.Args = cobra.ExactArgs(1)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		config, err := f.apply(reconcile.Config{})
@@ -41,7 +44,7 @@ func (f *backupFlags) runWith(command *cobra.Command, run func(context.Context, 
 		if err != nil {
 			return err
 		}
-		cluster.Progress, cluster.NoWait = os.Stderr, f.noWait
+		cluster.Progress, cluster.NoWait, cluster.AllowIncomplete, cluster.RequireAllClaims = os.Stderr, f.noWait, f.allowIncomplete, f.requireAllClaims
 		ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
 		defer stop()
 		if err := run(ctx, cluster); err != nil {
@@ -69,7 +72,10 @@ It uses your own credentials, which need the right to exec in the cluster's pods
 			return err
 		}
 		_, err = fmt.Printf("%s: %d streams from %s, with %s\n", flags.path, streams, strings.Join(header.Pods, ", "), header.Freshness())
-		warnOfUnreadClaims(header)
+		warnOfGaps(header)
+		if header.Complete && !header.Durable {
+			fmt.Fprintln(os.Stderr, "note: without spec.storage.durable, a server can miss an event that arrives just as its stream is saved, and so can a backup")
+		}
 		return err
 	})
 }
@@ -93,17 +99,30 @@ that already has the backup's events is left alone, so a restore can be run agai
 			return err
 		}
 		_, err = fmt.Printf("%d streams restored, %d already there, from a backup of %s/%s with %s\n",
-			restored.Added, restored.Same+restored.More, restored.Namespace, restored.Cluster, restored.Freshness())
-		if restored.More > 0 {
-			fmt.Fprintf(os.Stderr, "warning: %d streams have more than the backup in every count, so they were taken to include it, and left alone\n", restored.More)
+			restored.Added, restored.Same+restored.More.Count, restored.Namespace, restored.Cluster, restored.Freshness())
+		if more := restored.More; more.Count > 0 {
+			warnf("%d streams have more than the backup in every count, so they were taken to include it, and left alone: %s", more.Count, more)
 		}
-		warnOfUnreadClaims(restored.Header)
+		if restored.Damaged.Count > 0 {
+			warnf("these streams are damaged in the file, and were not restored: %s", restored.Damaged)
+		}
+		warnOfGaps(restored.Header)
 		return err
 	})
 }
 
-func warnOfUnreadClaims(header backup.Header) {
+func warnOfGaps(header backup.Header) {
 	if len(header.UnreadClaims) > 0 {
-		fmt.Fprintf(os.Stderr, "warning: the backup lacks the streams on %s, which no pod had mounted\n", strings.Join(header.UnreadClaims, ", "))
+		warnf("the backup lacks the streams on %s, which no pod had mounted", strings.Join(header.UnreadClaims, ", "))
 	}
+	for _, unsaved := range header.Unsaved {
+		warnf("the backup lacks events: %s", unsaved)
+	}
+	if header.Omitted.Count > 0 {
+		warnf("the backup lacks these damaged streams: %s", header.Omitted)
+	}
+}
+
+func warnf(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "warning:", status.Printable(fmt.Sprintf(format, args...)))
 }

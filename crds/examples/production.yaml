@@ -8,7 +8,7 @@ spec:
   replicas: 3
   sharding: {}
   keepData: true
-  image: ghcr.io/sbalavignesh123/sketchlog:1.2.4
+  image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
   maxStreams: 2500 # for each shard
   resources:
     requests: {cpu: 100m, memory: 512Mi}
@@ -17,6 +17,7 @@ spec:
     tokenSecretRef: {name: metrics, key: token}
   storage:
     volume: {size: 1Gi}
+    durable: true
   commonLabels: {team: observability}
   disruptionBudget: {}
   ingress: {host: sketchlog.example.com, tlsSecretName: metrics-tls}

@@ -141,6 +141,6 @@ func (w *world) awaitTotal(stream string, want int, origins ...string) {
 func (w *world) example(name string) string {
 	text, err := os.ReadFile(testbed.Path("crds/examples/" + name))
 	w.Must(err)
-	return strings.NewReplacer("sketchlog/sketchlog:latest", imageA, "ghcr.io/sbalavignesh123/sketchlog:1.2.4", imageA,
+	return strings.NewReplacer("sketchlog/sketchlog:latest", imageA, "ghcr.io/sbalavignesh123/sketchlog:1.2.5", imageA,
 		"sharding: {}", sharding, "namespace: monitoring", "namespace: "+w.Namespace).Replace(string(text))
 }

@@ -171,6 +171,11 @@ func (m *model) checkHeld(name string, status crds.Status) error {
 			m.Delete(strings.ToLower(workload.GetKind())+"/"+workload.GetName(), metav1.DeletePropagationBackground)
 		}
 	}
+	if mismatch != nil && m.events[name].onlyIn == nil {
+		m.deletePods(name, func(pod unstructured.Unstructured) bool {
+			return pod.GetOwnerReferences() == nil && scene.Field(&pod, ".spec.volumes[*].persistentVolumeClaim") == ""
+		})
+	}
 	return mismatch
 }
 

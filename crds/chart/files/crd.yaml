@@ -75,6 +75,12 @@ spec:
                 - rule: "!has(self.sharding) || self.replicas <= 100"
                   fieldPath: .replicas
                   message: sharding allows at most 100 replicas
+                - rule: "!has(self.mesh) || !self.?storage.?durable.orValue(false)"
+                  fieldPath: .storage.durable
+                  message: cannot be combined with mesh; use sharding
+                - rule: "self.containerPort != 7655 || !self.?storage.?durable.orValue(false)"
+                  fieldPath: .containerPort
+                  message: 7655 is taken by the launcher of storage.durable
               properties:
                 replicas:
                   description: Number of server pods. More than one needs sharding or a mesh to give whole answers.
@@ -144,7 +150,7 @@ spec:
                   type: boolean
                 keepData:
                   description: >-
-                    Holds back any change that would lose events or take them out of the answers, gives pods the
+                    Holds back any change that would lose events or leave them out of query results, gives pods the
                     time that they need to save, and has mesh pods load their saved streams before they take traffic.
                   type: boolean
                 containerPort:
@@ -245,7 +251,15 @@ spec:
                   x-kubernetes-validations:
                     - rule: has(self.volume) != has(self.database)
                       message: set exactly one of volume and database
+                    - rule: has(self.volume) || !self.?durable.orValue(false)
+                      fieldPath: .durable
+                      message: needs storage.volume
                   properties:
+                    durable:
+                      description: >-
+                        Answers a write with success only once it is on the volume, so that a crash loses nothing. It runs the
+                        image's server under the operator's launcher. Needs volume, and cannot be combined with mesh.
+                      type: boolean
                     volume:
                       description: SQLite on a volume claim for each pod. The operator never deletes a claim.
                       type: object

@@ -14,7 +14,7 @@ rules:
   - {apiGroups: [apps], resources: [statefulsets], resourceNames: [metrics-sketchlog], verbs: [get]}
   - {apiGroups: [""], resources: [pods, persistentvolumeclaims], verbs: [list]}
   - apiGroups: [""]
-    resources: [pods/exec]
+    resources: [pods/exec] # add pods/log unless the cluster is durable: only the log names a failed save
     resourceNames: [metrics-sketchlog-0, metrics-sketchlog-1, metrics-sketchlog-2]
     verbs: [get, create]
 ---
@@ -56,7 +56,7 @@ spec:
           containers:
             - name: backup
               image: sketchlog-operator:local
-              args: [backup, metrics, -o, /backups/$(POD_NAME).backup]
+              args: [backup, metrics, --require-all-claims, -o, /backups/$(POD_NAME).backup]
               env:
                 - name: POD_NAME
                   valueFrom: {fieldRef: {fieldPath: metadata.name}}

@@ -14,7 +14,7 @@ type Verdict struct {
 	// Their controller would give them only the one that they started with, which is too short.
 	StopFirst []Pod
 
-	tooSlow []Pod // the same, also without keepData
+	tooSlow []Pod // the same, also where neither keepData nor durable asks for that
 	change  Change
 	running int32
 }
@@ -40,7 +40,7 @@ func Judge(c Change) Verdict {
 	if c.Restarts || c.Switches {
 		v.Restarted = v.running - v.Removed
 	}
-	if v.tooSlow = where(c.Pods, func(pod Pod) bool { return c.stops(pod) && pod.GraceSeconds < pod.SaveSeconds }); c.KeepData {
+	if v.tooSlow = where(c.Pods, func(pod Pod) bool { return c.stops(pod) && pod.GraceSeconds < pod.SaveSeconds }); c.KeepData || c.To.Durable {
 		v.StopFirst = v.tooSlow
 	}
 	return v

@@ -25,6 +25,9 @@ func (v Verdict) Consequences() (lines []string) {
 			lines = append(lines, v.describe(loss))
 		}
 	}
+	if c.From.Durable && !c.To.Durable && c.To.Storage != render.Memory {
+		lines = append(lines, "turns durable off: a crash will lose up to a minute of events")
+	}
 	if c.From.Auth && !c.To.Auth {
 		lines = append(lines, "removes auth: anyone who can reach the servers can read, write and delete every stream")
 	}
@@ -142,6 +145,9 @@ func (v Verdict) fateOfRestarted() string {
 	case c.To.Topology == render.Mesh && c.To.Replicas > 1 && !c.KeepData:
 		return "; streams are saved, but a pod's share is missing from query results until that pod is asked for it" + v.riskOfSlowSave()
 	}
+	if c.From.Durable {
+		return "; every accepted event is on the volume"
+	}
 	return "; streams are saved and loaded again" + v.riskOfSlowSave()
 }
 
@@ -153,7 +159,7 @@ func (v Verdict) fateOfRemoved() string {
 }
 
 func (v Verdict) riskOfSlowSave() string {
-	if v.change.KeepData || len(v.tooSlow) == 0 {
+	if len(v.tooSlow) == len(v.StopFirst) {
 		return ""
 	}
 	return riskOfSlowSave(v.tooSlow[0].GraceSeconds, v.tooSlow[0].SaveSeconds)

@@ -36,7 +36,16 @@ func (r Reader) DiagnoseByEvents(ctx context.Context, namespace string, pod *Unr
 	}
 	explained := *pod
 	explained.Reason, explained.Message = diagnoseEvent(event), event.Reason+": "+event.Message
+	if cause := whyCannotSave(event); cause != "" && pod.Durable {
+		explained.Reason, explained.Message = CannotSave, cause+", so it refuses writes"
+	}
 	return &explained, nil
+}
+
+// whyCannotSave reads the status with which the launcher fails a readiness probe. The kubelet reports no more than that.
+func whyCannotSave(event *corev1.Event) string {
+	_, status, _ := strings.Cut(event.Message, "Readiness probe failed: HTTP probe failed with statuscode: ")
+	return map[string]string{"507": "its volume is full", "500": "its volume is read-only or failing"}[status]
 }
 
 // diagnoseEvent reports a Secret or ConfigMap that a volume lacks as it would one that a variable lacks.

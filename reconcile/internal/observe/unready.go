@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"sketchlog.io/operator/reconcile/internal/kube"
+	"sketchlog.io/operator/render"
 )
 
 // Why a pod is not running. They become reasons in the status.
@@ -23,7 +24,16 @@ const (
 	Unschedulable   = "Unschedulable"
 	ClaimUnbound    = "ClaimUnbound"
 	PodNotReady     = "PodNotReady"
+	CannotSave      = "CannotSave"
+
+	// The launcher gives these itself, at the start of its termination message.
+	DatabaseDamaged  = "DatabaseDamaged"
+	WrongShard       = "WrongShard"
+	UnsupportedImage = "UnsupportedImage"
+	TokenEmpty       = "TokenEmpty"
 )
+
+var launcherReasons = []string{DatabaseDamaged, WrongShard, UnsupportedImage, TokenEmpty}
 
 // UnreadyPod is a pod that is not ready, or a StatefulSet's pod that is stopping or has lost its
 // owner. The cache keeps no other pods.
@@ -38,7 +48,8 @@ type UnreadyPod struct {
 	UID             types.UID
 	ResourceVersion string
 	Running         bool
-	ServerStarted   bool      // as in [Pod]
+	ServerStarted   bool // as in [Pod]
+	Durable         bool
 	Since           time.Time // when it became unready; zero if the kubelet has not said
 	// StopBy is when a terminating pod should be gone, and zero for any other.
 	StopBy time.Time
@@ -54,7 +65,7 @@ func newUnreadyPod(pod *corev1.Pod) *UnreadyPod {
 	}
 	unready := &UnreadyPod{
 		Name: pod.Name, Workload: workloadOf(pod), Revision: owner.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
-		Running: pod.Status.Phase == corev1.PodRunning, ServerStarted: serverStarted(pod.Status),
+		Running: pod.Status.Phase == corev1.PodRunning, ServerStarted: serverStarted(pod.Status), Durable: render.IsDurable(pod.Spec),
 	}
 	if owner.Kind == kube.StatefulSet {
 		unready.Revision = pod.Labels[appsv1.StatefulSetRevisionLabel]
@@ -121,6 +132,11 @@ func diagnoseContainer(container corev1.ContainerStatus) (reason, cause string) 
 		exit = container.LastTerminationState.Terminated
 	}
 	started := container.Started != nil && *container.Started
+	if exit != nil && !started {
+		if reason, cause, _ := strings.Cut(exit.Message, ": "); slices.Contains(launcherReasons, reason) {
+			return reason, cause
+		}
+	}
 	failsToStart := exit != nil && exit.ExitCode != 0 && container.RestartCount > 1 && !started && !container.Ready
 	switch {
 	case waiting.Reason != "CrashLoopBackOff" && !failsToStart:

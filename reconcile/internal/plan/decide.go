@@ -35,7 +35,7 @@ type Decision struct {
 func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
 	judged := p.judge()
 	protection := protectEvents(judged)
-	holds := []hold{invalid(p), nameTaken(p), refused(p), terminating(p), paused(p), protection, publishAfterAuth(p), awaitRouter(p)}
+	holds := []hold{invalid(p), nameTaken(p), refused(p), terminating(p), paused(p), protection, publishAfterAuth(p), awaitRouter(p), awaitLaunchers(p)}
 	if !p.IsEdit { // a new spec never waits for a backoff
 		holds = append(holds, conflicts.backOff(p, now))
 	}

@@ -36,6 +36,16 @@ func awaitRouter(p Plan) hold {
 	return hold{}
 }
 
+// awaitLaunchers keeps the headless Service as it is until every shard is durable. The others
+// have no way to tell the routers that they are stopping but to drop out of it.
+func awaitLaunchers(p Plan) hold {
+	isStock := func(pod observe.Pod) bool { return !render.IsDurable(pod.Template.Spec) }
+	if !p.shards() || !p.Target.Servers.Durable || !slices.ContainsFunc(p.Observed.PodsOf(p.Servers().ID), isStock) {
+		return hold{}
+	}
+	return hold{steps: p.Where(func(step Step) bool { return step.Row.Role == render.RolePeers && step.Action == Configured })}
+}
+
 // SelectorOfOldServers returns what the Service must select until the old servers may go, or nil
 // if it can have its own selector.
 func (p Plan) SelectorOfOldServers() map[string]string {

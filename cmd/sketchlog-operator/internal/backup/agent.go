@@ -8,27 +8,51 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/tools/remotecommand"
-	"k8s.io/streaming/pkg/httpstream"
+
+	"sketchlog.io/operator/cmd/sketchlog-operator/internal/podexec"
+	"sketchlog.io/operator/render"
 )
 
-//go:embed agent.py
-var agentScript string
+// The agent is one script in three files: what any server needs, the comparison of streams, and the operations.
+var (
+	//go:embed agent/server.py
+	serverScript string
+	//go:embed agent/compare.py
+	compareScript string
+	//go:embed agent/main.py
+	mainScript string
+)
 
-const container = "sketchlog"
+// agentScript makes modules of the first two files, and runs the third.
+func agentScript() string {
+	modules, _ := json.Marshal([][2]string{{"server", serverScript}, {"compare", compareScript}}) // JSON of these is also Python
+	return fmt.Sprintf(`import sys, types
+for name, source in %s:
+    exec(source, sys.modules.setdefault(name, types.ModuleType(name)).__dict__)
+`, modules) + mainScript
+}
 
-// agent is agent.py, running in one server's container.
+// agent is that script, running in one server's container. It takes one call at a time.
 type agent struct {
 	pod      *corev1.Pod
-	mutex    sync.Mutex
+	durable  bool
 	requests *json.Encoder
 	answers  *json.Decoder
+}
+
+// request has the fields of every operation.
+type request struct {
+	Operation string   `json:"operation"`
+	Durable   bool     `json:"durable"`
+	Streams   []stream `json:"streams,omitempty"`
+	// Backup is the origin that stands for the file that is being restored.
+	Backup string `json:"backup,omitempty"`
+	// OwnSince is when the backup was taken, in Unix seconds, if it is of a cluster with this one's name.
+	OwnSince int64 `json:"ownSince"`
+	// SpareMemory has new streams written to the volume without the server loading them.
+	SpareMemory bool `json:"spareMemory"`
 }
 
 // holding is how a server's copy of a stream compares with the backup's.
@@ -36,78 +60,51 @@ type holding string
 
 const (
 	holdsNothing holding = "nothing"
-	holdsSame    holding = "same"
-	holdsMore    holding = "more"  // all of the backup's events, and others
-	holdsOther   holding = "other" // events, but not all of the backup's
+	holdsSame    holding = "same"    // the backup's events
+	holdsMore    holding = "more"    // more in every count, and so probably the backup's events too
+	holdsOther   holding = "other"   // events that, as far as we know, are not the backup's
+	holdsPart    holding = "part"    // some of the backup's events, and we cannot tell which
+	holdsDamaged holding = "damaged" // a row that cannot be read
 )
+
+func (h holding) hasBackup() bool { return h == holdsSame || h == holdsMore }
 
 // answer has the fields of every operation's answer.
 type answer struct {
 	Error         string
 	Streams       []stream
-	Holds         holding
+	Holds         []holding
 	Active, Limit int
+	// Unsaved says why the volume lacks events that the server has accepted.
+	Unsaved string
 }
 
 // startAgent returns at once. A failure to start shows in the first call, and ctx ends the agent.
-func (c *Cluster) startAgent(ctx context.Context, pod *corev1.Pod) (*agent, error) {
-	ports := serverOf(pod).Ports
-	port := slices.IndexFunc(ports, func(port corev1.ContainerPort) bool { return port.Name == "http" })
-	if port < 0 {
-		return nil, fmt.Errorf("%s: has no container %s with a port named http", podID(pod.Namespace, pod.Name), container)
-	}
-	url := c.core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("exec").VersionedParams(&corev1.PodExecOptions{
-		Container: container, Command: []string{"python", "-c", agentScript, fmt.Sprint(ports[port].ContainerPort)}, Stdin: true, Stdout: true, Stderr: true,
-	}, scheme.ParameterCodec).URL()
-	// As in kubectl: a WebSocket, or SPDY where the way to the API server has none.
-	websocket, websocketErr := remotecommand.NewWebSocketExecutor(c.config, "GET", url.String())
-	spdy, spdyErr := remotecommand.NewSPDYExecutor(c.config, "POST", url)
-	if err := errors.Join(websocketErr, spdyErr); err != nil {
-		return nil, err
-	}
-	executor, err := remotecommand.NewFallbackExecutor(websocket, spdy, func(err error) bool {
-		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
-	})
-	if err != nil {
-		return nil, err
-	}
-
+func (c *Cluster) startAgent(ctx context.Context, pod *corev1.Pod) *agent {
 	stdin, requests := io.Pipe()
 	answers, stdout := io.Pipe()
 	go func() {
-		var stderr strings.Builder
-		err := cmp.Or(executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: &stderr}), io.ErrUnexpectedEOF)
-		if ctx.Err() == nil && stderr.Len() > 0 {
-			err = fmt.Errorf("%w: %q", err, stderr.String())
-		}
+		err := cmp.Or(podexec.Python(ctx, c.config, pod, agentScript(), stdin, stdout), io.ErrUnexpectedEOF)
 		stdin.CloseWithError(err)
 		stdout.CloseWithError(err)
 	}()
-	return &agent{pod: pod, requests: json.NewEncoder(requests), answers: json.NewDecoder(answers)}, nil
+	return &agent{pod: pod, durable: render.IsDurable(pod.Spec), requests: json.NewEncoder(requests), answers: json.NewDecoder(answers)}
 }
 
-func (a *agent) call(operation string, about stream) (reply answer, err error) {
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	if err = a.requests.Encode(map[string]any{"operation": operation, "stream": about}); err == nil {
+func (a *agent) call(asked request) (reply answer, err error) {
+	asked.Durable = a.durable
+	if err = a.requests.Encode(asked); err == nil {
 		err = a.answers.Decode(&reply)
 	}
 	if reply.Error != "" {
 		err = errors.New(reply.Error)
 	}
 	if err != nil {
-		return reply, fmt.Errorf("%s: %w", podID(a.pod.Namespace, a.pod.Name), err)
+		return reply, fmt.Errorf("%s: %w", a, err)
 	}
 	return reply, nil
 }
 
-func serverOf(pod *corev1.Pod) corev1.Container {
-	for _, candidate := range pod.Spec.Containers {
-		if candidate.Name == container {
-			return candidate
-		}
-	}
-	return corev1.Container{}
-}
+func (a *agent) String() string { return podID(a.pod.Namespace, a.pod.Name) }
 
 func podID(namespace, name string) string { return "Pod " + namespace + "/" + name }

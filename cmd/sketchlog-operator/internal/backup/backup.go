@@ -34,24 +34,39 @@ func (c *Cluster) Backup(ctx context.Context, path string) (header Header, strea
 		return header, 0, err
 	}
 
-	header = Header{Namespace: c.namespace, Cluster: c.name, Taken: time.Now().UTC().Truncate(time.Second), Complete: !c.NoWait}
+	header = Header{Namespace: c.namespace, Cluster: c.name, Taken: time.Now().UTC().Truncate(time.Second)}
 	for _, a := range agents {
 		header.Pods = append(header.Pods, a.pod.Name)
 	}
 	if header.UnreadClaims, err = c.claimsWithoutPods(ctx, header.Pods); err != nil {
 		return header, 0, err
 	}
-	err = writeFile(path, header, func(add func(stream) error) error {
-		if header.Complete {
-			if err := c.awaitSave(agents); err != nil {
-				return err
+	if err := c.checkClaims(header); err != nil {
+		return header, 0, err
+	}
+	const advice = "No file was written. --allow-incomplete writes one with the rest"
+	if header.Unsaved, err = c.awaitSave(ctx, agents); err != nil {
+		return header, 0, err
+	} else if len(header.Unsaved) > 0 && !c.AllowIncomplete {
+		return header, 0, fmt.Errorf("%s. %s", strings.Join(header.Unsaved, "; "), advice)
+	}
+	header.Durable = len(notDurable(agents)) == 0
+	header.Complete = header.Durable || !c.NoWait && len(header.Unsaved) == 0
+
+	err = writeFile(path, header, func(add func(stream) error) (omitted Names, err error) {
+		err = eachStream(agents, func(s stream) error {
+			if err := s.check(); err != nil {
+				omitted.add(fmt.Sprintf("%s (%v)", s, err))
+				return nil
 			}
-		}
-		return eachStream(agents, func(s stream) error {
 			streams++
 			c.progress("reading stream %d", streams)
 			return add(s)
 		})
+		if header.Omitted = omitted; err == nil && omitted.Count > 0 && !c.AllowIncomplete {
+			err = fmt.Errorf("these saved streams are damaged: %s. %s", omitted, advice)
+		}
+		return omitted, err
 	})
 	return header, streams, err
 }
@@ -95,7 +110,7 @@ func eachStream(agents []*agent, visit func(stream) error) error {
 		var heads []stream
 		for i, a := range agents {
 			if len(pages[i]) == 0 && !finished[i] {
-				reply, err := a.call("rows", stream{Namespace: last.Namespace, ID: last.ID})
+				reply, err := a.call(request{Operation: "rows", Streams: []stream{{Namespace: last.Namespace, ID: last.ID}}})
 				if err != nil {
 					return fmt.Errorf("cannot read the saved streams: %w", err)
 				}
@@ -107,10 +122,10 @@ func eachStream(agents []*agent, visit func(stream) error) error {
 			return nil
 		}
 		last = slices.MinFunc(heads, compareStreams)
-		last.Parts = nil
+		last.Parts, last.Origins = nil, nil
 		for i, page := range pages {
 			if len(page) > 0 && compareStreams(page[0], last) == 0 {
-				last.Parts, pages[i] = append(last.Parts, page[0].Parts...), page[1:]
+				last.Parts, last.Origins, pages[i] = append(last.Parts, page[0].Parts...), append(last.Origins, page[0].Origins...), page[1:]
 			}
 		}
 		if err := visit(last); err != nil {

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
+	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -27,6 +26,8 @@ type Cluster struct {
 	Progress io.Writer
 	// NoWait skips waiting for the servers' next save, which comes once a minute.
 	NoWait bool
+	// AllowIncomplete goes on without what is unsaved or damaged. RequireAllClaims fails on a claim that no pod mounts.
+	AllowIncomplete, RequireAllClaims bool
 
 	namespace, name string
 	config          *rest.Config
@@ -34,8 +35,7 @@ type Cluster struct {
 	apps            *appsclient.AppsV1Client
 	dynamic         *dynamic.DynamicClient
 
-	progressMutex sync.Mutex
-	lastProgress  time.Time
+	lastProgress time.Time
 }
 
 // Connect sends no request.
@@ -94,30 +94,21 @@ func (c *Cluster) statefulAgents(ctx context.Context, replicas int32) ([]*agent,
 		if pods[name] == nil {
 			return nil, fmt.Errorf("%s is not running, and no pod may be left out", podID(c.namespace, name))
 		}
-		if agents[i], err = c.startAgent(ctx, pods[name]); err != nil {
-			return nil, err
-		}
+		agents[i] = c.startAgent(ctx, pods[name])
 	}
 	return agents, nil
 }
 
-// awaitSave returns once each server has saved all that it holds now.
-func (c *Cluster) awaitSave(agents []*agent) error {
-	fmt.Fprintln(c.Progress, "waiting for the servers' next save, which comes once a minute")
-	var all errgroup.Group
-	for _, a := range agents {
-		all.Go(func() error {
-			_, err := a.call("await_save", stream{})
-			return err
-		})
+// checkClaims applies RequireAllClaims to a backup.
+func (c *Cluster) checkClaims(header Header) error {
+	if c.RequireAllClaims && len(header.UnreadClaims) > 0 {
+		return fmt.Errorf("no pod mounts %s, so a backup lacks the streams there; give each claim its pod, or delete it", strings.Join(header.UnreadClaims, ", "))
 	}
-	return all.Wait()
+	return nil
 }
 
 // progress prints a line every two seconds at most.
 func (c *Cluster) progress(format string, args ...any) {
-	c.progressMutex.Lock()
-	defer c.progressMutex.Unlock()
 	if time.Since(c.lastProgress) > 2*time.Second {
 		c.lastProgress = time.Now()
 		fmt.Fprintf(c.Progress, format+"\n", args...)

@@ -1,5 +1,5 @@
 // Package backup copies a cluster's streams to a file, and from a file into any cluster. It runs
-// agent.py in the servers' pods, with the caller's own credentials.
+// a script in the servers' pods, with the caller's own credentials.
 package backup
 
 import (
@@ -36,15 +36,27 @@ type Header struct {
 	Complete     bool      `json:"complete"`
 	Pods         []string  `json:"pods"`
 	UnreadClaims []string  `json:"unreadClaims,omitempty"`
+	// Durable is set if every server was. Unsaved says which of the others had failed to save.
+	Durable bool     `json:"durable,omitempty"`
+	Unsaved []string `json:"unsaved,omitempty"`
+
+	// Omitted are the damaged streams that were left out. They are known only at the end, so the trailer has them.
+	Omitted Names `json:"-"`
+	sum     string
 }
 
 // Freshness says which events the backup has.
 func (h Header) Freshness() string {
 	taken := h.Taken.Format(time.RFC3339)
-	if h.Complete {
-		return "every event accepted before " + taken
+	switch {
+	case len(h.Unsaved) > 0:
+		return "what the servers had been able to save at " + taken
+	case !h.Complete:
+		return "what the servers had saved at " + taken + ", which lags by a minute plus the time of a save"
+	case h.Omitted.Count > 0:
+		return "the undamaged streams' events from before " + taken
 	}
-	return "what the servers had saved at " + taken + ", which lags by a minute plus the time of a save"
+	return "every event accepted before " + taken
 }
 
 type stream struct {
@@ -52,17 +64,20 @@ type stream struct {
 	ID        string `json:"id"`
 	// Parts has the zlib-compressed state of each server that held some of the stream.
 	Parts [][]byte `json:"parts,omitempty"`
+	// Origins say where its events came from, if a durable server recorded that.
+	Origins []string `json:"origins,omitempty"`
 }
 
 func (s stream) String() string { return fmt.Sprintf("%q in namespace %q", s.ID, s.Namespace) }
 
 type trailer struct {
 	// SHA256 is of all the lines before.
-	SHA256 string `json:"sha256"`
+	SHA256  string `json:"sha256"`
+	Omitted Names  `json:"omitted,omitzero"`
 }
 
 // writeFile gives path its content only if write succeeds, and otherwise leaves it as it was.
-func writeFile(path string, header Header, write func(add func(stream) error) error) error {
+func writeFile(path string, header Header, write func(add func(stream) error) (omitted Names, err error)) error {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".partial-*")
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, errors.Unwrap(err))
@@ -76,10 +91,11 @@ func writeFile(path string, header Header, write func(add func(stream) error) er
 	if err := lines.Encode(header); err != nil {
 		return err
 	}
-	if err := write(func(s stream) error { return lines.Encode(s) }); err != nil {
+	omitted, err := write(func(s stream) error { return lines.Encode(s) })
+	if err != nil {
 		return err
 	}
-	if err := errors.Join(lines.Encode(trailer{hexOf(sum)}), buffer.Flush(), file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(lines.Encode(trailer{hexOf(sum), omitted}), buffer.Flush(), file.Sync(), file.Close()); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return os.Rename(file.Name(), path)
@@ -126,6 +142,7 @@ func readFile(file *os.File, visit func(stream) error) (header Header, err error
 					return header, damaged(number, "there is more after its end")
 				}
 			}
+			header.sum, header.Omitted = line.SHA256, line.Omitted
 			return header, nil
 		}
 	}

@@ -11,11 +11,12 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 var (
 	sampleHeader  = Header{Format: format, Version: 1, Namespace: "ns", Cluster: "c", Taken: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Complete: true, Pods: []string{"p"}}
-	sampleStreams = []stream{{"default", "pay/v1", [][]byte{{1}, {2, 3}}}, {"team", "ü\n\"", [][]byte{{4}}}}
+	sampleStreams = []stream{{Namespace: "default", ID: "pay/v1", Parts: [][]byte{{1}, {2, 3}}}, {Namespace: "team", ID: "ü\n\"", Parts: [][]byte{{4}}}}
 )
 
 func read(t *testing.T, data []byte) (header Header, streams []stream, err error) {
@@ -49,7 +50,7 @@ func TestVersion1StaysReadable(t *testing.T) {
 		"one more blank": append(version1(t), '\n'),
 	} {
 		header, streams, err := read(t, data)
-		if diff := cmp.Diff(sampleHeader, header) + cmp.Diff(sampleStreams, streams); err != nil || diff != "" {
+		if diff := cmp.Diff(sampleHeader, header, cmpopts.IgnoreUnexported(header)) + cmp.Diff(sampleStreams, streams); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", name, err, diff)
 		}
 	}
@@ -81,11 +82,11 @@ func TestEveryCutAndEveryFlippedBitIsRefused(t *testing.T) {
 func TestAFileIsWrittenWholeOrNotAtAll(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "b")
 	for _, failure := range []error{nil, errors.New("a pod went away")} {
-		err := writeFile(path, sampleHeader, func(add func(stream) error) error {
+		err := writeFile(path, sampleHeader, func(add func(stream) error) (Names, error) {
 			if err := add(sampleStreams[0]); failure != nil || err != nil {
-				return errors.Join(failure, err)
+				return Names{}, errors.Join(failure, err)
 			}
-			return add(sampleStreams[1])
+			return Names{}, add(sampleStreams[1])
 		})
 		written, _ := os.ReadFile(path)
 		files, _ := os.ReadDir(filepath.Dir(path))

@@ -1,33 +1,23 @@
 package backup
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"os"
 	"strings"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"sketchlog.io/operator/crds"
 )
 
-// Restored counts what a restore did with the backup's streams.
+// Restored says what a restore did with the backup's streams.
 type Restored struct {
 	Header
-	Added int
-	// Same were there already, and More were there with further events. Neither was written.
-	Same, More int
-}
-
-// target is the servers that a restore writes to.
-type target struct {
-	*Cluster
-	agents []*agent
-	mesh   bool
+	Added, Same int
+	// More had at least the backup's count in every bucket, so they were taken to include it, and not written.
+	More Names
+	// Damaged are those in the file that could not be read, and were left out.
+	Damaged Names
 }
 
 // Restore adds a backup's streams to the cluster. It writes nothing unless the file is whole and
@@ -40,34 +30,46 @@ func (c *Cluster) Restore(ctx context.Context, path string, merge bool) (restore
 		return restored, err
 	}
 	defer file.Close()
-	total := 0
-	if restored.Header, err = readFile(file, func(stream) error { total++; return nil }); err != nil {
+	source := source{file: file, damaged: map[string]bool{}}
+	if restored.Header, err = readFile(file, func(s stream) error {
+		if err := s.check(); err != nil {
+			restored.Damaged.add(fmt.Sprintf("%s (%v)", s, err))
+			source.damaged[s.String()] = true
+		}
+		source.total++
+		return nil
+	}); err != nil {
 		return restored, err
 	}
-	cluster, err := c.get(ctx)
-	if err != nil {
-		return restored, err
+	if restored.Damaged.Count > 0 && !c.AllowIncomplete {
+		return restored, fmt.Errorf("%s has damaged streams: %s; nothing was written. --allow-incomplete restores the others", path, restored.Damaged)
 	}
-	t, err := c.target(ctx, cluster)
-	if err != nil {
+	if err := c.checkClaims(restored.Header); err != nil {
 		return restored, err
-	}
-	if err := t.check(file, total, merge); err != nil {
-		return restored, fmt.Errorf("%w; nothing was written", err)
 	}
 
-	err = t.each(file, total, "restoring", t.write, func(_ stream, before holding) {
+	t, err := c.target(ctx, restored.Header)
+	if err != nil {
+		return restored, err
+	}
+	if err := t.check(source, merge); err != nil {
+		return restored, fmt.Errorf("%w; nothing was written", err)
+	}
+	err = t.each(source, "restoring", t.write, func(s stream, before holding) {
 		switch before {
 		case holdsSame:
 			restored.Same++
 		case holdsMore:
-			restored.More++
+			restored.More.add(s.String())
 		default:
 			restored.Added++
 		}
 	})
-	if err == nil && cluster.Spec.HasVolume() && !c.NoWait {
-		err = c.awaitSave(t.agents)
+	if err == nil && t.spec.HasVolume() {
+		var unsaved []string
+		if unsaved, err = c.awaitSave(ctx, t.agents); len(unsaved) > 0 {
+			err = errors.New(strings.Join(unsaved, "; "))
+		}
 	}
 	if err != nil {
 		err = fmt.Errorf("%w; run the restore again, which counts nothing twice", err)
@@ -75,16 +77,30 @@ func (c *Cluster) Restore(ctx context.Context, path string, merge bool) (restore
 	return restored, err
 }
 
-func (c *Cluster) target(ctx context.Context, cluster *crds.SketchLogCluster) (t target, err error) {
+// source is a backup that has been read through once.
+type source struct {
+	file    *os.File
+	total   int
+	damaged map[string]bool
+}
+
+func (c *Cluster) target(ctx context.Context, backup Header) (*target, error) {
+	cluster, err := c.get(ctx)
+	if err != nil {
+		return nil, err
+	}
 	spec, status := cluster.Spec, cluster.Status
-	t = target{Cluster: c, mesh: spec.Mesh != nil}
+	t := &target{Cluster: c, spec: spec, asked: request{Backup: "backup:" + backup.sum}}
+	if backup.Namespace == c.namespace && backup.Cluster == c.name {
+		t.asked.OwnSince = backup.Taken.Unix()
+	}
 	switch {
 	case status.Phase != crds.PhaseReady || status.ObservedGeneration != cluster.Generation:
-		return t, fmt.Errorf("is not Ready, so its servers may not be those of its spec: %s", status.Message)
+		return nil, fmt.Errorf("is not Ready, so its servers may not be those of its spec: %s", status.Message)
 	case *spec.Replicas == 0:
-		return t, errors.New("has no servers; scale it up first")
+		return nil, errors.New("has no servers; scale it up first")
 	case *spec.Replicas > 1 && spec.Mesh == nil && spec.Sharding == nil:
-		return t, errors.New("has several replicas that each answer for a part; give it spec.sharding, or one replica")
+		return nil, errors.New("has several replicas that each answer for a part; give it spec.sharding, or one replica")
 	case spec.Stateful():
 		t.agents, err = c.statefulAgents(ctx, *spec.Replicas)
 		return t, err
@@ -94,118 +110,51 @@ func (c *Cluster) target(ctx context.Context, cluster *crds.SketchLogCluster) (t
 		err = fmt.Errorf("has %d running pods, not 1; try again", len(pods))
 	}
 	if err != nil {
-		return t, err
+		return nil, err
 	}
-	t.agents = make([]*agent, 1)
 	for _, pod := range pods {
-		t.agents[0], err = c.startAgent(ctx, pod)
+		t.agents = append(t.agents, c.startAgent(ctx, pod))
 	}
-	return t, err
+	return t, nil
 }
 
-// home must choose as the router does in haproxy.cfg. For a mesh any fixed choice would do.
-func (t target) home(s stream) *agent {
-	key, _, _ := strings.Cut(s.ID, "/")
-	return t.agents[crc32.ChecksumIEEE([]byte(key))%uint32(len(t.agents))]
-}
-
-// compare asks every server that could hold the stream, and returns the most that one of them has.
-func (t target) compare(s stream) (holding, error) {
-	asked, most := []*agent{t.home(s)}, holdsNothing
-	if t.mesh {
-		asked = t.agents
+// check refuses a restore that would lose streams, or that might count events twice.
+func (t *target) check(source source, merge bool) error {
+	// Comparing loads streams too, so find out first whether the servers could hold them all.
+	expected := map[*agent]int{}
+	if _, err := readFile(source.file, func(s stream) error { expected[t.home(s)]++; return nil }); err != nil {
+		return err
 	}
-	for _, a := range asked {
-		reply, err := a.call("compare", s)
-		if err != nil || reply.Holds == holdsSame || reply.Holds == holdsMore {
-			return reply.Holds, err
-		}
-		if reply.Holds == holdsOther {
-			most = holdsOther
-		}
+	shortage, err := t.shortage(expected)
+	if err != nil {
+		return err
 	}
-	return most, nil
-}
+	t.asked.SpareMemory = shortage != nil && t.spec.HasVolume() && t.spec.Mesh == nil
 
-// write returns what the cluster held of the stream before.
-func (t target) write(s stream) (holding, error) {
-	if t.mesh {
-		if before, err := t.compare(s); err != nil || before == holdsSame || before == holdsMore {
-			return before, err
-		}
-	}
-	reply, err := t.home(s).call("merge", s)
-	return reply.Holds, err
-}
-
-// check refuses a restore that would evict streams, or that might count events twice.
-func (t target) check(file *os.File, total int, merge bool) error {
-	added, conflicts := map[*agent]int{}, 0
-	var example stream
-	if err := t.each(file, total, "checking", t.compare, func(s stream, before holding) {
-		switch before {
-		case holdsNothing:
+	added, found := map[*agent]int{}, map[holding]*Names{holdsOther: {}, holdsPart: {}, holdsDamaged: {}}
+	if err := t.each(source, "checking", t.compare, func(s stream, before holding) {
+		if names := found[before]; names != nil {
+			names.add(s.String())
+		} else if before == holdsNothing {
 			added[t.home(s)]++
-		case holdsOther:
-			conflicts, example = conflicts+1, s
 		}
 	}); err != nil {
 		return err
 	}
-	if conflicts > 0 && !merge {
+	switch damaged, part, other := found[holdsDamaged], found[holdsPart], found[holdsOther]; {
+	case damaged.Count > 0:
+		return fmt.Errorf("the cluster's copies of these streams are damaged: %s. Delete them through the server's API first", damaged)
+	case part.Count > 0:
+		return fmt.Errorf("%d streams have some of the backup's events already, but not all, so adding it would count those twice: %s. "+
+			"Delete them first, or restore into a new cluster", part.Count, part)
+	case other.Count > 0 && !merge:
 		return fmt.Errorf("%d of the backup's streams, such as %s, are in the cluster with other events. If none of those "+
-			"events is in the backup too, --merge adds the backup's to them; otherwise restore into a new cluster", conflicts, example)
+			"events is in the backup too, --merge adds the backup's to them; otherwise restore into a new cluster", other.Count, other.First[0])
+	case t.spec.HasVolume(): // a backup always fits the spec that it came from
+		return nil
 	}
-	return t.checkRoom(added)
-}
-
-// A server takes about this much memory, and turns unready above 90% of its limit.
-const serverBytes, streamBytes = 55 << 20, 100 << 10
-
-func (t target) checkRoom(added map[*agent]int) error {
-	own, all := map[*agent]int{}, 0
-	for _, a := range t.agents {
-		reply, err := a.call("capacity", stream{})
-		if err != nil {
-			return err
-		}
-		own[a] = reply.Active + added[a]
-		if all += own[a]; added[a] > 0 && own[a] > reply.Limit {
-			return fmt.Errorf("%s would have %d streams, and spec.maxStreams is %d", podID(t.namespace, a.pod.Name), own[a], reply.Limit)
-		}
+	if shortage, err = t.shortage(added); err != nil {
+		return err
 	}
-	for _, a := range t.agents {
-		if t.mesh {
-			own[a] = all // with its copies of the others' shares
-		}
-		server := serverOf(a.pod)
-		if limit, need := server.Resources.Limits.Memory(), int64(serverBytes+own[a]*streamBytes)*10/9; len(added) > 0 && !limit.IsZero() && need > limit.Value() {
-			return fmt.Errorf("%s would need %dMi for %d streams, and its memory limit is %s", podID(t.namespace, a.pod.Name), need>>20, own[a], limit)
-		}
-	}
-	return nil
-}
-
-// each calls ask for the file's streams, as many at once as there are servers, and then count, one at a time.
-func (t target) each(file *os.File, total int, doing string, ask func(stream) (holding, error), count func(stream, holding)) error {
-	workers, failed := errgroup.WithContext(context.Background())
-	workers.SetLimit(len(t.agents))
-	var mutex sync.Mutex
-	done := 0
-	_, err := readFile(file, func(s stream) error {
-		workers.Go(func() error {
-			before, err := ask(s)
-			if err != nil {
-				return fmt.Errorf("stream %s: %w", s, err)
-			}
-			mutex.Lock()
-			defer mutex.Unlock()
-			done++
-			count(s, before)
-			t.progress("%s stream %d of %d", doing, done, total)
-			return nil
-		})
-		return failed.Err()
-	})
-	return cmp.Or(workers.Wait(), err)
+	return shortage
 }

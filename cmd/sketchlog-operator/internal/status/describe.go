@@ -54,6 +54,11 @@ type Pod struct {
 	State    string `json:"state"`
 	Restarts int32  `json:"restarts"`
 	Node     string `json:"node,omitempty"`
+	// Usage is there for a durable server, if one cluster was asked for by name. UsageError says why it is not.
+	Usage      *Usage `json:"usage,omitempty"`
+	UsageError string `json:"usageError,omitempty"`
+
+	durable *corev1.Pod // the pod itself, if its server is durable and running
 }
 
 // Claim is a server's PersistentVolumeClaim.
@@ -198,6 +203,9 @@ func describePod(pod corev1.Pod) Pod {
 		if p.Restarts += container.RestartCount; container.State.Waiting != nil {
 			p.State = cmp.Or(p.State, container.State.Waiting.Reason)
 		}
+	}
+	if p.State == "" && pod.Status.Phase == corev1.PodRunning && render.IsDurable(pod.Spec) {
+		p.durable = &pod
 	}
 	p.State = cmp.Or(p.State, pod.Status.Reason, string(pod.Status.Phase))
 	if pod.DeletionTimestamp != nil {

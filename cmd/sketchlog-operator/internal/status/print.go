@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"unicode"
@@ -46,6 +47,15 @@ func Print(w io.Writer, clusters []Cluster) error {
 		heading(len(c.Pods), "  POD", "READY", "STATE", "RESTARTS", "NODE")
 		for _, pod := range c.Pods {
 			row("  "+pod.Name, map[bool]string{true: "yes", false: "no"}[pod.Ready], pod.State, fmt.Sprint(pod.Restarts), cmp.Or(pod.Node, "-"))
+		}
+		asked := slices.DeleteFunc(slices.Clone(c.Pods), func(pod Pod) bool { return pod.Usage == nil && pod.UsageError == "" })
+		heading(len(asked), "  SERVER", "STREAMS", "DISK")
+		for _, pod := range asked {
+			if usage := pod.Usage; usage != nil {
+				row("  "+pod.Name, fmt.Sprint(usage.Streams), fmt.Sprintf("%d of %d MiB used", (usage.SizeBytes-usage.FreeBytes)>>20, usage.SizeBytes>>20))
+			} else {
+				row("  "+pod.Name, "?", "cannot ask: "+pod.UsageError)
+			}
 		}
 		heading(len(c.Claims), "  CLAIM", "PHASE", "SIZE", "CLASS", "POD")
 		for _, claim := range c.Claims {

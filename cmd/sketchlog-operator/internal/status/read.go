@@ -67,6 +67,11 @@ func Read(ctx context.Context, config *rest.Config, query Query) ([]Cluster, err
 	case len(clusters) == 0 && query.Name != "":
 		return nil, fmt.Errorf("no SketchLogCluster %s", query)
 	}
+	if query.Name != "" { // asking every server of a fleet would take too long
+		for i := range clusters {
+			addUsage(ctx, config, &clusters[i])
+		}
+	}
 	for _, resource := range slices.Sorted(maps.Keys(r.errs)) {
 		err = errors.Join(err, fmt.Errorf("cannot show %s: %w", resource, r.errs[resource]))
 	}

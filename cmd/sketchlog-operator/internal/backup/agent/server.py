@@ -1,0 +1,80 @@
+"""The ways to reach a server from inside its container: its API, its launcher and its file."""
+
+import http.client
+import json
+import os
+import socket
+import sqlite3
+import sys
+from contextlib import closing
+from typing import Any
+from urllib.parse import quote
+
+Json = dict[str, Any]
+
+PORT = int(sys.argv[1])
+PATH = os.environ.get("SKETCHLOG_DB_URI", "").removeprefix("sqlite+aiosqlite:///")
+TOKEN = os.environ.get("SKETCHLOG_AUTH_TOKEN", "")
+HEADERS = {"Content-Type": "application/json", "X-SketchLog-Auth-Token": TOKEN}
+UPGRADE = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13", "Sec-WebSocket-Key": "A" * 22 + "=="}
+IS_STREAM = "namespace = ? AND stream_id = ?"
+
+
+def address(stream: Json, route: str) -> str:
+    return f"/v1/streams/{quote(stream['id'], safe='')}{route}?namespace={quote(stream['namespace'], safe='')}"
+
+
+def request(method: str, path: str, body: Json | None = None) -> bytes | None:
+    """Returns the answer, the first message of a WebSocket, or None for a 404."""
+    with closing(http.client.HTTPConnection("127.0.0.1", PORT, timeout=120)) as server:
+        websocket = method == "WEBSOCKET"
+        payload = None if body is None else json.dumps(body, separators=(",", ":"))
+        server.request("GET" if websocket else method, path, payload, HEADERS | UPGRADE if websocket else HEADERS)
+        response = server.getresponse()
+        if response.status == 101:
+            length = response.fp.read(2)[1]
+            if length >= 126:
+                length = int.from_bytes(response.fp.read(2 if length == 126 else 8))
+            return response.fp.read(length)
+        answer = response.read()
+        if response.status >= 300 and (response.status != 404 or method == "POST"):
+            raise ValueError(f"{method} {path}: {response.status} {answer[:300].decode(errors='replace')}")
+        return None if response.status == 404 else answer
+
+
+def metrics(*names: str) -> list[int]:
+    values = dict(line.rpartition(" ")[::2] for line in (request("GET", "/metrics") or b"").decode().splitlines())
+    return [int(float(values[name])) for name in names]
+
+
+def ask_launcher(asked: Json) -> Json:
+    with socket.create_connection(("127.0.0.1", int(os.environ.get("SKETCHLOG_CONTROL_PORT", "7655"))), timeout=120) as launcher:
+        launcher.sendall(json.dumps(asked | {"token": TOKEN}).encode() + b"\n")
+        answer: Json = json.loads(launcher.makefile().readline() or '{"error": "the server has stopped"}')
+    if "error" in answer:
+        raise ValueError(answer["error"])
+    return answer
+
+
+class File:
+    """Each statement is a short transaction of its own, since a reader can block the server's saves."""
+
+    def __init__(self, mode: str = "ro") -> None:
+        self._connection = sqlite3.connect(f"file:{PATH}?mode={mode}", uri=True, timeout=60, isolation_level=None)
+        self._has_origins = bool(self.query("SELECT 1 FROM sqlite_master WHERE name = 'operator_origins'"))
+
+    def query(self, sql: str, *values: object) -> list[Any]:
+        return self._connection.execute(sql, values).fetchall()
+
+    def payload(self, stream: Json) -> bytes | None:
+        rows = self.query(f"SELECT CAST(payload AS BLOB) FROM sketchlog_streams WHERE {IS_STREAM}", stream["namespace"], stream["id"])
+        return rows[0][0] if rows else None
+
+    def origins(self, stream: Json) -> set[str]:
+        """Where a stream's events came from. Only the launcher records that."""
+        if not self._has_origins:
+            return set()
+        return {origin for (origin,) in self.query(f"SELECT origin FROM operator_origins WHERE {IS_STREAM}", stream["namespace"], stream["id"])}
+
+    def close(self) -> None:
+        self._connection.close()

@@ -1,0 +1,35 @@
+package backup
+
+import (
+	"bytes"
+	"compress/zlib"
+	"strings"
+	"testing"
+)
+
+func TestOnlyWhatTheServerCouldLoadPasses(t *testing.T) {
+	const state = `{"version": 1, "total": 1, "latency": {"positive": {"3": 1}, "negative": {}}, "uniques": {"precision": 1, "registers": [0, 0]},
+		"events": {"width": 2, "depth": 2, "table": [[0, 0], [0, 0]]}}`
+	compress := func(text string) []byte {
+		var data bytes.Buffer
+		writer := zlib.NewWriter(&data)
+		_, _ = writer.Write([]byte(text))
+		_ = writer.Close()
+		return data.Bytes()
+	}
+	whole := compress(state)
+	if err := (stream{Parts: [][]byte{whole, whole}}).check(); err != nil {
+		t.Fatal(err)
+	}
+	flipped := bytes.Clone(whole)
+	flipped[len(flipped)-1] ^= 1
+	for name, part := range map[string][]byte{
+		"empty": nil, "cut": whole[:len(whole)/2], "a wrong checksum": flipped, "not JSON": compress("{"), "other JSON": compress("{}"),
+		"a short table":    compress(strings.Replace(state, "[[0, 0], ", "[", 1)),
+		"a negative count": compress(strings.Replace(state, `"3": 1`, `"3": -1`, 1)),
+	} {
+		if (stream{Parts: [][]byte{whole, part}}).check() == nil {
+			t.Errorf("%s passes", name)
+		}
+	}
+}

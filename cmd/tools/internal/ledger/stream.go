@@ -1,0 +1,34 @@
+package ledger
+
+import (
+	"hash/crc32"
+	"net/url"
+	"strings"
+)
+
+// Stream names one stream.
+type Stream struct{ Namespace, ID string }
+
+// AwkwardIDs are formats for the ids that a path, a query or a router could get wrong.
+var AwkwardIDs = []string{
+	"plain-%d", "pay-%d/v1", "deep-%d/a/b", "with space %d", "a+b=%d", "100%%-%d", "%%41-%d", "q?x=%d&y#z", "ünï-%d", "😀%d",
+	`it's "%d"`, "%d/events", `back\slash-%d`, "%0255d",
+}
+
+// URL spells a stream's address in one of the ways that the server takes for the same.
+func (s Stream) URL(origin string, spelling int, route string) string {
+	id := url.PathEscape(s.ID)
+	if spelling%2 == 0 {
+		id = strings.ReplaceAll(id, "%2F", "/")
+	}
+	if s.Namespace == "default" && spelling%3 == 0 {
+		return origin + "/v1/streams/" + id + route
+	}
+	return origin + "/v1/namespaces/" + url.PathEscape(s.Namespace) + "/streams/" + id + route
+}
+
+// Home is the shard that must have the stream.
+func (s Stream) Home(shards int) int {
+	key, _, _ := strings.Cut(s.ID, "/")
+	return int(crc32.ChecksumIEEE([]byte(key)) % uint32(shards))
+}

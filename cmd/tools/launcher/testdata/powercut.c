@@ -1,0 +1,30 @@
+// Loaded into a server to learn what a power cut would leave: at each sync of a file, it copies
+// the file into the folder POWERCUT_FOLDER. Whatever was not synced is missing there.
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int fsync(int file) {
+  char link[64], path[PATH_MAX] = "", copy[2 * PATH_MAX], partial[2 * PATH_MAX];
+  struct stat info;
+  if (fstat(file, &info) != 0 || !S_ISREG(info.st_mode)) return 0;
+  snprintf(link, sizeof link, "/proc/self/fd/%d", file);
+  if (readlink(link, path, sizeof path - 1) < 0) return -1;
+  snprintf(copy, sizeof copy, "%s/%s", getenv("POWERCUT_FOLDER"), basename(path));
+  snprintf(partial, sizeof partial, "%s/partial", getenv("POWERCUT_FOLDER"));
+
+  int target = open(partial, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  off_t offset = 0;
+  while (sendfile(target, file, &offset, 1 << 30) > 0) {}
+  close(target);
+  usleep(5000); // a cloud disk takes about this long
+  return offset == info.st_size ? rename(partial, copy) : -1;
+}
+
+int fdatasync(int file) { return fsync(file); }

@@ -1,0 +1,132 @@
+"""The SQLite file. Its tables are a stored format, which docs/architecture.md describes."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from faults import Unwritable, stop
+from layout import Layout
+from makers import Key
+
+SCHEMA = [
+    # The makers' own table, so that their server can take the file over, and hand it back.
+    """CREATE TABLE IF NOT EXISTS sketchlog_streams (
+        namespace VARCHAR(255) NOT NULL, stream_id VARCHAR(255) NOT NULL, payload BLOB NOT NULL, last_updated FLOAT NOT NULL,
+        PRIMARY KEY (namespace, stream_id))""",
+    "CREATE TABLE IF NOT EXISTS operator_state (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID",
+    """CREATE TABLE IF NOT EXISTS operator_origins (
+        namespace TEXT NOT NULL, stream_id TEXT NOT NULL, origin TEXT NOT NULL,
+        PRIMARY KEY (namespace, stream_id, origin)) WITHOUT ROWID""",
+    # A trigger, so that it also happens while the makers' server has the file.
+    """CREATE TRIGGER IF NOT EXISTS operator_forgets_origins AFTER DELETE ON sketchlog_streams BEGIN
+        DELETE FROM operator_origins WHERE namespace = old.namespace AND stream_id = old.stream_id; END""",
+]
+VERSION = 1
+IS_STREAM = "namespace = ? AND stream_id = ?"
+
+
+class Database:
+    """Opens the file on first use. While that fails, every call raises Unwritable, and tries again."""
+
+    def __init__(self, path: str, layout: Layout) -> None:
+        self.path, self.layout = path, layout
+        self._connection: sqlite3.Connection | None = None
+
+    def query(self, sql: str, *values: object) -> list[Any]:
+        with self._translating_errors():
+            return self._open().execute(sql, values).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """When this ends without an error, its changes would survive a power cut."""
+        with self._translating_errors(), self._open() as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield
+
+    def payload(self, key: Key) -> bytes | None:
+        rows = self.query(f"SELECT CAST(payload AS BLOB) FROM sketchlog_streams WHERE {IS_STREAM}", *key)
+        return rows[0][0] if rows else None
+
+    def put(self, key: Key, payload: bytes) -> None:
+        self.query(
+            "INSERT INTO sketchlog_streams VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET payload = excluded.payload, last_updated = excluded.last_updated",
+            *key, payload, time.time(),
+        )
+
+    def has(self, key: Key) -> bool:
+        return bool(self.query(f"SELECT 1 FROM sketchlog_streams WHERE {IS_STREAM}", *key))
+
+    def delete(self, key: Key) -> None:
+        self.query(f"DELETE FROM sketchlog_streams WHERE {IS_STREAM}", *key)
+
+    def origins(self, key: Key) -> set[str]:
+        return {origin for (origin,) in self.query(f"SELECT origin FROM operator_origins WHERE {IS_STREAM}", *key)}
+
+    def add_origins(self, key: Key, origins: Iterable[str]) -> None:
+        for origin in origins:
+            self.query("INSERT OR IGNORE INTO operator_origins VALUES (?, ?, ?)", *key, origin)
+
+    def set_state(self, **values: object) -> None:
+        for name, value in values.items():
+            self.query("INSERT OR REPLACE INTO operator_state VALUES (?, ?)", name, value)
+
+    def volume(self) -> os.statvfs_result:
+        return os.statvfs(os.path.dirname(self.path))
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def _open(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self._connection = sqlite3.connect(self.path, isolation_level=None, timeout=10)
+            try:
+                self._prepare()
+            except BaseException:
+                self.close()
+                raise
+        return self._connection
+
+    def _prepare(self) -> None:
+        if (problems := self.query("PRAGMA quick_check(1)")[0][0]) != "ok":
+            self._stop_as_damaged(problems)
+        self.query("PRAGMA synchronous = FULL")
+        self.query("PRAGMA journal_size_limit = 8000000")
+        if self.query("PRAGMA journal_mode = WAL") != [("wal",)]:
+            raise Unwritable("its file system does not allow SQLite's write-ahead log", full=False)
+        with self.transaction():
+            for statement in SCHEMA:
+                self.query(statement)
+            self._claim()
+
+    def _claim(self) -> None:
+        """Records whose file this is, or stops the pod if it is another's."""
+        state = dict(self.query("SELECT name, value FROM operator_state"))
+        if state.get("version", VERSION) > VERSION:
+            stop("UnsupportedImage", f"{self.path} was written by a newer operator; upgrade the operator")
+        if "shards" in state:
+            if (recorded := Layout(state["shard"], state["shards"])) != self.layout:
+                stop("WrongShard", f"{self.path} is that of {recorded}, but this pod is {self.layout}; give the pod its own claim, or set spec.replicas back")
+            return
+        # The makers' server records nothing, so go by the streams. A few strays can come from requests that bypassed the router.
+        ids = self.query("SELECT stream_id FROM sketchlog_streams WHERE namespace NOT GLOB 'sketchlog-operator-backup-*'")
+        if (strays := sum(not self.layout.holds(stream_id) for (stream_id,) in ids)) > len(ids) / 4:
+            stop("WrongShard", f"{strays} of the {len(ids)} streams in {self.path} do not belong on {self.layout}; give the pod its own claim")
+        self.set_state(version=VERSION, shard=self.layout.shard, shards=self.layout.shards)
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without the extended part
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                self._stop_as_damaged(str(error))
+            raise Unwritable(str(error), full=code == sqlite3.SQLITE_FULL or self.volume().f_bavail == 0) from error
+
+    def _stop_as_damaged(self, cause: str) -> None:
+        stop("DatabaseDamaged", f"{self.path} is damaged: {cause}")

@@ -1,0 +1,54 @@
+"""Holds back the reply to a write until its stream is on the disk."""
+
+from faults import Fault
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from store import Deleted, Request, Store, current
+
+
+class Replies:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.draining = False
+
+    def around(self, handlers: ASGIApp) -> ASGIApp:
+        async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+            request = Request(deletes=scope.get("method") == "DELETE")
+            current.set(request)
+            if scope["type"] != "http":
+                return await handlers(scope, receive, send)
+
+            async def send_once_true(message: Message) -> None:
+                if message["type"] == "http.response.start":
+                    await self._check(scope, request, message["status"])
+                await send(message)
+
+            try:
+                await handlers(scope, receive, send_once_true)
+            except Fault as fault:
+                await JSONResponse({"detail": str(fault)}, fault.status)(scope, receive, send)
+            except Deleted:
+                await Response(status_code=204)(scope, receive, send)
+            finally:
+                await self._undo(request)
+
+        return serve
+
+    async def _check(self, scope: Scope, request: Request, status: int) -> None:
+        """Raises a Fault if the handler's answer would not be true."""
+        if status >= 300:
+            await self._undo(request)
+        else:
+            for change in request.changes:
+                await self.store.settle(change)
+        if status == 202 and not request.changes:
+            raise Fault("this server takes writes in a way that spec.storage.durable does not know, so they are not saved")
+        if scope["path"] == "/ready" and self.store.fault is not None:
+            raise self.store.fault.with_traceback(None)
+        if scope["path"] == "/health" and self.draining:
+            raise Fault("the server is stopping")
+
+    async def _undo(self, request: Request) -> None:
+        """A handler that fails may have made a part of its change. What is committed stays."""
+        for change in request.changes:
+            await self.store.undo(change, Fault("another request to this stream failed, so this one was undone too; send it again"))

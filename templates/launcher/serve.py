@@ -1,0 +1,57 @@
+"""Puts the parts together, and starts uvicorn."""
+
+import asyncio
+import os
+import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import control
+import makers
+import metrics
+import uvicorn
+from database import Database
+from faults import stop
+from layout import Layout
+from replies import Replies
+from store import Store
+
+# A router checks its shards once a second, and must have noticed before this one closes its port.
+DRAIN_SECONDS = 2
+
+
+def main() -> None:
+    if os.environ.get("SKETCHLOG_AUTH_TOKEN") == "":
+        stop("TokenEmpty", "the token of spec.auth.tokenSecretRef is empty, with which the server would let anyone in")
+    # Without this variable the server sets up no storage of its own.
+    path = os.environ.pop("SKETCHLOG_DB_URI").removeprefix("sqlite+aiosqlite:///")
+    server = makers.Server()
+    store = Store(Database(path, Layout.from_environment()), server)
+    server.use_storage(store)
+    metrics.export(server, store)
+    replies = Replies(store)
+    server.wrap_handlers(replies.around)
+
+    @asynccontextmanager
+    async def lifespan(_: Any) -> AsyncIterator[None]:
+        if "SKETCHLOG_SHARD" in os.environ:
+            drain_before_stopping(replies)
+        async with server.running(), await control.listen(store):
+            yield
+
+    # uvicorn's own command line, so that its UVICORN_* variables still count. An empty host is IPv4 and IPv6.
+    app = server.expose_with(lifespan)
+    uvicorn.main([app, "--host", "", "--port", os.environ.get("SKETCHLOG_PORT", "8000"), "--workers", "1"])
+
+
+def drain_before_stopping(replies: Replies) -> None:
+    """Makes SIGTERM fail /health first, and reach uvicorn only a moment later."""
+    loop, stop_serving = asyncio.get_running_loop(), signal.getsignal(signal.SIGTERM)
+    assert callable(stop_serving)
+
+    def drain() -> None:
+        replies.draining = True
+        loop.call_later(DRAIN_SECONDS, stop_serving, signal.SIGTERM, None)
+
+    signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(drain))
