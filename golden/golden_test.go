@@ -33,6 +33,18 @@ func renderCase(name string) render.Result {
 	return must(render.Render(must(crds.Read([]string{name + ".input.yaml"}, crds.ReadOptions{}))[0].Cluster))
 }
 
+// shortenLauncher puts its path in the place of each file that is a faithful copy of one in templates/launcher.
+func shortenLauncher(result render.Result) {
+	for _, object := range result.Objects {
+		data, _ := object.Object["data"].(map[string]any)
+		for name, text := range data {
+			if source, err := os.ReadFile("../templates/launcher/" + name); err == nil && string(source) == text {
+				data[name] = "(templates/launcher/" + name + ")"
+			}
+		}
+	}
+}
+
 func TestGolden(t *testing.T) {
 	inputs, outputs := must(filepath.Glob("*.input.yaml")), must(filepath.Glob("*.expected.yaml"))
 	if len(inputs) == 0 || len(outputs) > len(inputs) {
@@ -42,6 +54,7 @@ func TestGolden(t *testing.T) {
 		name := strings.TrimSuffix(input, ".input.yaml")
 		t.Run(name, func(t *testing.T) {
 			result := renderCase(name)
+			shortenLauncher(result)
 			var got bytes.Buffer
 			for _, warning := range result.Warnings {
 				fmt.Fprintf(&got, "# warning: %s\n", warning)

@@ -54,17 +54,14 @@ func ServersOf(workload *unstructured.Unstructured, maxStreams int64) Servers {
 	spec := specOf(workload)
 	pod := spec.Template.Spec
 	server := serverOf(pod)
-	s := Servers{Replicas: spec.Replicas, MaxStreams: streamsOf(server, maxStreams), Auth: RequiresToken(pod), Durable: IsDurable(pod)}
+	s := Servers{Topology: TopologyOf(pod), Replicas: spec.Replicas, MaxStreams: streamsOf(server, maxStreams), Auth: RequiresToken(pod), Durable: IsDurable(pod)}
 	s.GraceSeconds, s.SaveSeconds = TimesToStop(pod, maxStreams)
 
-	switch {
-	case variable(server, "SKETCHLOG_SHARD") != nil:
-		s.Topology, s.Shards = Sharded, spec.Replicas
+	if s.Topology == Sharded {
+		s.Shards = spec.Replicas
 		if shards, err := strconv.ParseInt(workload.GetAnnotations()[ShardsKey], 10, 32); err == nil {
 			s.Shards = int32(shards)
 		}
-	case variable(server, "SKETCHLOG_PEERS") != nil:
-		s.Topology = Mesh
 	}
 
 	if uri := variable(server, "SKETCHLOG_DB_URI"); uri != nil {
@@ -77,6 +74,17 @@ func ServersOf(workload *unstructured.Unstructured, maxStreams int64) Servers {
 		}
 	}
 	return s
+}
+
+// TopologyOf returns the topology that a server's pod is part of.
+func TopologyOf(pod corev1.PodSpec) Topology {
+	switch server := serverOf(pod); {
+	case variable(server, "SKETCHLOG_SHARD") != nil:
+		return Sharded
+	case variable(server, "SKETCHLOG_PEERS") != nil:
+		return Mesh
+	}
+	return Plain
 }
 
 // TimesToStop returns the grace period of a server's pod, and the time that it may need to save.

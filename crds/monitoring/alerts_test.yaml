@@ -79,3 +79,54 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c}
             exp_annotations: {summary: "Cluster ns/c fails 10% of its requests; see its pods' logs."}
+
+  - name: durable servers
+    interval: 1m
+    input_series:
+      - {series: sketchlog_operator_leader, values: 1+0x90}
+      - series: 'sketchlog_commit_failures_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
+        values: 0+0x30 3+0x60
+      - series: 'sketchlog_volume_size_bytes{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
+        values: 100+0x90
+      - series: 'sketchlog_volume_free_bytes{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
+        values: 20+0x30 10+0x60
+      - series: 'sketchlog_commit_duration_seconds_count{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
+        values: 0+100x90
+      - series: 'sketchlog_commit_duration_seconds_sum{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
+        values: 0+1x30 55+25x60
+      - series: 'sketchlog_damaged_stream_reads_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
+        values: 0+0x30 1+0x60
+      - series: 'sketchlog_stored_streams{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
+        values: 1500+0x90
+      - series: 'sketchlog_max_streams{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
+        values: 1000+0x90
+      - series: 'sketchlog_stream_evictions_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
+        values: 0+5x30 1350+1200x60
+    promql_expr_test:
+      - {expr: count(ALERTS), eval_time: 30m, exp_samples: []}
+    alert_rule_test:
+      - alertname: SketchLogCommitsFail
+        eval_time: 33m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
+            exp_annotations: {summary: "Pod ns/c-0 has refused writes because it could not save them; look at its volume."}
+      - alertname: SketchLogVolumeIsFillingUp
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
+            exp_annotations: {summary: "The volume of pod ns/c-0 is 90% full; raise storage.volume.size."}
+      - alertname: SketchLogCommitsAreSlow
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
+            exp_annotations: {summary: "A commit in pod ns/c-0 takes 250ms, and every request waits for it; look at its volume."}
+      - alertname: SketchLogStreamIsDamaged
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
+            exp_annotations: {summary: "Pod ns/c-0 has a saved stream that it cannot read; sketchlog-operator backup names it."}
+      - alertname: SketchLogStreamsExceedMemory
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
+            exp_annotations: {summary: "Pod ns/c-0 keeps loading its 1500 streams from the disk; raise maxStreams, or add shards."}

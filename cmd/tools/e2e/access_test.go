@@ -75,12 +75,7 @@ func TestRotatingTokens(t *testing.T) {
 	restartWhileWriting := func(token string) {
 		w.token = token
 		l.write(service("c"))
-		stop := l.keepWriting(service("c"))
-		w.restartServers("c")
-		sent, failures := stop()
-		if t.Logf("%d requests with %s", sent, token); len(failures) > 0 {
-			t.Errorf("%d failed, such as %v", len(failures), failures[0])
-		}
+		l.writeDuring(service("c"), func() { w.restartServers("c") })
 	}
 	teams("team-1", "team-2")
 	restartWhileWriting("team-1")
@@ -130,7 +125,7 @@ func TestARealIngressControllerPublishesOnlyV1(t *testing.T) {
 	w.Kubectl(`{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: public},
 		spec: {gatewayClassName: traefik, listeners: [{name: web, protocol: HTTP, port: 18080}]}}`, "apply", "-f", "-")
 	traefik := testbed.Command(os.Getenv("TRAEFIK"), "--global.checknewversion=false", "--entrypoints.web.address=127.0.0.1:18080",
-		"--providers.kubernetesingress.namespaces="+w.Namespace, "--providers.kubernetesgateway.namespaces="+w.Namespace)
+		"--providers.kubernetesingress.Namespaces="+w.Namespace, "--providers.kubernetesgateway.namespaces="+w.Namespace)
 	traefik.Env, traefik.Stdout = append(traefik.Env, "KUBECONFIG="+admin.Kubeconfig), os.Stderr
 	w.spawn(traefik)
 

@@ -27,6 +27,7 @@ func BenchmarkSetUps(b *testing.B) {
 		origins    []string
 	}{
 		{"one server", "replicas: 1", slices.Repeat([]string{service("c")}, 3)},
+		{"3 durable shards", "replicas: 3, " + sharding + ", " + durable, slices.Repeat([]string{service("c")}, 3)},
 		{"mesh of 3", "replicas: 3, " + mesh, pods(3)},
 		{"3 shards", "replicas: 3, " + sharding, slices.Repeat([]string{service("c")}, 3)},
 	} {
@@ -52,10 +53,7 @@ func BenchmarkSetUps(b *testing.B) {
 				l.awaitGossip("c", 3, firstPods(3))
 			}
 			b.ReportMetric(time.Since(written).Round(time.Second).Seconds(), "s-until-exact")
-			var events int64
-			for i := range l.totals {
-				events += l.totals[i].Load()
-			}
+			events := l.Events()
 			for _, component := range components {
 				after := total(w.usageOf("c", component))
 				b.ReportMetric((after.cpuSeconds-before[component].cpuSeconds)*1e3/float64(events), component+"-CPU-ms/event")
@@ -89,30 +87,32 @@ func BenchmarkRouterLatency(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
-// Neither waits for a save, which would add up to a minute whatever the size.
+// Stock pods are not waited for, since their next save would add up to a minute whatever the size.
 func BenchmarkBackupAndRestore(b *testing.B) {
 	for _, size := range []int{500, 5000} {
 		b.Run(fmt.Sprint(size, " streams"), func(b *testing.B) {
 			w := serialWorld(b)
-			w.Apply("from", `{maxStreams: 5000, keepData: true, `+image+`, `+volume+`}`)
+			w.Apply("from", `{maxStreams: 5000, `+image+`, `+durable+`}`)
 			w.AwaitReady("from")
 			l, file := w.newLedger(size), filepath.Join(b.TempDir(), "backup")
 			l.write(service("from"))
-			w.Kubectl("", "delete", "pod", "from-sketchlog-0") // which saves
-			w.Apply("to", `{maxStreams: 5000, `+image+`}`)
-			w.awaitRoute(service("from"), service("to"))
-			w.AwaitReady("to")
-			for _, args := range [][]string{{"backup", "from", "-o"}, {"restore", "to", "-f"}} {
-				started, command := time.Now(), w.command(append(args, file, "--no-wait")...)
-				peak := w.peakMiBOf(command)
-				b.ReportMetric(time.Since(started).Seconds(), args[0]+"-s")
-				b.ReportMetric(peak, args[0]+"-MiB")
+			measure := func(name string, args ...string) {
+				started := time.Now()
+				b.ReportMetric(w.peakMiBOf(w.command(append(args, file, "--no-wait")...)), name+"-MiB")
+				b.ReportMetric(time.Since(started).Seconds(), name+"-s")
+			}
+			measure("backup", "backup", "from", "-o")
+			for _, target := range [][2]string{{"durable", durable}, {"stock", volume}} {
+				w.Apply(target[0], `{maxStreams: 5000, `+image+`, `+target[1]+`}`)
+				w.AwaitReady(target[0])
+				measure("restore-"+target[0], "restore", target[0], "-f")
+				l.check(service(target[0]))
+				w.discard(target[0])
 			}
 			info, err := os.Stat(file)
 			w.Must(err)
 			b.ReportMetric(float64(info.Size())/1024, "file-KiB")
 			b.ReportMetric(0, "ns/op")
-			l.check(service("to"))
 		})
 	}
 }

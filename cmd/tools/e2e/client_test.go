@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"sketchlog.io/operator/cmd/tools/internal/ledger"
 	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 )
@@ -70,26 +71,19 @@ func (w *world) spawn(command *exec.Cmd) *testbed.Process {
 	return process
 }
 
-type response struct {
-	Status  int
-	Body    string
-	Pod     string // of a shard, as namespace/name
-	Seconds float64
-}
-
 // send makes one request on a new connection. The method WEBSOCKET returns the first message.
-func (w *world) send(method, url, body string) (reply response) {
+func (w *world) send(method, url, body string) (reply ledger.Response) {
 	c := <-w.clients
 	defer func() { w.clients <- c }()
 	headers := map[string]string{"Content-Type": "application/json", "X-SketchLog-Auth-Token": w.token, "X-SketchLog-Cluster-Token": meshSecret}
 	if c.requests.Encode([]any{method, url, body, headers}) != nil || c.responses.Decode(&reply) != nil {
-		return response{Body: "the client pod is gone"}
+		return ledger.Response{Body: "the client pod is gone"}
 	}
 	return reply
 }
 
 // call sends a GET or, with a body, a POST.
-func (w *world) call(url, body string) response {
+func (w *world) call(url, body string) ledger.Response {
 	if body == "" {
 		return w.send("GET", url, "")
 	}

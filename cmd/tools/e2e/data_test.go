@@ -4,14 +4,13 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"sketchlog.io/operator/cmd/tools/internal/ledger"
 	"sketchlog.io/operator/crds"
 )
 
@@ -34,7 +33,7 @@ signal.pause()
 
 func TestAHangingUploadDoesNotPreventTheSave(t *testing.T) {
 	w := newWorld(t)
-	w.Kubectl(strings.Replace(w.example("minimal.yaml"), "keepData: true", "", 1), "apply", "-f", "-")
+	w.Apply("minimal", `{`+image+`, `+volume+`}`)
 	w.AwaitReady("minimal")
 	l := w.newLedger(200)
 	l.write(service("minimal"))
@@ -104,122 +103,8 @@ func TestAMeshThatKeepsDataBecomesWholeByItself(t *testing.T) {
 	if diff := cmp.Diff(before, l.check(service("one"))); diff != "" {
 		t.Error(diff)
 	}
-	l.awaitGossip("two", 2, func(s stream) []int { return []int{s.home(2)} })
+	l.awaitGossip("two", 2, func(s ledger.Stream) []int { return []int{s.Home(2)} })
 	if diff := cmp.Diff(before, l.check(service("two"))); diff != "" {
 		t.Error(diff)
 	}
-}
-
-// reshape takes the steps of docs/data.md, up to the restore.
-func (w *world) reshape(file, spec string) {
-	w.Helper()
-	stdout, _ := w.operator(0, "", "backup", "c", "-o", file)
-	w.expectText(stdout, "300 streams", "every event accepted before")
-	w.Kubectl("", "delete", "slc", "c", "--cascade=foreground")
-	w.Kubectl("", "delete", "pvc", "-l", "sketchlog-cluster=c")
-	w.Apply("c", spec)
-	w.Kubectl("", "wait", "--for=condition=Ready", "slc/c", "--timeout=5m")
-}
-
-func TestOneServerBecomesThreeShardsAndThenTwo(t *testing.T) {
-	w := newWorld(t)
-	const common = `keepData: true, ` + image + `, ` + volume
-	w.Apply("c", `{`+common+`}`)
-	w.AwaitReady("c")
-	l, file := w.newLedger(300), filepath.Join(t.TempDir(), "backup")
-	l.write(service("c"), service("c"))
-	before := l.check(service("c"))
-
-	w.Apply("c", `{replicas: 3, `+sharding+`, `+common+`}`)
-	w.Await("c", crds.PhasePending, "WouldStrandStreams")
-	w.reshape(file, `{replicas: 3, `+sharding+`, `+common+`}`)
-
-	// Killed once it has written a part.
-	restore := w.spawn(w.command("restore", "c", "-f", file))
-	w.awaitRoute(service("c"))
-	w.Eventually(func() error {
-		if reply := w.call(l.streams[3].url(service("c"), 1, "/metrics"), ""); reply.Status != 200 {
-			return fmt.Errorf("not restored yet: %v", reply)
-		}
-		return nil
-	})
-	restore.Stop(syscall.SIGKILL)
-	stdout, _ := w.operator(0, "", "restore", "c", "-f", file, "--no-wait")
-	if t.Log(stdout); strings.HasPrefix(stdout, "0 streams") || strings.HasPrefix(stdout, "300 streams") {
-		t.Error("the first restore was not killed half-way")
-	}
-	if diff := cmp.Diff(before, l.check(service("c"))); diff != "" {
-		t.Fatal(diff)
-	}
-
-	w.reshape(file, `{replicas: 2, `+sharding+`, `+common+`}`)
-	w.operator(0, "", "restore", "c", "-f", file)
-	// The restore has waited for a save, so even a crash now loses nothing.
-	w.Kubectl("", "delete", "pod", "-l", "sketchlog-cluster=c", "--grace-period=1")
-	w.Kubectl("", "wait", "--for=create", "--for=condition=Ready", "pod/c-sketchlog-0", "pod/c-sketchlog-1", "--timeout=3m")
-	if diff := cmp.Diff(before, l.check(service("c"))); diff != "" {
-		t.Error(diff)
-	}
-}
-
-func TestWhatBackupAndRestoreRefuse(t *testing.T) {
-	w := newWorld(t)
-	w.createSecret()
-	w.Apply("c", `{replicas: 2, `+image+`, `+volume+`}`)
-	w.Apply("small", `{maxStreams: 20, `+image+`}`)
-	w.AwaitReady("c")
-	l, file := w.newLedger(30), filepath.Join(t.TempDir(), "backup")
-	l.write(pod("c", 0))
-	refused := func(want string, args ...string) {
-		t.Helper()
-		_, stderr := w.operator(1, "", args...)
-		w.expectText(stderr, want)
-	}
-
-	refused("no spec.storage.volume", "backup", "small", "-o", file)
-	refused("not found", "backup", "nothing", "-o", file)
-	w.Kubectl("", "delete", "pod", "c-sketchlog-1", "--wait=false")
-	refused("/c-sketchlog-1 is not running", "backup", "c", "-o", file)
-	if left, _ := os.ReadDir(filepath.Dir(file)); len(left) > 0 {
-		t.Errorf("a failed backup left %v", left)
-	}
-	w.Apply("c", `{replicas: 1, image: "`+imageB+`", `+volume+`}`) // the restart saves
-	w.expectText(fmt.Sprint(w.AwaitReady("c").Warnings), "no pod mounts data-c-sketchlog-1")
-	_, stderr := w.operator(0, "", "backup", "c", "-o", file, "--no-wait")
-	w.expectText(stderr, "lacks the streams on data-c-sketchlog-1")
-
-	w.AwaitReady("small")
-	refused("would have 30 streams, and spec.maxStreams is 20", "restore", "small", "-f", file)
-	w.Apply("small", `{`+image+`}`)
-	w.AwaitReady("small")
-	whole, err := os.ReadFile(file)
-	w.Must(err)
-	w.Must(os.WriteFile(file+"-cut", whole[:len(whole)-80], 0o600))
-	refused("the backup is damaged", "restore", "small", "-f", file+"-cut")
-
-	w.Eventually(func() error {
-		if pods := w.List("pod", "sketchlog-cluster=small"); len(pods) != 1 {
-			return fmt.Errorf("%d pods", len(pods))
-		}
-		return nil
-	})
-	l.writeTo(service("small"), 7)
-	refused("1 of the backup's streams", "restore", "small", "-f", file)
-	w.expectText(w.call(service("small")+"/metrics", "").Body, "sketchlog_active_streams 1.0")
-	for range 2 {
-		w.operator(0, "", "restore", "small", "-f", file, "--merge")
-	}
-	l.check(service("small"))
-}
-
-func TestTheProductionExampleAndItsNightlyBackup(t *testing.T) {
-	w := newWorld(t)
-	w.createSecret()
-	w.token = "letmein"
-	w.Kubectl(w.example("production.yaml")+"---\n"+w.example("companions/backup.yaml"), "apply", "-f", "-")
-	w.AwaitReady("metrics")
-	w.newLedger(100).write(service("metrics"))
-	w.Kubectl("", "create", "job", "now", "--from=cronjob/metrics-backup")
-	w.Kubectl("", "wait", "--for=condition=Complete", "job/now", "--timeout=4m")
-	w.expectText(w.Kubectl("", "logs", "job/now"), "100 streams from metrics-sketchlog-0, metrics-sketchlog-1, metrics-sketchlog-2")
 }

@@ -17,7 +17,7 @@ func pods(count int) (origins []string) {
 }
 
 // checkMesh waits until the pods of c that were written to have told all the others, and reads each.
-func (l *ledger) checkMesh(size, written int) {
+func (l worldLedger) checkMesh(size, written int) {
 	l.Helper()
 	l.awaitGossip("c", size, firstPods(written))
 	for _, origin := range pods(size) {

@@ -20,7 +20,7 @@ import (
 
 func TestAlertsAndDashboardUseRealSeries(t *testing.T) {
 	w := newWorld(t)
-	w.Apply("c", `{`+image+`}`)
+	w.Apply("c", `{`+image+`, `+durable+`}`)
 	w.AwaitReady("c")
 	w.awaitRoute(service("c"))
 	w.post(service("c"), "s", 1)

@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"sketchlog.io/operator/cmd/tools/internal/ledger"
 	"sketchlog.io/operator/crds"
 )
 
@@ -19,6 +20,7 @@ const (
 	mesh       = `mesh: {secretRef: {name: metrics, key: mesh}}`
 	meshSecret = "between-us"
 	volume     = `storage: {volume: {size: 1Gi}}`
+	durable    = `storage: {volume: {size: 1Gi}, durable: true}`
 )
 
 func (w *world) createSecret() {
@@ -70,7 +72,7 @@ func TestTheManualsExample(t *testing.T) {
 func TestMaxStreamsHolds(t *testing.T) {
 	w := newWorld(t)
 	w.Apply("minimal", `{`+image+`}`)
-	fill := func(streams int) response {
+	fill := func(streams int) ledger.Response {
 		w.AwaitReady("minimal")
 		w.awaitRoute(service("minimal"))
 		for i := range streams {

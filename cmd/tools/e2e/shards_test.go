@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"sketchlog.io/operator/cmd/tools/internal/ledger"
 	"sketchlog.io/operator/crds"
 )
 
@@ -39,12 +40,12 @@ func TestAStreamsHomeIsAStoredFormat(t *testing.T) {
 	w.AwaitReady("c")
 	w.awaitRoute(service("c"))
 	homes := map[string]int{"pay": 2, "pay/v1": 2, "pay/v2": 2, "checkout": 0, "a": 0, "b": 2, "ünï": 1, "😀": 1, "a b": 2, "/x": 0}
-	for _, s := range w.newLedger(100).streams {
-		homes[s.id] = s.home(3)
+	for _, s := range w.newLedger(100).Streams {
+		homes[s.ID] = s.Home(3)
 	}
 	for id, home := range homes {
 		for spelling := range 6 {
-			address := stream{"default", id}.url(service("c"), spelling, "/metrics")
+			address := ledger.Stream{Namespace: "default", ID: id}.URL(service("c"), spelling, "/metrics")
 			if have := w.call(address, "").Pod; have != fmt.Sprintf("%s/c-sketchlog-%d", w.Namespace, home) {
 				t.Errorf("%s is answered by %q, not shard %d", address, have, home)
 			}
@@ -75,23 +76,23 @@ func TestEveryRouteAnswersAsOneServerWould(t *testing.T) {
 		}
 		return one.Body
 	}
-	for i, s := range w.newLedger(2 * len(awkwardIDs)).streams {
-		s.id = s.id[:min(len(s.id), 200)]
-		baseline, twin := stream{s.namespace, s.id + "/old"}, stream{"other", s.id}
-		route := func(route string) string { return s.url("", i, route) }
-		for n, target := range []stream{s, baseline, twin} {
-			same(202, "POST", target.url("", i+n, "/events"), fmt.Sprintf(`{"latencies": [%d, 20, 300], "uniques": ["u"], "events": {"hit": %d}}`, i+n+1, i+1))
+	for i, s := range w.newLedger(2 * len(ledger.AwkwardIDs)).Streams {
+		s.ID = s.ID[:min(len(s.ID), 200)]
+		baseline, twin := ledger.Stream{Namespace: s.Namespace, ID: s.ID + "/old"}, ledger.Stream{Namespace: "other", ID: s.ID}
+		route := func(route string) string { return s.URL("", i, route) }
+		for n, target := range []ledger.Stream{s, baseline, twin} {
+			same(202, "POST", target.URL("", i+n, "/events"), fmt.Sprintf(`{"latencies": [%d, 20, 300], "uniques": ["u"], "events": {"hit": %d}}`, i+n+1, i+1))
 		}
 		same(202, "POST", route("/merge"), `{"state": `+regexp.MustCompile(`,"metrics":.*}`).ReplaceAllString(same(101, "WEBSOCKET", route("/ws"), ""), "}")+"}")
 		for _, get := range []string{"/metrics", "/events?name=hit", "/slo/recommend", "/diff?baseline=%s", "/anomaly?baseline_stream_id=%s"} {
-			same(200, "GET", route(strings.ReplaceAll(get, "%s", url.QueryEscape(baseline.id))), "")
+			same(200, "GET", route(strings.ReplaceAll(get, "%s", url.QueryEscape(baseline.ID))), "")
 		}
 		for _, post := range []string{"/canary/analyze", "/slo/evaluate"} {
-			same(200, "POST", route(post), `{"baseline_stream_id": `+asciiJSON(baseline.id)+`}`)
+			same(200, "POST", route(post), `{"baseline_stream_id": `+asciiJSON(baseline.ID)+`}`)
 		}
-		same(200, "GET", "/v1/namespaces/aggregate?stream_id=x&namespaces=other,"+s.namespace+"&stream_id="+url.QueryEscape(s.id), "")
+		same(200, "GET", "/v1/namespaces/aggregate?stream_id=x&namespaces=other,"+s.Namespace+"&stream_id="+url.QueryEscape(s.ID), "")
 		for _, sql := range []string{`SELECT p99(latency) FROM "%s"`, "select p50(a from b) as \"x FROM y\"\n\tfrom  \"%s\" group  by z", `SELECT p95(latency) FROM "%s" HAVING p95 > 0`} {
-			sql = fmt.Sprintf(sql, s.namespace+"/"+s.id)
+			sql = fmt.Sprintf(sql, s.Namespace+"/"+s.ID)
 			plain, _ := json.Marshal(sql)
 			for _, text := range []string{string(plain), strings.ReplaceAll(asciiJSON(sql), "/", `\/`)} {
 				// The server refuses some clauses, but the router must have found the stream's home first.

@@ -125,7 +125,7 @@ func randomSpec(random *rand.Rand, spec map[string]string) map[string]string {
 		{"commonLabels: {team: a}", "commonLabels: {team: b, cost: c}"},
 		{"disruptionBudget: {}", "disruptionBudget: {minAvailable: 50%}", "networkPolicy: {}", "ingress: {host: a.b}"},
 		{"commonAnnotations: {a: b}", "patches: [{kind: Service, patch: {spec: {publishNotReadyAddresses: true}}}]"},
-		{"storage: {volume: {size: 1Gi}}", "storage: {volume: {size: 2Gi}}"},
+		{"storage: {volume: {size: 1Gi}}", "storage: {volume: {size: 2Gi}}", durable},
 		{"service: {labels: {a: b}}", `service: {annotations: {a.b/c: "1\n2"}}`},
 		{"podTemplate: {spec: {nodeSelector: {a: b}}}", "podTemplate: {spec: {dnsPolicy: ClusterFirst}}",
 			"podTemplate: {spec: {containers: [{name: sketchlog, env: [{name: A, value: a}, {name: B, value: b}]}]}}",
@@ -144,7 +144,17 @@ func randomSpec(random *rand.Rand, spec map[string]string) map[string]string {
 			delete(next, map[string]string{"mesh": "sharding", "sharding": "mesh"}[field])
 		}
 	}
-	return next
+	return withoutClashes(next)
+}
+
+const durable = "storage: {volume: {size: 1Gi}, durable: true}"
+
+// withoutClashes gives up durable where another field rules it out.
+func withoutClashes(spec map[string]string) map[string]string {
+	if spec["storage"] == durable && (spec["mesh"] != "" || strings.Contains(spec["podTemplate"], "readinessProbe")) {
+		spec["storage"] = volume
+	}
+	return spec
 }
 
 func TestWhatDiffPredictsIsWhatApplyingDoes(t *testing.T) {

@@ -205,7 +205,7 @@ func (m *model) edit(name string) {
 func randomShape(random *rand.Rand, spec map[string]string) map[string]string {
 	fields := map[string][]string{
 		"replicas":   {"replicas: 0", "replicas: 0", "replicas: 1", "replicas: 2", "replicas: 3"},
-		"storage":    {volume, volume, volume, ""},
+		"storage":    {volume, volume, durable, durable, ""},
 		"maxStreams": {"maxStreams: 10", "maxStreams: 1000"},
 		"image":      {`image: "x:1"`, `image: "x:2"`},
 		"topology":   {mesh, mesh, "sharding: {}", ""},
@@ -226,7 +226,7 @@ func randomShape(random *rand.Rand, spec map[string]string) map[string]string {
 			next[key] = choice
 		}
 	}
-	return next
+	return withoutClashes(next)
 }
 
 func (m *model) drift(name string) {

@@ -135,7 +135,7 @@ func TestARequestThatFailsHalfwayLeavesNothing(t *testing.T) {
 	s := newServer(t).start()
 	s.expect(s.call("/v1/streams/a/events", `{"latencies": [1]}`), http.StatusAccepted)
 	// The server makes the stream first, and only then finds that the state does not fit it.
-	other := s.python(`import json, sketchlog; s = sketchlog.StreamLog(relative_accuracy=0.05); s.add_latency(1); print(json.dumps({"state": s.to_dict()}))`)
+	other := s.python(`import json, sketchlog; s = sketchlog.StreamLog(hll_precision=8); s.add_latency(1); print(json.dumps({"state": s.to_dict()}))`)
 	s.expect(s.call("/v1/streams/a/merge", other), http.StatusUnprocessableEntity)
 	s.expect(s.call("/v1/streams/b/merge", other), http.StatusUnprocessableEntity)
 	s.expect(s.call("/v1/streams/b/metrics", ""), http.StatusNotFound)

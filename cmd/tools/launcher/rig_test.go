@@ -156,7 +156,10 @@ func (s *server) send(method, url, body string) ledger.Response {
 		return ledger.Response{Body: err.Error()}
 	}
 	defer response.Body.Close()
-	text, _ := io.ReadAll(response.Body) // the status line has promised already
+	text, err := io.ReadAll(response.Body)
+	if err != nil && method == http.MethodGet { // for a write, the status line is the promise
+		return ledger.Response{Body: err.Error()}
+	}
 	return ledger.Response{Status: response.StatusCode, Body: string(text), Seconds: time.Since(started).Seconds()}
 }
 

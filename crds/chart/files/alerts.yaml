@@ -55,7 +55,10 @@ groups:
         annotations:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} uses {{ $value | humanizePercentage }} of its memory; raise the limit or lower maxStreams.
       - alert: SketchLogServersEvictStreams
-        expr: sum by (namespace, sketchlog_cluster) (increase(sketchlog_stream_evictions_total{job="sketchlog"}[15m])) > 0
+        # Only durable servers count their stored streams, and they lose nothing by an eviction.
+        expr: |
+          sum by (namespace, sketchlog_cluster) (increase(sketchlog_stream_evictions_total{job="sketchlog"}[15m])) > 0
+          unless on (namespace, sketchlog_cluster) sketchlog_stored_streams{job="sketchlog"}
         labels: {severity: warning}
         annotations:
           summary: Cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} evicts streams, which are lost unless it has storage; raise maxStreams.
@@ -67,3 +70,36 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} fails {{ $value | humanizePercentage }} of its requests; see its pods' logs.
+  - name: sketchlog-durable-servers
+    rules:
+      - alert: SketchLogCommitsFail
+        expr: increase(sketchlog_commit_failures_total{job="sketchlog"}[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} has refused writes because it could not save them; look at its volume.
+      - alert: SketchLogVolumeIsFillingUp
+        expr: 1 - sketchlog_volume_free_bytes{job="sketchlog"} / sketchlog_volume_size_bytes{job="sketchlog"} > 0.85
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The volume of pod {{ $labels.namespace }}/{{ $labels.pod }} is {{ $value | humanizePercentage }} full; raise storage.volume.size.
+      - alert: SketchLogCommitsAreSlow
+        expr: rate(sketchlog_commit_duration_seconds_sum{job="sketchlog"}[5m]) / rate(sketchlog_commit_duration_seconds_count{job="sketchlog"}[5m]) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A commit in pod {{ $labels.namespace }}/{{ $labels.pod }} takes {{ $value | humanizeDuration }}, and every request waits for it; look at its volume.
+      - alert: SketchLogStreamIsDamaged
+        expr: increase(sketchlog_damaged_stream_reads_total{job="sketchlog"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} has a saved stream that it cannot read; sketchlog-operator backup names it.
+      - alert: SketchLogStreamsExceedMemory
+        # Not a loss, but a stream that is not in memory takes several times as long to answer.
+        expr: |
+          sketchlog_stored_streams{job="sketchlog"} > sketchlog_max_streams{job="sketchlog"}
+          and rate(sketchlog_stream_evictions_total{job="sketchlog"}[15m]) > 10
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} keeps loading its {{ $value }} streams from the disk; raise maxStreams, or add shards.

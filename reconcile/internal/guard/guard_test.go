@@ -216,6 +216,7 @@ func TestPodsWithTooLittleTimeToSaveAreStoppedFirst(t *testing.T) {
 		"a pod made by hand": {running(shards).to(shards.with(1)).edited(short).edited(func(c *Change) { c.From.Shards = 1 }), []int32{1}},
 		"scaling up":         {running(saved).to(saved.with(3)).edited(short), nil},
 		"enough time":        {running(saved).to(saved.upgraded()), nil},
+		"turning durable on": {running(shards).to(shards.upgraded()).edited(short).edited(func(c *Change) { c.KeepData, c.To.Durable = false, true }), []int32{0, 1}},
 		"no keepData":        {running(saved).to(saved.upgraded()).edited(short).edited(func(c *Change) { c.KeepData = false }), nil},
 	} {
 		var have []int32

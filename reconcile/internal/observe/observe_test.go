@@ -21,6 +21,10 @@ func TestDiagnose(t *testing.T) {
 		"containerStatuses: [{state: {running: {}}, restartCount: 3, " + crashed + "}]":                                           CrashLoop,
 		"containerStatuses: [{state: {running: {}}, restartCount: 1, " + crashed + "}]":                                           "",
 		"containerStatuses: [{state: {running: {}}, restartCount: 3, started: true, " + crashed + "}]":                            "",
+		`containerStatuses: [{state: {terminated: {exitCode: 1, message: "WrongShard: it is shard 1"}}}]`:                         WrongShard,
+		`containerStatuses: [{state: {running: {}}, lastState: {terminated: {message: "DatabaseDamaged: page 3"}}}]`:              DatabaseDamaged,
+		`containerStatuses: [{state: {running: {}}, started: true, lastState: {terminated: {message: "TokenEmpty: x"}}}]`:         "",
+		`containerStatuses: [{state: {terminated: {exitCode: 1, message: "Available: all is well"}}, restartCount: 3}]`:           CrashLoop,
 		`conditions: [{type: PodScheduled, status: "False", message: Insufficient cpu}]`:                                          Unschedulable,
 		`conditions: [{type: PodScheduled, status: "False", message: pod has unbound immediate PersistentVolumeClaims}]`:          ClaimUnbound,
 	} {

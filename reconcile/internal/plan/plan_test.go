@@ -164,6 +164,7 @@ func TestTheGossipSettingsNeverReachOnlySomePods(t *testing.T) {
 		"only the headless Service is left":   {applied(spec).released().without(configMap, statefulSet), true},
 		"one marker is lost":                  {unmarked(applied(spec), statefulSet).released(), true},
 		"both are lost amid a replacement":    {replacing(applied(spec).without(configMap)), true},
+		"shards left their pods behind":       {replacing(applied("{replicas: 2, sharding: {}}")).released(), true},
 		"running untuned":                     {unmarked(applied(spec), statefulSet, configMap).released(), false},
 		"untuned, as the record says":         {recorded(unmarked(applied(spec), statefulSet, configMap)), false},
 		"untuned, amid a replacement":         {replacing(unmarked(applied(spec), configMap)).released(), false},

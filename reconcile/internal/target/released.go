@@ -37,7 +37,7 @@ func runsDefaultGossip(observed observe.Snapshot) bool {
 	case marked, record.Spec != "" && !record.DefaultGossip, set.Foreign():
 		return false
 	case set.Current == nil: // halfway through a replacement, its pods have no owner
-		return !observed.IsEmpty() && len(observed.Orphans()) > 0
+		return !observed.IsEmpty() && slices.ContainsFunc(observed.Orphans(), func(pod observe.Pod) bool { return render.TopologyOf(pod.Template.Spec) == render.Mesh })
 	case set.Live != nil && render.ServersOf(set.Live, 0).Topology != render.Mesh:
 		return false
 	}

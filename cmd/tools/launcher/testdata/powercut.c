@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -28,3 +29,11 @@ int fsync(int file) {
 }
 
 int fdatasync(int file) { return fsync(file); }
+
+// SQLite ends a transaction with a rollback journal by deleting that, and then syncs the folder.
+int unlink(const char *path) {
+  char copy[2 * PATH_MAX];
+  snprintf(copy, sizeof copy, "%s/%s", getenv("POWERCUT_FOLDER"), basename(strdupa(path)));
+  unlinkat(AT_FDCWD, copy, 0);
+  return unlinkat(AT_FDCWD, path, 0);
+}

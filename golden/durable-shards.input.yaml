@@ -1,0 +1,16 @@
+apiVersion: sketchlog.io/v1alpha1
+kind: SketchLogCluster
+metadata:
+  name: metrics
+spec:
+  image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+  replicas: 3
+  sharding: {}
+  keepData: true
+  maxStreams: 5000
+  auth:
+    tokenSecretRef: {name: metrics, key: token}
+    namespaceTokensSecretRef: {name: teams, key: tokens}
+  storage:
+    volume: {size: 1Gi}
+    durable: true
