@@ -34,6 +34,7 @@ class Database:
     def __init__(self, path: str, layout: Layout) -> None:
         self.path, self.layout = path, layout
         self._connection: sqlite3.Connection | None = None
+        self._checked = self._reopen = False
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._translating_errors():
@@ -82,6 +83,9 @@ class Database:
             self._connection = None
 
     def _open(self) -> sqlite3.Connection:
+        if self._reopen:
+            self._reopen = False
+            self.close()
         if self._connection is None:
             self._connection = sqlite3.connect(self.path, isolation_level=None, timeout=10)
             try:
@@ -92,8 +96,9 @@ class Database:
         return self._connection
 
     def _prepare(self) -> None:
-        if (problems := self.query("PRAGMA quick_check(1)")[0][0]) != "ok":
+        if not self._checked and (problems := self.query("PRAGMA quick_check(1)")[0][0]) != "ok":
             self._stop_as_damaged(problems)
+        self._checked = True
         self.query("PRAGMA synchronous = FULL")
         self.query("PRAGMA journal_size_limit = 8000000")
         if self.query("PRAGMA journal_mode = WAL") != [("wal",)]:
@@ -126,6 +131,8 @@ class Database:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without the extended part
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 self._stop_as_damaged(str(error))
+            if code == sqlite3.SQLITE_READONLY:  # the connection would stay so, even once the file can be written
+                self._reopen = True
             raise Unwritable(str(error), full=code == sqlite3.SQLITE_FULL or self.volume().f_bavail == 0) from error
 
     def _stop_as_damaged(self, cause: str) -> None:

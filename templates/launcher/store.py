@@ -55,8 +55,8 @@ class Store:
         self.database, self._server, self.forget = database, server, server.forget
         self.on_commit: Callable[[float, Fault | None], None] = lambda seconds, fault: None
         self.on_damaged_row: Callable[[], None] = lambda: None
-        # fault stays until healthcheck finds the volume in order again.
-        self.fault: Unwritable | None = None
+        # fault stays until healthcheck has written to the file. Opening it proves nothing: SQLite falls back on reading.
+        self.fault: Unwritable | None = Unwritable("it has not been tried yet", full=False)
         self._changes: dict[Key, Change] = {}
         self._version = 0  # rises whenever a stream that was loaded earlier may be out of date
 
@@ -160,7 +160,7 @@ class Store:
             self.database.query("SELECT 1")
             if self.fault is not None:
                 with self.database.transaction():
-                    self.database.set_state(recovered=time.time())
+                    self.database.set_state(checked=time.time())
             self.fault = None
         except Unwritable as fault:
             self.fault = fault

@@ -48,7 +48,7 @@ func TestMergingIntoDurablePodsCountsEachEventOnce(t *testing.T) {
 	w.refused("--merge", "restore", "to", "-f", file)
 	traffic := l.KeepWriting(service("to"))
 	w.operator(0, "", "restore", "to", "-f", file, "--merge")
-	w.kill("to-sketchlog-0", "sketchlog", "launch.py")
+	w.crash("to-sketchlog-0", "sketchlog", "launch.py")
 	w.AwaitReady("to")
 	stdout, _ = w.operator(0, "", "restore", "to", "-f", file, "--merge")
 	w.expectText(stdout, "0 streams restored, 301 already there")

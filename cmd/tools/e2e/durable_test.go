@@ -23,17 +23,22 @@ func (w *world) python(pod, script string) string {
 		"import os, sqlite3; db = sqlite3.connect('/data/sketchlog.db', isolation_level=None, timeout=30)\n"+script))
 }
 
-// kill sends SIGKILL to the process of a container, and waits for the next one to be ready.
-func (w *world) kill(pod, container, program string) {
-	w.Helper()
-	status := `.status.containerStatuses[?(@.name=="` + container + `")]`
-	before := scene.Field(w.Get("pod/"+pod), status+".restartCount")
+// kill sends SIGKILL to each process of a killable pod that has a text in its command line.
+func (w *world) kill(pod, program string) {
 	// Once the server is gone, so is this command.
 	_, _ = admin.Kubectl("", "-n", w.Namespace, "exec", pod, "-c", "sketchlog", "--", "python", "-c", `
 import glob, os, sys
 for path in glob.glob("/proc/[0-9]*/cmdline"):
     if path != f"/proc/{os.getpid()}/cmdline" and sys.argv[1] in open(path).read():
         os.kill(int(path.split("/")[2]), 9)`, program)
+}
+
+// crash kills the process of a container, and waits for the next one to be ready.
+func (w *world) crash(pod, container, program string) {
+	w.Helper()
+	status := `.status.containerStatuses[?(@.name=="` + container + `")]`
+	before := scene.Field(w.Get("pod/"+pod), status+".restartCount")
+	w.kill(pod, program)
 	w.Eventually(func() error {
 		if now := w.Get("pod/" + pod); scene.Field(now, status+".restartCount") == before || scene.Field(now, status+".ready") != "true" {
 			return fmt.Errorf("%s has not been started again", container)
@@ -81,7 +86,7 @@ func TestDurableShardsLoseNothingToKillsAndRestarts(t *testing.T) {
 	traffic = l.KeepUsing(service("c"))
 	for _, pod := range []string{"c-sketchlog-0", "c-sketchlog-1"} {
 		w.awaitAccepted(traffic, 200)
-		w.kill(pod, "sketchlog", "launch.py")
+		w.crash(pod, "sketchlog", "launch.py")
 	}
 	w.awaitAccepted(traffic, 200)
 	traffic.Stop()
@@ -157,7 +162,7 @@ func TestADurablePodSaysWhyItCannotKeepData(t *testing.T) {
 	w.setSecret("metrics", "token", "")
 	const common = image + `, ` + durable
 	w.Apply("token", `{`+common+`, auth: {`+adminToken+`}}`)
-	w.Apply("readonly", `{`+common+`, patches: [{kind: StatefulSet, patch: {spec: {template: {spec: {containers: [{name: sketchlog, volumeMounts: [{mountPath: /data, name: data, readOnly: true}]}]}}}}}]}`)
+	w.Apply("readonly", `{`+common+`, `+killable+`}`)
 	// With this variable, Python finds no server.
 	w.Apply("image", `{`+common+`, podTemplate: {spec: {containers: [{name: sketchlog, env: [{name: PYTHONPATH, value: /other}], volumeMounts: [{name: other, mountPath: /other}]}],
 		volumes: [{name: other, configMap: {name: other}}]}}}`)
@@ -165,8 +170,21 @@ func TestADurablePodSaysWhyItCannotKeepData(t *testing.T) {
 	w.Apply("file", `{`+common+`}`)
 
 	w.Await("token", crds.PhaseError, "TokenEmpty", "spec.auth.tokenSecretRef")
-	w.Await("readonly", crds.PhaseError, "CannotSave")
 	w.Await("image", crds.PhaseError, "UnsupportedImage", "sketchlog.server", "1.2.5")
+
+	w.AwaitReady("readonly")
+	l := w.newLedger(200)
+	l.write(service("readonly"))
+	w.python("readonly-sketchlog-0", `for name in os.listdir("/data"): os.chmod("/data/" + name, 0o444)`)
+	w.kill("readonly-sketchlog-0", "launch.py")
+	w.Await("readonly", crds.PhaseError, "CannotSave", "read-only")
+	if reply := l.WriteTo(service("readonly"), 0); reply.Status != http.StatusInternalServerError || !strings.Contains(reply.Body, "readonly database") {
+		t.Error(reply)
+	}
+	w.Kubectl("", "exec", "readonly-sketchlog-0", "--", "python", "-c", `import glob, os; [os.chmod(path, 0o644) for path in glob.glob("/data/*")]`)
+	w.AwaitReady("readonly")
+	l.check(service("readonly"))
+
 	w.AwaitReady("file")
 	w.newLedger(200).write(service("file"))
 	w.python("file-sketchlog-0", `
