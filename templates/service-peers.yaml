@@ -9,8 +9,8 @@ metadata:
 spec:
   clusterIP: None
   {{- if or .Launcher (not .Router) }}
-  # Peers must find each other before they are ready. A durable shard that is not ready can still say why.
-  # Any other shard's name must go when it stops, since that is how the router knows.
+  # A mesh's pods must find each other before they are ready, and an unready durable server still answers.
+  # Only shards that are not durable go without this: the router learns that one is stopping when its name goes.
   publishNotReadyAddresses: true
   {{- end }}
   selector:

@@ -7,13 +7,13 @@ import json
 import os
 from typing import Any
 
+from database import UNKNOWN
 from faults import Fault
 from store import Store, encode
 
 Json = dict[str, Any]
 
 PORT = int(os.environ.get("SKETCHLOG_CONTROL_PORT", "7655"))
-UNKNOWN = "unknown"  # the origin of events that came while the makers' server had the file
 
 
 async def listen(store: Store) -> asyncio.Server:
@@ -56,7 +56,7 @@ async def add(store: Store, streams: list[Json]) -> list[bool]:
                     merged.merge(store.decode(key, payload))
                 except (ValueError, OverflowError, RuntimeError) as error:
                     raise Fault(f"stream {key[1]!r} in namespace {key[0]!r} cannot take the backup's events: {error}") from error
-                payload, origins = encode(merged), origins | (known or {UNKNOWN})
+                payload = encode(merged)
             database.put(key, payload)
             database.add_origins(key, origins)
     for stream in streams:

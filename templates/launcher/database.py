@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from faults import Unwritable, stop
@@ -20,11 +20,15 @@ SCHEMA = [
     """CREATE TABLE IF NOT EXISTS operator_origins (
         namespace TEXT NOT NULL, stream_id TEXT NOT NULL, origin TEXT NOT NULL,
         PRIMARY KEY (namespace, stream_id, origin)) WITHOUT ROWID""",
-    # A trigger, so that it also happens while the makers' server has the file.
+    # These are triggers, so that they also work while the makers' server has the file.
     """CREATE TRIGGER IF NOT EXISTS operator_forgets_origins AFTER DELETE ON sketchlog_streams BEGIN
+        DELETE FROM operator_origins WHERE namespace = old.namespace AND stream_id = old.stream_id; END""",
+    # Only that server changes last_updated, and it does not say where its events come from.
+    """CREATE TRIGGER IF NOT EXISTS operator_doubts_origins AFTER UPDATE OF last_updated ON sketchlog_streams BEGIN
         DELETE FROM operator_origins WHERE namespace = old.namespace AND stream_id = old.stream_id; END""",
 ]
 VERSION = 1
+UNKNOWN = "unknown"  # the origin of events that came while the makers' server had the file
 IS_STREAM = "namespace = ? AND stream_id = ?"
 
 
@@ -53,7 +57,7 @@ class Database:
 
     def put(self, key: Key, payload: bytes) -> None:
         self.query(
-            "INSERT INTO sketchlog_streams VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET payload = excluded.payload, last_updated = excluded.last_updated",
+            "INSERT INTO sketchlog_streams VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET payload = excluded.payload",
             *key, payload, time.time(),
         )
 
@@ -70,17 +74,36 @@ class Database:
         for origin in origins:
             self.query("INSERT OR IGNORE INTO operator_origins VALUES (?, ?, ?)", *key, origin)
 
+    def mark_unknown_origins(self) -> None:
+        """For the rows that the makers' server wrote. Each gets an origin of its own too, so that two backups of it are known to overlap."""
+        self.query("""INSERT INTO operator_origins
+            SELECT namespace, stream_id, coalesce(column1, 'stream:0:' || lower(hex(randomblob(8)))) FROM sketchlog_streams, (VALUES (?), (NULL))
+            WHERE (namespace, stream_id) IN (SELECT namespace, stream_id FROM sketchlog_streams EXCEPT SELECT namespace, stream_id FROM operator_origins)""",
+            UNKNOWN)
+
     def set_state(self, **values: object) -> None:
         for name, value in values.items():
             self.query("INSERT OR REPLACE INTO operator_state VALUES (?, ?)", name, value)
+
+    def check_file_exists(self) -> None:
+        """SQLite would go on writing to a file that someone has deleted."""
+        if self._connection is not None and not (os.path.exists(self.path) and os.path.exists(self.path + "-wal")):
+            stop("DatabaseDamaged", f"{self.path} or its write-ahead log has been deleted")
 
     def volume(self) -> os.statvfs_result:
         return os.statvfs(os.path.dirname(self.path))
 
     def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
+        """Leaves SQLite's two other files in place, by closing a reader last. On a full volume they could not be made again."""
+        if self._connection is None:
+            return
+        with suppress(sqlite3.Error):
+            self._connection.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)")
+            with closing(sqlite3.connect(f"file:{self.path}?mode=ro", uri=True)) as reader:
+                reader.execute("SELECT 1 FROM sqlite_master").fetchall()
+                self._connection.close()
+        self._connection.close()
+        self._connection = None
 
     def _open(self) -> sqlite3.Connection:
         if self._reopen:

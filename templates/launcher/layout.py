@@ -19,7 +19,7 @@ class Layout:
         pod = os.environ.get("SKETCHLOG_SHARD")
         if pod is None:
             return Layout(0, 1)
-        layout = Layout(int(pod.rpartition("-")[2]), int(os.environ["SKETCHLOG_SHARDS"]))
+        layout = Layout(int(pod.rpartition("-")[2]), int(os.environ.get("SKETCHLOG_SHARDS", "1")))
         if layout.shard >= layout.shards:
             stop("WrongShard", f"this pod would be {layout}; scale the SketchLogCluster, not its StatefulSet")
         return layout

@@ -1,7 +1,8 @@
 """The server's storage: commits each changed stream before its request is answered.
 
-Everything here runs on the server's event loop and never yields to it, so no handler sees half a
-step, and no lock is needed. Requests that arrive during one commit share the next.
+Everything here runs on the server's event loop, and only settle yields to it. So no handler sees half
+a step, and no lock is needed. Nor does anything ever wait for the server's own lock, which it holds
+while it calls us. Requests that arrive during one commit share the next.
 """
 
 import asyncio
@@ -10,7 +11,7 @@ import time
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -21,6 +22,8 @@ from pydantic_core import from_json, to_json  # several times as fast as json, a
 
 # With less room than this, the server counts as unable to save, although a small write may still fit.
 MIN_FREE_BYTES = 1 << 20
+# After a failed commit the server stays unready for long enough that the status shows it, even if smaller writes succeed.
+UNREADY_SECONDS = 20
 
 
 @dataclass
@@ -34,13 +37,20 @@ class Change:
 
 
 @dataclass
+class Loaded:
+    key: Key
+    version: int
+    stream: Stream | None
+
+
+@dataclass
 class Request:
     """What a request has done so far."""
 
     deletes: bool
     changes: list[Change] = field(default_factory=list)
     # The server loads a stream twice for a write, and the second time can be spared.
-    loaded: tuple[Key, int, Stream] | None = None
+    loaded: Loaded | None = None
 
 
 current: ContextVar[Request] = ContextVar("request")
@@ -57,6 +67,7 @@ class Store:
         self.on_damaged_row: Callable[[], None] = lambda: None
         # fault stays until healthcheck has written to the file. Opening it proves nothing: SQLite falls back on reading.
         self.fault: Unwritable | None = Unwritable("it has not been tried yet", full=False)
+        self._unready_until = 0.0
         self._changes: dict[Key, Change] = {}
         self._version = 0  # rises whenever a stream that was loaded earlier may be out of date
 
@@ -105,8 +116,11 @@ class Store:
             with self.database.transaction():
                 yield
         except Unwritable as fault:
-            self.fault = fault
+            self.fault, self._unready_until = fault, time.monotonic() + UNREADY_SECONDS
             self.on_commit(time.monotonic() - started, fault)
+            # If only the sync failed, the transaction is in the log, and would count after a restart. The next one overwrites it.
+            with suppress(Unwritable), self.database.transaction():
+                self.database.set_state(checked=time.time())
             raise
         self.on_commit(time.monotonic() - started, None)
 
@@ -120,23 +134,26 @@ class Store:
     # The server calls the rest.
 
     async def initialize(self) -> None:
+        with suppress(Unwritable):
+            self.database.query("SELECT 1")  # so that a file which is damaged, or another's, stops the server now
         await self.healthcheck()
 
     async def load(self, namespace: str, stream_id: str, deterministic: bool = False) -> Stream | None:
         key, request = (namespace, stream_id), current.get()
         if key in self._changes:  # it was evicted before its commit
             return self._changes[key].stream
-        if request.loaded is not None and request.loaded[:2] == (key, self._version):
-            return request.loaded[2]
+        if (loaded := request.loaded) is not None and loaded.key == key and loaded.version == self._version:
+            return loaded.stream
         payload = self.database.payload(key)
         try:
             stream = None if payload is None else self.decode(key, payload)
         except DamagedRow:
-            if request.deletes:  # the server would load it first, and so could never delete it
+            # The server loads a stream before it deletes it, so it could never delete this one. Do that for it.
+            if request.deletes:
                 await self.delete(namespace, stream_id)
                 raise Deleted from None
             raise
-        request.loaded = (key, self._version, stream)
+        request.loaded = Loaded(key, self._version, stream)
         return stream
 
     async def save(self, namespace: str, stream_id: str, stream: Stream) -> None:
@@ -157,11 +174,12 @@ class Store:
                 raise Unwritable("it is mounted read-only", full=False)
             if (free := volume.f_bavail * volume.f_frsize) < MIN_FREE_BYTES:
                 raise Unwritable(f"it is full, with {free} bytes left", full=True)
-            self.database.query("SELECT 1")
-            if self.fault is not None:
+            self.database.check_file_exists()
+            if self.fault is not None and time.monotonic() >= self._unready_until:
                 with self.database.transaction():
+                    self.database.mark_unknown_origins()
                     self.database.set_state(checked=time.time())
-            self.fault = None
+                self.fault = None
         except Unwritable as fault:
             self.fault = fault
         return self.fault is None

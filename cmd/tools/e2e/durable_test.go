@@ -150,6 +150,7 @@ func TestAFullVolumeRefusesWritesAndRecovers(t *testing.T) {
 	w.AwaitField("pod/c-sketchlog-0", ".status.containerStatuses[0].started", "true")
 	w.fill("c-sketchlog-0")
 	w.Await("c", crds.PhaseError, "CannotSave", "full")
+	l.Check(service("c"))
 	w.makeRoom("c-sketchlog-0")
 	w.AwaitReady("c")
 	l.write(service("c"))

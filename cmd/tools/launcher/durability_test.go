@@ -41,12 +41,30 @@ func TestKills(t *testing.T) {
 	})
 }
 
-func TestPowerCuts(t *testing.T) {
-	t.Parallel()
-	library, random := filepath.Join(t.TempDir(), "powercut.so"), rand.New(rand.NewPCG(2, 18))
-	s := newServer(t)
+func (s *server) powerCutLibrary() string {
+	library := filepath.Join(s.TempDir(), "powercut.so")
 	_, err := testbed.Run(exec.Command("cc", "-shared", "-fPIC", "-o", library, "testdata/powercut.c"))
 	s.must(err)
+	return library
+}
+
+func TestAWriteWhoseSyncFailsDoesNotCountAfterARestart(t *testing.T) {
+	t.Parallel()
+	s, synced := newServer(t), t.TempDir()
+	s.env = []string{"LD_PRELOAD=" + s.powerCutLibrary(), "POWERCUT_FOLDER=" + synced}
+	l := s.newLedger(100)
+	l.Write(s.start().origin)
+	s.must(os.RemoveAll(synced))
+	s.expect(l.WriteTo(s.origin, 0), http.StatusInternalServerError, "disk I/O error")
+	s.stop(syscall.SIGKILL)
+	s.env = nil
+	l.Check(s.start().origin)
+}
+
+func TestPowerCuts(t *testing.T) {
+	t.Parallel()
+	s := newServer(t)
+	library, random := s.powerCutLibrary(), rand.New(rand.NewPCG(2, 18))
 	l := s.newLedger(200)
 	for range 4 {
 		synced := t.TempDir()
@@ -122,6 +140,7 @@ func TestWritesThatCannotBeSavedAreRefusedAndUndone(t *testing.T) {
 	l.Check(s.origin) // reads go on, and show nothing of the refused writes
 
 	s.limitFiles(unix.RLIM_INFINITY)
+	s.expect(l.WriteTo(s.origin, 0), http.StatusAccepted)
 	l.Write(s.awaitStatus("/ready", http.StatusOK).origin)
 	s.stop(syscall.SIGKILL)
 	l.Check(s.start().origin)

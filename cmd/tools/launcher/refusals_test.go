@@ -87,7 +87,7 @@ func TestTheFileIsAStoredFormat(t *testing.T) {
 	t.Parallel()
 	s := newServer(t)
 	s.python(`db.executescript(open("testdata/version-1.sql").read())`)
-	const dump = `print("\n".join(" ".join(line.split()) for line in db.iterdump() if not line.startswith('INSERT INTO "sketchlog_streams"') and 'stream:' not in line))`
+	const dump = `print("\n".join(" ".join(line.split()) for line in db.iterdump() if not line.startswith('INSERT INTO "sketchlog_streams"') and 'stream:' not in line and 'checked' not in line))`
 	want := s.python(dump)
 	s.env = []string{"SKETCHLOG_SHARD=c-sketchlog-2", "SKETCHLOG_SHARDS=3"}
 	s.expect(s.start().call("/v1/streams/pay/metrics", ""), http.StatusOK, `"total_events":3,`)
@@ -143,4 +143,12 @@ func TestItListensOnIPv6Too(t *testing.T) {
 	}
 	s := newServer(t).start()
 	s.expect(s.send(http.MethodGet, "http://[::1]:"+portOf(s.origin)+"/health", ""), http.StatusOK)
+}
+
+func TestADeletedFileStopsTheServer(t *testing.T) {
+	t.Parallel()
+	s := newServer(t).start()
+	s.must(os.Remove(s.file()))
+	s.call("/ready", "")
+	s.awaitExit("DatabaseDamaged: ", "has been deleted")
 }

@@ -80,11 +80,16 @@ func (s *server) file() string { return filepath.Join(s.folder, "sketchlog.db") 
 
 func portOf(address string) string { return address[strings.LastIndex(address, ":")+1:] }
 
+func (s *server) variables() []string {
+	return append([]string{
+		"PYTHONDONTWRITEBYTECODE=1", "UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN=5", "SKETCHLOG_NAMESPACE_QUOTA_MB=1000",
+		"SKETCHLOG_DB_URI=sqlite+aiosqlite:///" + s.file(), "SKETCHLOG_PORT=" + portOf(s.origin), "SKETCHLOG_CONTROL_PORT=" + portOf(s.control),
+	}, s.env...)
+}
+
 func (s *server) spawn(args ...string) {
 	command := testbed.Command(filepath.Join(installation(s, "SKETCHLOG"), "bin/python"), args...)
-	command.Env = append(command.Env, "PYTHONDONTWRITEBYTECODE=1", "UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN=5", "SKETCHLOG_NAMESPACE_QUOTA_MB=1000",
-		"SKETCHLOG_DB_URI=sqlite+aiosqlite:///"+s.file(), "SKETCHLOG_PORT="+portOf(s.origin), "SKETCHLOG_CONTROL_PORT="+portOf(s.control))
-	command.Env = append(command.Env, s.env...)
+	command.Env = append(command.Env, s.variables()...)
 	// Through a pipe, so that a limit on the size of files does not touch the log.
 	log, err := os.Create(filepath.Join(s.folder, "log"))
 	s.must(err)

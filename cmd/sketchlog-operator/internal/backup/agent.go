@@ -49,8 +49,9 @@ type request struct {
 	Streams   []stream `json:"streams,omitempty"`
 	// Backup is the origin that stands for the file that is being restored.
 	Backup string `json:"backup,omitempty"`
-	// OwnSince is when the backup was taken, in Unix seconds, if it is of a cluster with this one's name.
-	OwnSince int64 `json:"ownSince"`
+	// OwnUntil is when the backup was taken, in Unix seconds, if it is of a cluster with this one's name.
+	// A stream that began before then may be the very one that is in the backup.
+	OwnUntil int64 `json:"ownUntil"`
 	// SpareMemory has new streams written to the volume without the server loading them.
 	SpareMemory bool `json:"spareMemory"`
 }

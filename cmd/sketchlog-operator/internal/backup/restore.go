@@ -92,7 +92,7 @@ func (c *Cluster) target(ctx context.Context, backup Header) (*target, error) {
 	spec, status := cluster.Spec, cluster.Status
 	t := &target{Cluster: c, spec: spec, asked: request{Backup: "backup:" + backup.sum}}
 	if backup.Namespace == c.namespace && backup.Cluster == c.name {
-		t.asked.OwnSince = backup.Taken.Unix()
+		t.asked.OwnUntil = backup.Taken.Unix()
 	}
 	switch {
 	case status.Phase != crds.PhaseReady || status.ObservedGeneration != cluster.Generation:
@@ -150,7 +150,7 @@ func (t *target) check(source source, merge bool) error {
 	case other.Count > 0 && !merge:
 		return fmt.Errorf("%d of the backup's streams, such as %s, are in the cluster with other events. If none of those "+
 			"events is in the backup too, --merge adds the backup's to them; otherwise restore into a new cluster", other.Count, other.First[0])
-	case t.spec.HasVolume(): // a backup always fits the spec that it came from
+	case t.spec.HasVolume() && t.spec.Mesh == nil: // what does not fit in memory stays on the volume
 		return nil
 	}
 	if shortage, err = t.shortage(added); err != nil {

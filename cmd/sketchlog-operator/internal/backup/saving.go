@@ -47,12 +47,12 @@ func (c *Cluster) awaitSave(ctx context.Context, agents []*agent) (unsaved []str
 	return slices.DeleteFunc(unsaved, func(text string) bool { return text == "" }), err
 }
 
-// failedSaves reads a server's log, the only place where it names them. Without the right to that
-// it finds none, and the agent's own checks must do.
+// failedSaves reads a server's log, the only place where it names them.
 func (c *Cluster) failedSaves(ctx context.Context, pod *corev1.Pod, within time.Duration) (failed Names) {
 	options := &corev1.PodLogOptions{Container: render.ServerContainer, SinceSeconds: new(int64(within.Seconds()) + 1)}
 	log, err := c.core.Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
 	if err != nil {
+		fmt.Fprintf(c.Progress, "warning: cannot read the log of %s, so a stream that it failed to save may go unnoticed: %v\n", podID(pod.Namespace, pod.Name), err)
 		return failed
 	}
 	defer log.Close()

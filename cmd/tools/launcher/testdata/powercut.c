@@ -1,6 +1,8 @@
 // Loaded into a server to learn what a power cut would leave: at each sync of a file, it copies
 // the file into the folder POWERCUT_FOLDER. Whatever was not synced is missing there.
+// If that folder is gone, each sync fails, as on a broken disk.
 #define _GNU_SOURCE
+#include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
@@ -15,6 +17,7 @@ int fsync(int file) {
   char link[64], path[PATH_MAX] = "", copy[2 * PATH_MAX], partial[2 * PATH_MAX];
   struct stat info;
   if (fstat(file, &info) != 0 || !S_ISREG(info.st_mode)) return 0;
+  if (access(getenv("POWERCUT_FOLDER"), F_OK) != 0) return errno = EIO, -1;
   snprintf(link, sizeof link, "/proc/self/fd/%d", file);
   if (readlink(link, path, sizeof path - 1) < 0) return -1;
   snprintf(copy, sizeof copy, "%s/%s", getenv("POWERCUT_FOLDER"), basename(path));

@@ -68,11 +68,16 @@ def on_disk(file: File, stream: Json, asked: Json) -> str:
         live = json.loads(zlib.decompress(payload))
     except (zlib.error, ValueError):
         return "damaged"
-    if asked["backup"] in known:
+    if asked["backup"] in known:  # this very file has been restored into it
         return "same"
-    if not known.isdisjoint(set(stream.get("origins", [])) - {UNKNOWN}):
-        return "part" if by_counts(live, stream) == "other" else "same"
+
+    theirs = set(stream.get("origins", []))
+    if not known.isdisjoint(theirs - {UNKNOWN}):
+        # They began as one stream. If ours was filled from another backup, each may since have had events of its own.
+        may_have_parted = any(origin.startswith("backup:") for origin in known - theirs)
+        return {"other": "part", "same": "same", "more": "more" if may_have_parted else "same"}[by_counts(live, stream)]
+
     # An older release's backup has no origins, even if it is of this very stream.
     born = [int(origin.split(":")[1]) for origin in known if origin.startswith("stream:")]
-    may_be_own = "origins" not in stream and any(time <= asked["ownSince"] for time in born)
+    may_be_own = not theirs and any(time <= asked["ownUntil"] for time in born)
     return by_counts(live, stream) if not known or UNKNOWN in known or may_be_own else "other"

@@ -44,8 +44,10 @@ def await_save(asked: Json) -> Json:
             (before,) = metrics("sketchlog_active_streams")
             deadline = time.monotonic() + 180 + int(os.environ["SKETCHLOG_MAX_STREAMS"]) / 5
             while file.payload(marker) is None:
-                if unsaved := check_volume(asked) or time.monotonic() > deadline and {"unsaved": "it does not save its streams; see its log"}:
+                if unsaved := check_volume(asked):
                     return unsaved
+                if time.monotonic() > deadline:
+                    return {"unsaved": "it does not save its streams; see its log"}
                 time.sleep(0.5)
             held, saved = min(before, *metrics("sketchlog_active_streams")), file.query("SELECT count(*) FROM sketchlog_streams")[0][0]
         finally:
