@@ -22,12 +22,14 @@ LINT       := $(CACHE)/golangci-lint-2.12.2
 HELM       := $(CACHE)/helm-4.2.0
 GORELEASER := $(CACHE)/goreleaser-2.11.2
 TRAEFIK    := $(CACHE)/traefik-3.7.1
+MINIO      := $(CACHE)/minio-2025.01.20
 SCRIPTS    := $(CACHE)/ruff-0.16.9-mypy-2.3.0-selene-0.29.0
 $(KUBERNETES)/fetched: PACKAGES := kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd=3.4.16
 $(LINT)/fetched:       PACKAGES := golangci-lint=2.12.2
 $(HELM)/fetched:       PACKAGES := kubernetes-helm=4.2.0
 $(GORELEASER)/fetched: PACKAGES := goreleaser=2.11.2
 $(TRAEFIK)/fetched:    PACKAGES := traefik=3.7.1
+$(MINIO)/fetched:      PACKAGES := minio-server=2025.01.20.14.49.07
 $(SCRIPTS)/fetched:    PACKAGES := ruff=0.16.9 mypy=2.3.0 selene=0.29.0
 
 # conda-forge has no promtool, so it is the one on PATH or else Debian's.
@@ -36,13 +38,15 @@ PROMTOOL ?= $(or $(shell command -v promtool),$(CACHE)/prometheus-2.42.0/usr/bin
 export SKETCHLOG := $(CACHE)/sketchlog-1.2.5
 # The launcher is tested on this one too. It has only the package, and borrows the rest.
 export OLDER_SKETCHLOG := $(CACHE)/sketchlog-1.2.4
-SERVERS := $(SKETCHLOG)/installed $(OLDER_SKETCHLOG)/installed
+# The version of backup.image's default. conda-forge has only an older one, so it is built from the makers' module.
+export LITESTREAM := $(CACHE)/litestream-0.5.18
+SERVERS := $(SKETCHLOG)/installed $(OLDER_SKETCHLOG)/installed $(LITESTREAM)/litestream $(MINIO)/fetched
 
 # Programs in KUBEBUILDER_ASSETS win. What is there is not fetched.
 MISSING := $(foreach tool,etcd kube-apiserver kube-controller-manager kubectl,$(if $(wildcard $(or $(KUBEBUILDER_ASSETS),/nonexistent)/$(tool)),,$(tool)))
 CONTROL_PLANE := $(if $(strip $(MISSING)),$(KUBERNETES)/fetched)
 CHART_TOOL    := $(if $(wildcard $(or $(KUBEBUILDER_ASSETS),/nonexistent)/helm),,$(HELM)/fetched)
-export SKETCHLOG_TOOLS := $(KUBERNETES)/bin:$(HELM)/bin
+export SKETCHLOG_TOOLS := $(KUBERNETES)/bin:$(HELM)/bin:$(MINIO)/bin
 
 # Each of these is one program.
 PYTHON := templates/preload.py templates/launcher cmd/sketchlog-operator/internal/backup/agent cmd/tools/e2e/client.py
@@ -113,7 +117,7 @@ release: $(GORELEASER)/fetched $(HELM)/fetched $(KUBERNETES)/fetched ## Build ev
 	VERSION='$(VERSION)' RELEASE=$(RELEASE) '$(GORELEASER)/bin/goreleaser' release --snapshot --clean --timeout 2h
 	mv .build/goreleaser/*.tar.gz .build/goreleaser/*.zip .build/goreleaser/checksums.txt $(RELEASE)
 
-e2e: $(KUBERNETES)/fetched $(HELM)/fetched $(TRAEFIK)/fetched $(SKETCHLOG)/installed $(PROMTOOL) build ## Run real SketchLog servers under the operator on a real node; needs root
+e2e: $(KUBERNETES)/fetched $(HELM)/fetched $(TRAEFIK)/fetched $(SERVERS) $(PROMTOOL) build ## Run real SketchLog servers under the operator on a real node; needs root
 	CACHE='$(CACHE)' TRAEFIK='$(TRAEFIK)/bin/traefik' PROMTOOL='$(PROMTOOL)' cmd/tools/e2e/run $(ARGS)
 
 e2e-short: ## The same without its three longest trials, as CI runs it
@@ -149,6 +153,9 @@ $(SKETCHLOG)/installed: $(SKETCHLOG)/fetched
 $(OLDER_SKETCHLOG)/installed: $(SKETCHLOG)/installed
 	'$(SKETCHLOG)/bin/python' -m pip install --quiet --no-deps --upgrade --target '$(@D)' sketchlog==1.2.4
 	touch '$@'
+
+$(CACHE)/litestream-%/litestream:
+	CGO_ENABLED=0 GOBIN='$(@D)' go install github.com/benbjohnson/litestream/cmd/litestream@v$*
 
 $(CACHE)/prometheus-2.42.0/usr/bin/promtool:
 	@command -v apt-get >/dev/null || { echo "Put promtool on PATH: it comes with Prometheus." >&2; exit 1; }

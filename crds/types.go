@@ -47,6 +47,8 @@ type Spec struct {
 	Mesh          *Mesh              `json:"mesh,omitempty"`
 	Sharding      *Sharding          `json:"sharding,omitempty"`
 	Storage       *Storage           `json:"storage,omitempty"`
+	Backup        *Backup            `json:"backup,omitempty"`
+	RestoreFrom   *RestoreFrom       `json:"restoreFrom,omitempty"`
 	Service       Service            `json:"service,omitzero"`
 	// PodTemplate is a strategic-merge patch, which a typed struct cannot hold.
 	PodTemplate map[string]any `json:"podTemplate,omitempty"`
@@ -116,6 +118,25 @@ type Volume struct {
 // Database is an external database, for one replica only.
 type Database struct {
 	URISecretRef SecretRef `json:"uriSecretRef"`
+}
+
+// Backup copies each durable server's file to a bucket all the time, and fills an empty claim from there.
+type Backup struct {
+	URL         string     `json:"url"`
+	Endpoint    string     `json:"endpoint,omitempty"`
+	Region      string     `json:"region,omitempty"`
+	SecretName  string     `json:"secretName,omitempty"`
+	CASecretRef *SecretRef `json:"caSecretRef,omitempty"`
+	Retention   string     `json:"retention,omitempty"`
+	Image       string     `json:"image,omitempty"`
+	Resources   Resources  `json:"resources,omitzero"`
+}
+
+// RestoreFrom names the copies from which a new cluster's empty claims are filled.
+type RestoreFrom struct {
+	Cluster   string `json:"cluster,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Time      string `json:"time,omitempty"`
 }
 
 // Service is extra metadata for the cluster's Service.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -48,6 +49,7 @@ func (v *validator) cluster(cluster *SketchLogCluster) {
 	if spec.Durable() {
 		v.durable(spec)
 	}
+	v.backup(spec)
 	if cluster.Namespace != "" {
 		v.addAll("metadata.namespace", validation.IsDNS1123Label(cluster.Namespace))
 	}
@@ -119,6 +121,24 @@ func (v *validator) durable(spec Spec) {
 	}
 	if spec.ContainerPort == launcherPort {
 		v.Add("spec.containerPort", "%d is taken by the launcher of storage.durable", launcherPort)
+	}
+}
+
+func (v *validator) backup(spec Spec) {
+	if spec.Backup != nil {
+		v.resources("spec.backup.resources", spec.Backup.Resources)
+		if !spec.Durable() && !v.faultBelow("spec.storage") {
+			v.Add("spec.backup", "needs storage.durable")
+		}
+	}
+	if spec.RestoreFrom == nil {
+		return
+	}
+	if spec.Backup == nil {
+		v.Add("spec.restoreFrom", "needs backup, whose bucket and credentials it uses")
+	}
+	if _, err := time.Parse(time.RFC3339, spec.RestoreFrom.Time); err != nil && spec.RestoreFrom.Time != "" {
+		v.Add("spec.restoreFrom.time", "%v", err)
 	}
 }
 

@@ -220,12 +220,16 @@ spec:
 ---
 apiVersion: v1
 data:
+  bucket.py: |-
+    (templates/launcher/bucket.py)
   control.py: |-
     (templates/launcher/control.py)
   database.py: |-
     (templates/launcher/database.py)
   faults.py: |-
     (templates/launcher/faults.py)
+  freshness.py: |-
+    (templates/launcher/freshness.py)
   launch.py: |-
     (templates/launcher/launch.py)
   layout.py: |-
@@ -234,12 +238,20 @@ data:
     (templates/launcher/makers.py)
   metrics.py: |-
     (templates/launcher/metrics.py)
+  receipt.py: |-
+    (templates/launcher/receipt.py)
+  replicate.py: |-
+    (templates/launcher/replicate.py)
   replies.py: |-
     (templates/launcher/replies.py)
+  restore.py: |-
+    (templates/launcher/restore.py)
   serve.py: |-
     (templates/launcher/serve.py)
   store.py: |-
     (templates/launcher/store.py)
+  uploader.py: |-
+    (templates/launcher/uploader.py)
 kind: ConfigMap
 metadata:
   labels:

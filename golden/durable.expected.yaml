@@ -74,6 +74,13 @@ spec:
                 secretKeyRef:
                   key: teams
                   name: durable
+            - name: SKETCHLOG_SHARD
+              valueFrom:
+                fieldRef:
+                  apiVersion: v1
+                  fieldPath: metadata.name
+            - name: UVICORN_HEADERS
+              value: "x-sketchlog-pod:default/$(SKETCHLOG_SHARD)"
             - name: SKETCHLOG_DB_URI
               value: "sqlite+aiosqlite:////data/sketchlog.db"
             - name: SKETCHLOG_MEMORY_LIMIT_BYTES
@@ -86,10 +93,6 @@ spec:
                 name: durable-config
           image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
           imagePullPolicy: IfNotPresent
-          lifecycle:
-            preStop:
-              sleep:
-                seconds: 5
           livenessProbe:
             failureThreshold: 6
             httpGet:
@@ -211,12 +214,16 @@ spec:
 ---
 apiVersion: v1
 data:
+  bucket.py: |-
+    (templates/launcher/bucket.py)
   control.py: |-
     (templates/launcher/control.py)
   database.py: |-
     (templates/launcher/database.py)
   faults.py: |-
     (templates/launcher/faults.py)
+  freshness.py: |-
+    (templates/launcher/freshness.py)
   launch.py: |-
     (templates/launcher/launch.py)
   layout.py: |-
@@ -225,12 +232,20 @@ data:
     (templates/launcher/makers.py)
   metrics.py: |-
     (templates/launcher/metrics.py)
+  receipt.py: |-
+    (templates/launcher/receipt.py)
+  replicate.py: |-
+    (templates/launcher/replicate.py)
   replies.py: |-
     (templates/launcher/replies.py)
+  restore.py: |-
+    (templates/launcher/restore.py)
   serve.py: |-
     (templates/launcher/serve.py)
   store.py: |-
     (templates/launcher/store.py)
+  uploader.py: |-
+    (templates/launcher/uploader.py)
 kind: ConfigMap
 metadata:
   labels:

@@ -30,6 +30,8 @@ func effectsOf(p plan.Plan, step plan.Step) (restarts int32, lines []string) {
 		say("the StatefulSet is replaced, because its claim template cannot change; the new one takes over its pods")
 	case step.Action == plan.Replaced:
 		say("the StatefulSet is replaced, because its claim template cannot change; its pods all stop at once")
+	case step.Row.Role == render.RoleSettings && step.Writes():
+		lines = restoreChange(restoreSource(step.Live), restoreSource(step.Desired), step.Live == nil)
 	case step.Action == plan.Configured && step.Row.Role == render.RoleService:
 		lines = addressesLost(serviceSpec(step.Live), serviceSpec(step.Result))
 		if p.AwaitsAuth(step) {
@@ -46,6 +48,30 @@ func effectsOf(p plan.Plan, step plan.Step) (restarts int32, lines []string) {
 		say("adopted in place; deleting the cluster will delete it")
 	}
 	return restarts, lines
+}
+
+// restoreSource reads spec.restoreFrom back from the servers' ConfigMap.
+func restoreSource(settings *unstructured.Unstructured) string {
+	if settings == nil {
+		return ""
+	}
+	data, _, _ := unstructured.NestedStringMap(settings.Object, "data")
+	if time := data["SKETCHLOG_RESTORE_TIME"]; time != "" {
+		return data["SKETCHLOG_RESTORE_URL"] + ", as it was at " + time
+	}
+	return data["SKETCHLOG_RESTORE_URL"]
+}
+
+func restoreChange(before, after string, isNew bool) []string {
+	switch {
+	case before == after:
+		return nil
+	case after == "":
+		return []string{"no stream changes; an empty claim will be filled only from this cluster's own copy"}
+	case isNew:
+		return []string{"empty claims will be filled from " + after}
+	}
+	return []string{"no stream changes; only a server that has never had data will be filled from " + after}
 }
 
 func addressesLost(before, after corev1.ServiceSpec) (lines []string) {

@@ -54,7 +54,20 @@ func launcherFault(spec crds.Spec, workload rendered) string {
 	case server.ReadinessProbe == nil || server.ReadinessProbe.HTTPGet == nil || server.ReadinessProbe.HTTPGet.Path != "/ready":
 		return "with spec.storage.durable the readiness probe must ask for /ready, which is how a full volume reaches the status"
 	}
+	// A patch puts our containers first, and cannot remove one.
+	for i, container := range ours.InitContainers {
+		if !runsAsRendered(pod.InitContainers[i], container) {
+			return fmt.Sprintf("spec.backup needs the container %s as it is; only variables and mounts may be added to it", container.Name)
+		}
+	}
 	return ""
+}
+
+func runsAsRendered(patched, rendered corev1.Container) bool {
+	essentials := func(c corev1.Container) []any {
+		return []any{c.Command, c.Args, c.RestartPolicy, c.Env[:min(len(c.Env), len(rendered.Env))], c.VolumeMounts[:min(len(c.VolumeMounts), len(rendered.VolumeMounts))]}
+	}
+	return equality.Semantic.DeepEqual(essentials(patched), essentials(rendered))
 }
 
 func only[T any](all []T, condition func(T) bool) []T {

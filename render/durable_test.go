@@ -47,3 +47,25 @@ func TestAnotherLauncherRestartsNoPod(t *testing.T) {
 		t.Error("the pod template has changed")
 	}
 }
+
+func TestTheContainersOfBackupUnderAPatch(t *testing.T) {
+	const spec = "{" + durableSpec + `, backup: {url: "s3://b/p/"}, podTemplate: {spec: {%s}}}`
+	result, err := renderSpec(fmt.Sprintf(spec, `containers: [{name: sketchlog, image: "y:2", securityContext: {runAsUser: 7}, resources: {limits: {memory: 4Gi}}}],
+		initContainers: [{name: mine, image: m}, {name: backup, env: [{name: HTTPS_PROXY, value: p}]}]`))
+	if err != nil || result.Servers.Backup != "s3://b/p/default/a" {
+		t.Fatal(result.Servers, err)
+	}
+	for path, want := range map[string]string{
+		"name": "litestream restore backup mine", "image": defaultBackupImage + " y:2 y:2 m", "securityContext.runAsUser": "10001 7 7", "resources.limits.memory": "512Mi 512Mi 512Mi",
+	} {
+		if have := field(t, result, "StatefulSet/a-sketchlog", ".spec.template.spec.initContainers[*]."+path); have != want {
+			t.Errorf("%s: %s, want %s", path, have, want)
+		}
+	}
+	for _, container := range []string{"name: restore, command: [x]", "name: restore, $patch: delete", "name: backup, restartPolicy: null",
+		"name: backup, env: [{name: SKETCHLOG_BACKUP_URL, value: x}]", "name: backup, volumeMounts: [{name: tmp, mountPath: /data}]"} {
+		if _, err := renderSpec(fmt.Sprintf(spec, "initContainers: [{"+container+"}]")); err == nil {
+			t.Errorf("%s is accepted", container)
+		}
+	}
+}

@@ -41,11 +41,8 @@ type shard struct {
 
 func newRouter(v *values) *router {
 	sharding := v.Spec.Sharding
-	r := &router{Image: cmp.Or(sharding.RouterImage, defaultRouterImage), Resources: newAmounts(sharding.RouterResources), Placement: map[string]any{}}
+	r := &router{Image: cmp.Or(sharding.RouterImage, defaultRouterImage), Resources: amountsOr(sharding.RouterResources, defaultRouterResources), Placement: map[string]any{}}
 	r.PullPolicy = podpatch.PullPolicy(r.Image)
-	if len(r.Resources) == 0 {
-		r.Resources = newAmounts(defaultRouterResources)
-	}
 	pod, _ := v.Spec.PodTemplate["spec"].(map[string]any)
 	for _, field := range []string{"imagePullSecrets", "nodeSelector", "priorityClassName", "tolerations"} {
 		if value := pod[field]; value != nil {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -46,6 +47,8 @@ type Servers struct {
 	Auth                      bool
 	// Durable servers have every accepted event on their volume, and need no time to save.
 	Durable bool
+	// Backup is the URL under which the servers keep their copies, or empty.
+	Backup string
 }
 
 // ServersOf describes the servers' Deployment or StatefulSet, rendered or live. maxStreams is the
@@ -56,7 +59,12 @@ func ServersOf(workload *unstructured.Unstructured, maxStreams int64) Servers {
 	server := serverOf(pod)
 	s := Servers{Topology: TopologyOf(pod), Replicas: spec.Replicas, MaxStreams: streamsOf(server, maxStreams), Auth: RequiresToken(pod), Durable: IsDurable(pod)}
 	s.GraceSeconds, s.SaveSeconds = TimesToStop(pod, maxStreams)
+	s.Backup = backupOf(pod)
 
+	// A durable pod is the same with or without sharding, so ask the claim template, which nobody can edit.
+	if s.Durable && (len(spec.Claims) == 0 || spec.Claims[0].Labels[ShardsKey] == "") {
+		s.Topology = Plain
+	}
 	if s.Topology == Sharded {
 		s.Shards = spec.Replicas
 		if shards, err := strconv.ParseInt(workload.GetAnnotations()[ShardsKey], 10, 32); err == nil {
@@ -76,7 +84,7 @@ func ServersOf(workload *unstructured.Unstructured, maxStreams int64) Servers {
 	return s
 }
 
-// TopologyOf returns the topology that a server's pod is part of.
+// TopologyOf returns the topology that a server's pod is part of. Any durable pod could be a shard.
 func TopologyOf(pod corev1.PodSpec) Topology {
 	switch server := serverOf(pod); {
 	case variable(server, "SKETCHLOG_SHARD") != nil:
@@ -113,9 +121,9 @@ func RequiresToken(pod corev1.PodSpec) bool {
 
 // workloadSpec is what matters here in the spec of a Deployment or StatefulSet.
 type workloadSpec struct {
-	Replicas int32                  `json:"replicas"`
-	Template corev1.PodTemplateSpec `json:"template"`
-	Claims   []struct{}             `json:"volumeClaimTemplates"`
+	Replicas int32                          `json:"replicas"`
+	Template corev1.PodTemplateSpec         `json:"template"`
+	Claims   []metav1.PartialObjectMetadata `json:"volumeClaimTemplates"`
 }
 
 func specOf(workload *unstructured.Unstructured) (spec workloadSpec) {

@@ -33,6 +33,7 @@ type values struct {
 	Mesh       *mesh
 	Router     *router
 	Launcher   *launcher
+	Backup     *backup
 	// Scripts is set if the servers mount the ConfigMap of that name.
 	Scripts             bool
 	OnlyServerIsDurable bool
@@ -56,6 +57,13 @@ func newAmounts(resources crds.Resources) amounts {
 		}
 	}
 	return all
+}
+
+func amountsOr(resources, otherwise crds.Resources) amounts {
+	if own := newAmounts(resources); len(own) > 0 {
+		return own
+	}
+	return newAmounts(otherwise)
 }
 
 // mesh does not depend on the number of replicas, so that scaling restarts no pod.
@@ -98,6 +106,9 @@ func newValues(cluster *crds.SketchLogCluster) *values {
 			v.Mesh.Allowlist = append(v.Mesh.Allowlist, v.origin(v.podName(ordinal)))
 		}
 		v.Mesh.Seeds = v.Mesh.Allowlist[:meshSeeds]
+	}
+	if spec.Backup != nil {
+		v.Backup = newBackup(v)
 	}
 	if spec.Sharding != nil {
 		v.Router = newRouter(v)

@@ -73,7 +73,7 @@ func warnings(spec crds.Spec, servers Servers, all []rendered) []string {
 	ignored("retentionDays", spec.RetentionDays != defaults().RetentionDays)
 	ignored("sketchType", spec.SketchType != defaults().SketchType)
 	ignored("alpha", spec.Alpha != defaults().Alpha)
-	return slices.Concat(found, accessWarnings(spec, all), budgetWarnings(spec, all), reservedWarnings(spec))
+	return slices.Concat(found, backupWarnings(spec, serversWorkload(all)), accessWarnings(spec, all), budgetWarnings(spec, all), reservedWarnings(spec))
 }
 
 // accessWarnings is about who can reach the servers: anyone, or not those who should.

@@ -23,6 +23,10 @@ data:
   # The launcher refuses a file that was written with another number.
   SKETCHLOG_SHARDS: {{ len .Router.Shards | quote }}
   {{- end }}
+  {{- with .Spec.RestoreFrom }}
+  SKETCHLOG_RESTORE_URL: {{ quote $.Backup.RestoreURL }}
+  SKETCHLOG_RESTORE_TIME: {{ quote .Time }}
+  {{- end }}
   {{- if .Mesh }}
   # Small, frequent gossip. A large message takes so long to build that probes fail.
   SKETCHLOG_MAX_MESH_PAYLOAD_BYTES: "524288"

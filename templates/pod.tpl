@@ -23,7 +23,10 @@ spec:
     {{- if .Volume }}
     fsGroup: 10001
     {{- end }}
-  {{- if and .Spec.Auth .Spec.Auth.NamespaceTokensSecretRef (not .Launcher) }}
+  {{- if .Backup }}
+  initContainers:
+    {{- include "backupContainers" . | nindent 4 }}
+  {{- else if and .Spec.Auth .Spec.Auth.NamespaceTokensSecretRef (not .Launcher) }}
   # The teams' tokens replace the ConfigMap's guard against an empty token, and may be empty too.
   initContainers:
     - name: check-token
@@ -70,8 +73,9 @@ spec:
         - name: SKETCHLOG_CLUSTER_SECRET
           valueFrom: {{ template "secretKeyRef" $.Spec.Mesh.SecretRef }}
         {{- end }}
-        {{- if .Router }}
-        # The router checks this header, so that it never takes another pod for this shard.
+        {{- if or .Router .Launcher }}
+        # The router checks this header, so that it never takes another pod for this shard. A durable
+        # server has it without sharding too, so that it needs no restart to become a shard.
         - name: SKETCHLOG_SHARD
           valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}
         - {name: UVICORN_HEADERS, value: "x-sketchlog-pod:{{ .Namespace }}/$(SKETCHLOG_SHARD)"}
@@ -86,6 +90,9 @@ spec:
         # With this, /ready counts the server's own memory, and not the page cache of its volume.
         - name: SKETCHLOG_MEMORY_LIMIT_BYTES
           valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
+        {{- end }}
+        {{- if .Backup }}
+        - {name: SKETCHLOG_BACKUP_FOLDER, value: /backup}
         {{- end }}
       {{- include "resources" .Resources | nindent 6 }}
       {{- if .Launcher }}
@@ -120,7 +127,7 @@ spec:
         periodSeconds: 10
         timeoutSeconds: 5
         failureThreshold: 6
-      {{- if not (and .Launcher .Router) }}{{/* A durable shard tells the routers itself. */}}
+      {{- if not .Launcher }}{{/* The launcher waits by itself. */}}
       lifecycle:
         # Keep serving until every node has stopped sending requests here.
         preStop: {sleep: {seconds: 5}}
@@ -134,10 +141,16 @@ spec:
         {{- if .Scripts }}
         - {name: sketchlog-scripts, mountPath: /scripts, readOnly: true}
         {{- end }}
+        {{- if .Backup }}
+        - {name: sketchlog-backup, mountPath: /backup}
+        {{- end }}
   volumes:
     - {name: tmp, emptyDir: {}}
     {{- if .Scripts }}
     - name: sketchlog-scripts
       configMap: {name: {{ .NameOf "scripts.yaml" | quote }}}
+    {{- end }}
+    {{- if .Backup }}
+    {{- include "backupVolumes" . | nindent 4 }}
     {{- end }}
 {{- end }}

@@ -1,5 +1,5 @@
-# Three shards that give exact answers, keep their streams on volumes and require a token.
-# Make the Secret first: docs/running-sketchlog.md has the command.
+# Three shards that give exact answers, keep their streams on volumes and in a bucket, and require a token.
+# Name your own bucket, and make the two Secrets first: docs/running-sketchlog.md has the commands.
 apiVersion: sketchlog.io/v1alpha1
 kind: SketchLogCluster
 metadata:
@@ -18,6 +18,9 @@ spec:
   storage:
     volume: {size: 1Gi}
     durable: true
+  backup:
+    url: s3://example-bucket/sketchlog
+    secretName: metrics-bucket
   commonLabels: {team: observability}
   disruptionBudget: {}
   ingress: {host: sketchlog.example.com, tlsSecretName: metrics-tls}

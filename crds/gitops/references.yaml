@@ -5,6 +5,8 @@ nameReference:
     fieldSpecs:
       - {kind: SketchLogCluster, path: spec/auth/tokenSecretRef/name}
       - {kind: SketchLogCluster, path: spec/auth/namespaceTokensSecretRef/name}
+      - {kind: SketchLogCluster, path: spec/backup/secretName}
+      - {kind: SketchLogCluster, path: spec/backup/caSecretRef/name}
       - {kind: SketchLogCluster, path: spec/ingress/tlsSecretName}
       - {kind: SketchLogCluster, path: spec/mesh/secretRef/name}
       - {kind: SketchLogCluster, path: spec/storage/database/uriSecretRef/name}
@@ -36,3 +38,4 @@ nameReference:
 images:
   - {kind: SketchLogCluster, path: spec/image}
   - {kind: SketchLogCluster, path: spec/sharding/routerImage}
+  - {kind: SketchLogCluster, path: spec/backup/image}

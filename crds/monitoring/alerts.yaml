@@ -77,6 +77,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} has refused writes because it could not save them; look at its volume.
+      - alert: SketchLogBackupIsStale
+        expr: sketchlog_backup_lag_seconds{job="sketchlog"} > 600
+        labels: {severity: critical}
+        annotations:
+          summary: The changes of pod {{ $labels.namespace }}/{{ $labels.pod }} have not reached the bucket for {{ $value | humanizeDuration }}.
       - alert: SketchLogVolumeIsFillingUp
         expr: 1 - sketchlog_volume_free_bytes{job="sketchlog"} / sketchlog_volume_size_bytes{job="sketchlog"} > 0.85
         for: 15m

@@ -86,6 +86,8 @@ tests:
       - {series: sketchlog_operator_leader, values: 1+0x90}
       - series: 'sketchlog_commit_failures_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
         values: 0+0x30 3+0x60
+      - series: 'sketchlog_backup_lag_seconds{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
+        values: 3+0x30 60+60x60
       - series: 'sketchlog_volume_size_bytes{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
         values: 100+0x90
       - series: 'sketchlog_volume_free_bytes{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
@@ -110,6 +112,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
             exp_annotations: {summary: "Pod ns/c-0 has refused writes because it could not save them; look at its volume."}
+      - alertname: SketchLogBackupIsStale
+        eval_time: 41m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
+            exp_annotations: {summary: "The changes of pod ns/c-0 have not reached the bucket for 11m 0s."}
       - alertname: SketchLogVolumeIsFillingUp
         eval_time: 50m
         exp_alerts:

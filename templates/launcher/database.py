@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from faults import Unwritable, stop
-from layout import Layout
-from makers import Key
+from freshness import vouch_for_file
+from layout import SHARD, SHARDS, Key, check_owner, home
 
 SCHEMA = [
     # The makers' own table, so that their server can take the file over, and hand it back.
@@ -28,6 +28,8 @@ SCHEMA = [
         DELETE FROM operator_origins WHERE namespace = old.namespace AND stream_id = old.stream_id; END""",
 ]
 VERSION = 1
+# With spec.backup, the file records which SketchLogCluster had it last.
+CLUSTER_UID = os.environ.get("SKETCHLOG_CLUSTER_UID", "")
 UNKNOWN = "unknown"  # the origin of events that came while the makers' server had the file
 IS_STREAM = "namespace = ? AND stream_id = ?"
 
@@ -35,8 +37,8 @@ IS_STREAM = "namespace = ? AND stream_id = ?"
 class Database:
     """Opens the file on first use. While that fails, every call raises Unwritable, and tries again."""
 
-    def __init__(self, path: str, layout: Layout) -> None:
-        self.path, self.layout = path, layout
+    def __init__(self, path: str) -> None:
+        self.path = path
         self._connection: sqlite3.Connection | None = None
         self._checked = self._reopen = False
 
@@ -85,10 +87,11 @@ class Database:
         for name, value in values.items():
             self.query("INSERT OR REPLACE INTO operator_state VALUES (?, ?)", name, value)
 
-    def check_file_exists(self) -> None:
-        """SQLite would go on writing to a file that someone has deleted."""
-        if self._connection is not None and not (os.path.exists(self.path) and os.path.exists(self.path + "-wal")):
-            stop("DatabaseDamaged", f"{self.path} or its write-ahead log has been deleted")
+    def check_file(self) -> None:
+        """Stops the pod if the file is damaged, another's, or gone. SQLite would go on writing to one that someone has deleted."""
+        self.query("SELECT 1")
+        if not (os.path.exists(self.path) and os.path.exists(self.path + "-wal")):
+            self._stop_as_damaged("it or its write-ahead log has been deleted")
 
     def volume(self) -> os.statvfs_result:
         return os.statvfs(os.path.dirname(self.path))
@@ -137,14 +140,12 @@ class Database:
         if state.get("version", VERSION) > VERSION:
             stop("UnsupportedImage", f"{self.path} was written by a newer operator; upgrade the operator")
         if "shards" in state:
-            if (recorded := Layout(state["shard"], state["shards"])) != self.layout:
-                stop("WrongShard", f"{self.path} is that of {recorded}, but this pod is {self.layout}; give the pod its own claim, or set spec.replicas back")
-            return
+            return check_owner(state, self.path)
         # The makers' server records nothing, so go by the streams. A few strays can come from requests that bypassed the router.
         ids = self.query("SELECT stream_id FROM sketchlog_streams WHERE namespace NOT GLOB 'sketchlog-operator-backup-*'")
-        if (strays := sum(not self.layout.holds(stream_id) for (stream_id,) in ids)) > len(ids) / 4:
-            stop("WrongShard", f"{strays} of the {len(ids)} streams in {self.path} do not belong on {self.layout}; give the pod its own claim")
-        self.set_state(version=VERSION, shard=self.layout.shard, shards=self.layout.shards)
+        if (strays := sum(home(stream_id, SHARDS) != SHARD for (stream_id,) in ids)) > len(ids) / 4:
+            stop("WrongShard", f"{strays} of the {len(ids)} streams in {self.path} do not belong on shard {SHARD} of {SHARDS}; give the pod its own claim")
+        self.set_state(version=VERSION, shard=SHARD, shards=SHARDS)
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:
@@ -159,4 +160,5 @@ class Database:
             raise Unwritable(str(error), full=code == sqlite3.SQLITE_FULL or self.volume().f_bavail == 0) from error
 
     def _stop_as_damaged(self, cause: str) -> None:
+        vouch_for_file(False)
         stop("DatabaseDamaged", f"{self.path} is damaged: {cause}")

@@ -11,19 +11,21 @@ TESTED_IMAGES = "spec.storage.durable is tested with SketchLog 1.2.4 and 1.2.5"
 class Fault(Exception):
     """Ends a request with this status, and the message as its detail."""
 
-    status = 503
+    def __init__(self, message: str, status: int = 503) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class Unwritable(Fault):
     """Nothing can be committed. The operator tells the two statuses apart in a failed readiness probe."""
 
     def __init__(self, cause: str, full: bool) -> None:
-        super().__init__(f"cannot save to the volume: {cause}")
-        self.status = 507 if full else 500
+        super().__init__(f"cannot save to the volume: {cause}", 507 if full else 500)
 
 
 class DamagedRow(Fault):
-    status = 500
+    def __init__(self, message: str) -> None:
+        super().__init__(message, 500)
 
 
 def stop(reason: str, message: str) -> NoReturn:

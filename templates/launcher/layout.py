@@ -1,32 +1,38 @@
-"""Which streams belong on this server."""
+"""Which streams belong on this server, and which files it may open."""
 
 import os
 import zlib
-from dataclasses import dataclass
+from typing import Any
 
 from faults import stop
 
+Key = tuple[str, str]  # a stream's namespace and id
 
-@dataclass(frozen=True)
-class Layout:
-    """A server without sharding is shard 0 of 1, since any stream may be on it."""
+PATH = os.environ["SKETCHLOG_DB_URI"].removeprefix("sqlite+aiosqlite:///")
+ORDINAL = int(os.environ.get("SKETCHLOG_SHARD", "0").rpartition("-")[2])
+# A server without sharding is shard 0 of 1, since any stream may be on it.
+SHARD = ORDINAL if "SKETCHLOG_SHARDS" in os.environ else 0
+SHARDS = int(os.environ.get("SKETCHLOG_SHARDS", "1"))
 
-    shard: int
-    shards: int
 
-    @staticmethod
-    def from_environment() -> "Layout":
-        pod = os.environ.get("SKETCHLOG_SHARD")
-        if pod is None:
-            return Layout(0, 1)
-        layout = Layout(int(pod.rpartition("-")[2]), int(os.environ.get("SKETCHLOG_SHARDS", "1")))
-        if layout.shard >= layout.shards:
-            stop("WrongShard", f"this pod would be {layout}; scale the SketchLogCluster, not its StatefulSet")
-        return layout
+def home(stream_id: str, shards: int) -> int:
+    """Must choose as the router does in haproxy.cfg."""
+    return zlib.crc32(stream_id.partition("/")[0].encode()) % shards
 
-    def holds(self, stream_id: str) -> bool:
-        """Must choose as the router does in haproxy.cfg."""
-        return zlib.crc32(stream_id.partition("/")[0].encode()) % self.shards == self.shard
 
-    def __str__(self) -> str:
-        return f"shard {self.shard} of {self.shards}"
+def check_ordinal() -> None:
+    if SHARD >= SHARDS:
+        stop("WrongShard", f"this pod would be shard {SHARD} of {SHARDS}; scale the SketchLogCluster, not its StatefulSet")
+
+
+def check_owner(state: dict[str, Any], holder: str) -> None:
+    """Stops the pod unless a file with this operator_state is its own."""
+    check_number(state, holder)
+    if state["shard"] != SHARD:
+        stop("WrongShard", f"{holder} is that of shard {state['shard']}, but this pod is shard {SHARD}; give the pod its own claim")
+
+
+def check_number(state: dict[str, Any], holder: str) -> None:
+    # The operator reads the number at the end of the message, and lets that edit through.
+    if (shards := state["shards"]) != SHARDS:
+        stop("WrongShard", f"{holder} is that of shard {state['shard']} of {shards}, but this cluster has {SHARDS}; with spec.sharding, set spec.replicas to {shards}")

@@ -7,10 +7,10 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from faults import TESTED_IMAGES, stop
+from layout import Key
 from starlette.middleware import Middleware
 from starlette.types import ASGIApp
 
-Key = tuple[str, str]  # namespace and id
 State = dict[str, Any]  # what the route merge takes
 Stream = Any  # a ThreadSafeStreamLog
 

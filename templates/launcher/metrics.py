@@ -1,7 +1,9 @@
 """Adds the launcher's series to the server's /metrics page. docs/monitoring.md describes them."""
 
 import math
+import time
 
+import freshness
 from faults import Fault, Unwritable
 from makers import Server
 from prometheus_client import Counter, Gauge, Histogram
@@ -24,6 +26,12 @@ def export(server: Server, store: Store) -> None:
     gauge("sketchlog_max_streams", "Streams that the server keeps in memory, at most").set(server.max_streams)
     gauge("sketchlog_volume_size_bytes", "Size of the volume").set_function(lambda: (volume := database.volume()).f_blocks * volume.f_frsize)
     gauge("sketchlog_volume_free_bytes", "Room left on the volume").set_function(lambda: (volume := database.volume()).f_bavail * volume.f_frsize)
+    if freshness.ENABLED:
+        started = time.time()
+        lag = gauge("sketchlog_backup_lag_seconds", "The bucket has every commit that is older than this")
+        lag.set_function(lambda: time.time() - (freshness.Freshness.read().through or started))
+        through = gauge("sketchlog_backup_timestamp_seconds", "The bucket has every commit from before this time; 0 if it has no copy yet")
+        through.set_function(lambda: freshness.Freshness.read().through)
     last_failure = gauge("sketchlog_last_commit_failure_timestamp_seconds", "When a commit last failed, or 0")
     failures = Counter("sketchlog_commit_failures_total", "Commits that failed, and whose requests were refused", registry=server.metrics)
     damaged = Counter("sketchlog_damaged_stream_reads_total", "Requests that met a damaged saved stream", registry=server.metrics)

@@ -1,15 +1,24 @@
 """Holds back the reply to a write until its stream is on the disk."""
 
+import time
+from http import HTTPStatus
+
+import freshness
 from faults import Fault
+from freshness import Freshness
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from store import Deleted, Request, Store, current
+
+# With spec.backup, a server is not ready while its copy is older than this.
+STALE_SECONDS = 60
 
 
 class Replies:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.draining = False
+        self.started = time.time()
 
     def around(self, handlers: ASGIApp) -> ASGIApp:
         async def serve(scope: Scope, receive: Receive, send: Send) -> None:
@@ -45,8 +54,16 @@ class Replies:
             raise Fault("this server takes writes in a way that spec.storage.durable does not know, so they are not saved")
         if scope["path"] == "/ready" and self.store.fault is not None:
             raise self.store.fault.with_traceback(None)
+        if scope["path"] == "/ready" and freshness.ENABLED:
+            self._check_backup()
         if scope["path"] == "/health" and self.draining:
             raise Fault("the server is stopping")
+
+    def _check_backup(self) -> None:
+        """A restart gets the time anew, so that a rollout can go on while the bucket is down."""
+        copy = Freshness.read()
+        if not copy.through or time.time() - max(copy.through, self.started) > STALE_SECONDS or copy.status == HTTPStatus.CONFLICT:
+            raise Fault(f"the copy in the bucket is not up to date: {copy.problem or 'an upload is under way'}", copy.status)
 
     async def _undo(self, request: Request) -> None:
         """A handler that fails may have made a part of its change. What is committed stays."""

@@ -8,12 +8,14 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import control
+import freshness
+import layout
 import makers
 import metrics
 import uvicorn
 from database import Database
 from faults import stop
-from layout import Layout
+from layout import PATH
 from replies import Replies
 from store import Store
 
@@ -24,10 +26,13 @@ DRAIN_SECONDS = 2
 def main() -> None:
     if os.environ.get("SKETCHLOG_AUTH_TOKEN") == "":
         stop("TokenEmpty", "the token of spec.auth.tokenSecretRef is empty, with which the server would let anyone in")
-    # Without this variable the server sets up no storage of its own.
-    path = os.environ.pop("SKETCHLOG_DB_URI").removeprefix("sqlite+aiosqlite:///")
+    layout.check_ordinal()
+    freshness.vouch_for_file(False)
+    if freshness.ENABLED and not (os.path.exists(PATH) and os.path.getsize(PATH) > 0):  # a new file would replace the copy
+        stop("DatabaseDamaged", f"{PATH} is gone; delete the pod, which then restores it from the bucket")
+    del os.environ["SKETCHLOG_DB_URI"]  # so that the server sets up no storage of its own
     server = makers.Server()
-    store = Store(Database(path, Layout.from_environment()), server)
+    store = Store(Database(PATH), server)
     server.use_storage(store)
     metrics.export(server, store)
     replies = Replies(store)

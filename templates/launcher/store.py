@@ -15,9 +15,11 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from database import Database
+from database import CLUSTER_UID, Database
 from faults import DamagedRow, Fault, Unwritable
-from makers import Key, Server, Stream
+from freshness import vouch_for_file
+from layout import Key
+from makers import Server, Stream
 from pydantic_core import from_json, to_json  # several times as fast as json, and part of every server
 
 # With less room than this, the server counts as unable to save, although a small write may still fit.
@@ -134,8 +136,6 @@ class Store:
     # The server calls the rest.
 
     async def initialize(self) -> None:
-        with suppress(Unwritable):
-            self.database.query("SELECT 1")  # so that a file which is damaged, or another's, stops the server now
         await self.healthcheck()
 
     async def load(self, namespace: str, stream_id: str, deterministic: bool = False) -> Stream | None:
@@ -170,15 +170,16 @@ class Store:
     async def healthcheck(self) -> bool:
         volume = self.database.volume()
         try:
+            self.database.check_file()
+            vouch_for_file(True)
             if volume.f_flag & os.ST_RDONLY:
                 raise Unwritable("it is mounted read-only", full=False)
             if (free := volume.f_bavail * volume.f_frsize) < MIN_FREE_BYTES:
                 raise Unwritable(f"it is full, with {free} bytes left", full=True)
-            self.database.check_file_exists()
             if self.fault is not None and time.monotonic() >= self._unready_until:
                 with self.database.transaction():
                     self.database.mark_unknown_origins()
-                    self.database.set_state(checked=time.time())
+                    self.database.set_state(checked=time.time(), **{"cluster_uid": CLUSTER_UID} if CLUSTER_UID else {})
                 self.fault = None
         except Unwritable as fault:
             self.fault = fault

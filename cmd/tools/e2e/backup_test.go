@@ -243,7 +243,8 @@ func TestTheProductionExampleAndItsNightlyBackup(t *testing.T) {
 	w := newWorld(t)
 	w.createSecret()
 	w.token = "letmein"
-	w.Kubectl(w.example("production.yaml")+"---\n"+w.example("companions/backup.yaml"), "apply", "-f", "-")
+	_, backup := w.withBucket()
+	w.Kubectl(regexp.MustCompile(`backup:\n.*\n.*`).ReplaceAllString(w.example("production.yaml"), backup)+"---\n"+w.example("companions/backup.yaml"), "apply", "-f", "-")
 	w.AwaitReady("metrics")
 	w.newLedger(100).write(service("metrics"))
 	w.Kubectl("", "create", "job", "now", "--from=cronjob/metrics-backup")

@@ -20,7 +20,7 @@ import (
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 )
 
-const imageA, imageB, routerImage = "sketchlog-server:a", "sketchlog-server:b", "sketchlog-router:local"
+const imageA, imageB, routerImage, litestreamImage = "sketchlog-server:a", "sketchlog-server:b", "sketchlog-router:local", "litestream:local"
 
 var admin testbed.Admin
 

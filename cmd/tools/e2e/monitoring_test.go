@@ -20,7 +20,8 @@ import (
 
 func TestAlertsAndDashboardUseRealSeries(t *testing.T) {
 	w := newWorld(t)
-	w.Apply("c", `{`+image+`, `+durable+`}`)
+	_, backup := w.withBucket()
+	w.Apply("c", `{`+image+`, `+durable+`, `+backup+`}`)
 	w.AwaitReady("c")
 	w.awaitRoute(service("c"))
 	w.post(service("c"), "s", 1)

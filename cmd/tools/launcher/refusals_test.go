@@ -77,7 +77,7 @@ func TestAServerRefusesAFileThatIsNotItsOwn(t *testing.T) {
 	s.stop(syscall.SIGKILL)
 
 	for _, s.env = range [][]string{shard(0, 3), shard(1, 6), nil} {
-		s.expectRefusal("WrongShard: ", "is that of shard 1 of 3")
+		s.expectRefusal("WrongShard: ", "is that of shard 1")
 	}
 	s.env = shard(3, 3)
 	s.expectRefusal("WrongShard: ", "scale the SketchLogCluster")

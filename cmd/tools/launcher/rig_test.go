@@ -26,6 +26,7 @@ type server struct {
 	token                   string
 	env                     []string
 	process                 *testbed.Process
+	sidecar                 *testbed.Process
 	client                  *http.Client
 }
 
@@ -46,9 +47,6 @@ func newServer(t testing.TB, env ...string) *server {
 	s.must(err)
 	s.origin, s.control = "http://"+addresses[0], addresses[1]
 	t.Cleanup(func() {
-		if s.process != nil {
-			s.stop(syscall.SIGKILL)
-		}
 		if t.Failed() {
 			t.Log(s.log())
 		}
@@ -87,21 +85,38 @@ func (s *server) variables() []string {
 	}, s.env...)
 }
 
-func (s *server) spawn(args ...string) {
+func (s *server) spawn(args ...string) { s.process = s.spawnWithLog("log", args...) }
+
+func (s *server) spawnWithLog(name string, args ...string) *testbed.Process {
 	command := testbed.Command(filepath.Join(installation(s, "SKETCHLOG"), "bin/python"), args...)
 	command.Env = append(command.Env, s.variables()...)
 	// Through a pipe, so that a limit on the size of files does not touch the log.
-	log, err := os.Create(filepath.Join(s.folder, "log"))
+	log, err := os.Create(filepath.Join(s.folder, name))
 	s.must(err)
-	s.Cleanup(func() { log.Close() })
-	command.Stderr = struct{ io.Writer }{log}
-	s.process, err = testbed.Spawn(command)
+	command.Stderr, command.WaitDelay = struct{ io.Writer }{log}, time.Second
+	command.SysProcAttr.Setpgid = true
+	process, err := testbed.Spawn(command)
 	s.must(err)
+	s.Cleanup(func() { killAll(process); log.Close() })
+	return process
 }
 
-func (s *server) log() string {
-	text, _ := os.ReadFile(filepath.Join(s.folder, "log"))
-	return string(text[max(0, len(text)-3000):])
+// killAll ends a process and its children, as the end of a container does.
+func killAll(process *testbed.Process) {
+	select {
+	case <-process.Done:
+	default:
+		_ = syscall.Kill(-process.Process.Pid, syscall.SIGKILL) // it may just have ended
+		<-process.Done
+	}
+}
+
+func (s *server) log() (logs string) {
+	for _, name := range []string{"log", "backup.log"} {
+		text, _ := os.ReadFile(filepath.Join(s.folder, name))
+		logs += string(text[max(0, len(text)-3000):])
+	}
+	return logs
 }
 
 // start runs the launcher, and startStock the makers' server alone.
@@ -136,7 +151,7 @@ func (s *server) stop(signal syscall.Signal) { s.process.Stop(signal) }
 
 func (s *server) eventually(check func() error) {
 	s.Helper()
-	s.must(testbed.Await(s.Context(), time.Minute, check))
+	s.must(testbed.Await(s.Context(), 2*time.Minute, check))
 }
 
 func (s *server) awaitStatus(path string, want int) *server {

@@ -81,6 +81,12 @@ spec:
                 - rule: "self.containerPort != 7655 || !self.?storage.?durable.orValue(false)"
                   fieldPath: .containerPort
                   message: 7655 is taken by the launcher of storage.durable
+                - rule: "!has(self.backup) || self.?storage.?durable.orValue(false)"
+                  fieldPath: .backup
+                  message: needs storage.durable
+                - rule: "!has(self.restoreFrom) || has(self.backup)"
+                  fieldPath: .restoreFrom
+                  message: needs backup, whose bucket and credentials it uses
               properties:
                 replicas:
                   description: Number of server pods. More than one needs sharding or a mesh to give whole answers.
@@ -295,6 +301,97 @@ spec:
                               type: string
                               maxLength: 253
                               pattern: ^[-._a-zA-Z0-9]+$
+                backup:
+                  description: >-
+                    Copies each server's file to an S3 bucket all the time. A pod whose claim is empty restores itself
+                    from there before it serves. Needs storage.durable.
+                  type: object
+                  required: [url]
+                  properties:
+                    url:
+                      description: Such as s3://bucket/prefix. This cluster's copies go under <namespace>/<name> there.
+                      type: string
+                      maxLength: 512
+                      pattern: ^s3://[a-z0-9][-._a-z0-9]*(/[-_=+@A-Za-z0-9][-._=+@A-Za-z0-9]*)*/?$
+                    endpoint:
+                      description: For a store other than Amazon's, such as https://minio.example.com:9000.
+                      type: string
+                      maxLength: 512
+                      pattern: ^(https?://([-.A-Za-z0-9]+|\[[:0-9A-Fa-f]+\])(:[0-9]{1,5})?(/[-._A-Za-z0-9]*)*)?$
+                    region:
+                      description: The bucket's region. Empty means that Amazon is asked, or us-east-1 with an endpoint.
+                      type: string
+                      maxLength: 64
+                      pattern: ^[-_A-Za-z0-9]*$
+                    secretName:
+                      description: >-
+                        A Secret whose keys become variables, such as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                        Without it, the credentials come from the pods' service account.
+                      type: string
+                      maxLength: 253
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
+                    caSecretRef:
+                      description: Where the certificate of the endpoint's private CA is kept, as PEM.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name:
+                          description: A Secret in the cluster's namespace.
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        key:
+                          description: A key of that Secret.
+                          type: string
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                    retention:
+                      description: How far back restoreFrom.time can go, in hours and minutes, such as 168h or 30m.
+                      type: string
+                      default: 168h
+                      pattern: ^([1-9][0-9]{0,4}h([0-9]{1,2}m)?|[1-9][0-9]{0,4}m)(0s)?$
+                    image:
+                      description: An image with cp and a static /usr/local/bin/litestream. Empty means the makers' 0.5.18.
+                      type: string
+                    resources:
+                      description: Requests and limits of the containers that copy and restore. By default 20m and 96Mi, with a limit of 512Mi.
+                      type: object
+                      properties:
+                        requests:
+                          description: 'What the container is guaranteed, such as `cpu: 100m`.'
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                            minimum: 0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                        limits:
+                          description: 'The most that the container may use, such as `memory: 512Mi`.'
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                            minimum: 0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                restoreFrom:
+                  description: >-
+                    Fills a new cluster's empty claims from the copies of another cluster, or from older ones. It has no effect
+                    on a claim that has data. Needs backup, whose bucket and credentials it uses.
+                  type: object
+                  properties:
+                    cluster:
+                      description: The name of the cluster that made the copies. By default this cluster's name.
+                      type: string
+                      maxLength: 63
+                      pattern: ^([a-z]([-a-z0-9]*[a-z0-9])?)?$
+                    namespace:
+                      description: That cluster's namespace. By default this cluster's namespace.
+                      type: string
+                      maxLength: 63
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                    time:
+                      description: Take the copies as they were at this time, such as 2026-01-31T12:00:00Z. By default the latest.
+                      type: string
+                      format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
                 service:
                   description: Extra metadata for the Service.
                   type: object

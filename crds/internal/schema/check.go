@@ -213,6 +213,14 @@ func patternHint(path string) string {
 		return "use a whole number with no quotes, or a percentage up to 100%"
 	case path == "spec.monitoring.interval":
 		return "use a time such as 30s, 1m or 1m30s"
+	case path == "spec.backup.url":
+		return "use s3://bucket or s3://bucket/prefix, with no query and no credentials"
+	case path == "spec.backup.endpoint":
+		return "use https://host or https://host:port, with no credentials"
+	case path == "spec.backup.retention":
+		return "use hours and minutes, such as 168h for a week"
+	case path == "spec.restoreFrom.time":
+		return "use a time with its zone, such as 2026-01-31T12:00:00Z"
 	case strings.HasSuffix(path, ".key"):
 		return "use letters, digits, '-', '_' and '.'"
 	}

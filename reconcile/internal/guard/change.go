@@ -39,6 +39,8 @@ type Pod struct {
 	// UpToDate is set if the pod already runs the new template, so that a restart leaves it alone.
 	UpToDate bool
 	Stopping bool
+	// Ready is false, among other times, while the pod's copy in the bucket is stale.
+	Ready bool
 	// GraceSeconds is the time that it gets to stop, and SaveSeconds the time that it may need.
 	GraceSeconds, SaveSeconds int64
 }
@@ -98,11 +100,14 @@ func (c Change) onlyCopies() []Pod {
 	kept, before := c.keptClaims(), c.before()
 	return where(c.Pods, func(pod Pod) bool {
 		hasClaim := c.ClaimsUnknown || slices.ContainsFunc(kept, func(claim Claim) bool { return claim.Ordinal == pod.Ordinal })
-		saves := c.From.Storage == render.Database || c.From.Storage == render.Volume && hasClaim
+		saves := c.From.Storage == render.Database || c.From.Storage == render.Volume && (hasClaim || c.keepsBackup() && pod.Ready)
 		getsTraffic := c.From.Replicas > 0 && (c.From.Topology != render.Sharded || pod.Ordinal < before)
 		return pod.MayHoldEvents && !pod.Stopping && getsTraffic && !saves
 	})
 }
+
+// keepsBackup reports that a pod which loses its claim would restore itself.
+func (c Change) keepsBackup() bool { return c.From.Backup != "" && c.From.Backup == c.To.Backup }
 
 func (c Change) restarts(pod Pod) bool {
 	return c.Switches || c.Restarts && !pod.UpToDate && !c.removes(pod)

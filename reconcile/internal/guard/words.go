@@ -28,10 +28,25 @@ func (v Verdict) Consequences() (lines []string) {
 	if c.From.Durable && !c.To.Durable && c.To.Storage != render.Memory {
 		lines = append(lines, "turns durable off: a crash will lose up to a minute of events")
 	}
+	if line := backupChange(c.From.Backup, c.To.Backup); line != "" {
+		lines = append(lines, line)
+	}
 	if c.From.Auth && !c.To.Auth {
 		lines = append(lines, "removes auth: anyone who can reach the servers can read, write and delete every stream")
 	}
 	return lines
+}
+
+func backupChange(from, to string) string {
+	switch {
+	case from == to:
+		return ""
+	case from == "":
+		return "each server will be copied to " + to + ", and a pod whose claim is empty will restore itself from there"
+	case to == "":
+		return "ends the backup: a lost claim will lose its streams. The copies at " + from + " stay, and no longer expire"
+	}
+	return "starts new copies at " + to + ". Those at " + from + " stay, but are no longer restored from, and no longer expire"
 }
 
 // WhyHeld says what would be lost, and how to go on. undoesEdit tells it that the change comes
@@ -62,6 +77,9 @@ func OfDeletion(servers render.Servers, pods int32) (lines []string) {
 	}
 	if servers.Storage == render.Database {
 		lines = append(lines, "saved streams stay in the database")
+	}
+	if servers.Backup != "" {
+		lines = append(lines, "the copies at "+servers.Backup+" stay; a new cluster of this name restores itself from them")
 	}
 	return lines
 }

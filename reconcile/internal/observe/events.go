@@ -36,16 +36,20 @@ func (r Reader) DiagnoseByEvents(ctx context.Context, namespace string, pod *Unr
 	}
 	explained := *pod
 	explained.Reason, explained.Message = diagnoseEvent(event), event.Reason+": "+event.Message
-	if cause := whyCannotSave(event); cause != "" && pod.Durable {
-		explained.Reason, explained.Message = CannotSave, cause+", so it refuses writes"
+	_, status, _ := strings.Cut(event.Message, "Readiness probe failed: HTTP probe failed with statuscode: ")
+	if why, known := launcherStatuses[status]; known && pod.Durable {
+		explained.Reason, explained.Message = why.reason, why.message
 	}
 	return &explained, nil
 }
 
-// whyCannotSave reads the status with which the launcher fails a readiness probe. The kubelet reports no more than that.
-func whyCannotSave(event *corev1.Event) string {
-	_, status, _ := strings.Cut(event.Message, "Readiness probe failed: HTTP probe failed with statuscode: ")
-	return map[string]string{"507": "its volume is full", "500": "its volume is read-only or failing"}[status]
+// launcherStatuses are those with which the launcher fails a readiness probe. The kubelet reports no more than the number.
+var launcherStatuses = map[string]struct{ reason, message string }{
+	"507": {CannotSave, "its volume is full, so it refuses writes"},
+	"500": {CannotSave, "its volume is read-only or failing, so it refuses writes"},
+	"502": {BackupStale, "its changes are not reaching the bucket; the log of its container backup says why"},
+	"403": {BackupStale, "its changes are not reaching the bucket, which refuses its credentials"},
+	"409": {BackupConflict, "its copy in the bucket has changes that its claim lacks, so it has stopped copying: the claim is an old one, or another cluster writes there too"},
 }
 
 // diagnoseEvent reports a Secret or ConfigMap that a volume lacks as it would one that a variable lacks.

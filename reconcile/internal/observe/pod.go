@@ -28,6 +28,7 @@ type Pod struct {
 	ServerStarted bool
 	// Running is set if every container is running.
 	Running bool
+	Ready   bool
 }
 
 func newPod(pod *corev1.Pod) Pod {
@@ -38,6 +39,7 @@ func newPod(pod *corev1.Pod) Pod {
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec},
 		Orphan:   metav1.GetControllerOfNoCopy(pod) == nil, Stopping: pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed,
 		ServerStarted: serverStarted(pod.Status),
+		Ready:         slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }),
 		Running:       allRunning(pod.Status), Unschedulable: reason == Unschedulable || reason == ClaimUnbound,
 	}
 }

@@ -24,16 +24,21 @@ const (
 	Unschedulable   = "Unschedulable"
 	ClaimUnbound    = "ClaimUnbound"
 	PodNotReady     = "PodNotReady"
-	CannotSave      = "CannotSave"
+	BackupStale     = "BackupStale"
 
 	// The launcher gives these itself, at the start of its termination message.
-	DatabaseDamaged  = "DatabaseDamaged"
-	WrongShard       = "WrongShard"
-	UnsupportedImage = "UnsupportedImage"
-	TokenEmpty       = "TokenEmpty"
+	DatabaseDamaged   = "DatabaseDamaged"
+	WrongShard        = "WrongShard"
+	UnsupportedImage  = "UnsupportedImage"
+	TokenEmpty        = "TokenEmpty"
+	CannotSave        = "CannotSave"
+	BackupUnreachable = "BackupUnreachable"
+	BackupDamaged     = "BackupDamaged"
+	BackupMissing     = "BackupMissing"
+	BackupConflict    = "BackupConflict"
 )
 
-var launcherReasons = []string{DatabaseDamaged, WrongShard, UnsupportedImage, TokenEmpty}
+var launcherReasons = []string{DatabaseDamaged, WrongShard, UnsupportedImage, TokenEmpty, CannotSave, BackupUnreachable, BackupDamaged, BackupMissing, BackupConflict}
 
 // UnreadyPod is a pod that is not ready, or a StatefulSet's pod that is stopping or has lost its
 // owner. The cache keeps no other pods.
@@ -132,7 +137,8 @@ func diagnoseContainer(container corev1.ContainerStatus) (reason, cause string) 
 		exit = container.LastTerminationState.Terminated
 	}
 	started := container.Started != nil && *container.Started
-	if exit != nil && !started {
+	// A container with no startup probe counts as started while it tries again, but is not ready.
+	if exit != nil && (!started || container.Name != render.ServerContainer && !container.Ready) {
 		if reason, cause, _ := strings.Cut(exit.Message, ": "); slices.Contains(launcherReasons, reason) {
 			return reason, cause
 		}

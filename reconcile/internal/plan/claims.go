@@ -84,7 +84,11 @@ func (p Plan) terminatingClaims() health.State {
 	if len(claims) == 0 {
 		return health.State{}
 	}
-	return health.Pending(health.ClaimTerminating, "someone has deleted %s; a claim and its streams go as soon as its pod stops, so take a backup first", ListClaims(claims))
+	next := "a claim and its streams go as soon as its pod stops, so take a backup first"
+	if p.Target.Servers.Backup != "" {
+		next = "delete its pod too, which then restores itself from the bucket"
+	}
+	return health.Pending(health.ClaimTerminating, "someone has deleted %s; %s", ListClaims(claims), next)
 }
 
 // claimWarnings says how the claims differ from what the target asks for.

@@ -87,6 +87,11 @@ func (t Target) Fit(observed observe.Snapshot) Target {
 		if role := child.Row.Role; kinds != "" && (role == render.RoleSettings || role == render.RoleService) {
 			set(object, kinds, "metadata", "annotations", render.InventoryAnnotation)
 		}
+		if child.Row.Role == render.RoleSettings && t.Spec.Backup != nil && observed.Cluster.UID != "" {
+			// With it, a pod can tell whether its copy is this cluster's, or that of an earlier one with the same name.
+			object = object.DeepCopy()
+			set(object, string(observed.Cluster.UID), "data", "SKETCHLOG_CLUSTER_UID")
+		}
 		t.Objects[child.ID] = Stamped(object, observed.Cluster)
 	}
 	return t

@@ -193,26 +193,32 @@ func keepOurs(merged, ours fields) error {
 	return nil
 }
 
-// followServer gives our init containers the image, limits and token that the server has ended up with.
+// followed has, for each init container that runs the server's image, the fields that it takes from the server.
+var followed = map[any][]string{
+	"check-token": {"image", "imagePullPolicy", "securityContext", "resources"},
+	"restore":     {"image", "imagePullPolicy", "securityContext"},
+	"backup":      {"image", "imagePullPolicy", "securityContext"},
+}
+
+// followServer gives our init containers the image, user, limits and token that the server has ended up with.
 func followServer(merged, ours fields) {
-	server := runtime.DeepCopyJSON(containers(merged)[0].(fields))
 	for _, original := range items(at(ours, "spec"), "initContainers") {
-		container := named(items(at(merged, "spec"), "initContainers"), asFields(original)["name"])
+		server, name := runtime.DeepCopyJSON(containers(merged)[0].(fields)), asFields(original)["name"]
+		container := named(items(at(merged, "spec"), "initContainers"), name)
 		if container == nil {
 			continue // checkPod reports it
 		}
-		for _, field := range []string{"image", "imagePullPolicy", "resources", "securityContext"} {
+		for _, field := range followed[name] {
 			if delete(container, field); server[field] != nil {
 				container[field] = server[field]
 			}
 		}
-		if token := named(items(server, "env"), "SKETCHLOG_AUTH_TOKEN"); token != nil {
+		if token := named(items(server, "env"), "SKETCHLOG_AUTH_TOKEN"); token != nil && name == "check-token" {
 			container["env"] = []any{token}
 		}
 	}
 }
 
-// at returns the mapping at a path, or nil.
 func at(object fields, path ...string) fields {
 	for _, key := range path {
 		object, _ = object[key].(fields)

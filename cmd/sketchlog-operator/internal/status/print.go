@@ -49,13 +49,13 @@ func Print(w io.Writer, clusters []Cluster) error {
 			row("  "+pod.Name, map[bool]string{true: "yes", false: "no"}[pod.Ready], pod.State, fmt.Sprint(pod.Restarts), cmp.Or(pod.Node, "-"))
 		}
 		asked := slices.DeleteFunc(slices.Clone(c.Pods), func(pod Pod) bool { return pod.Usage == nil && pod.UsageError == "" })
-		heading(len(asked), "  SERVER", "STREAMS", "DISK")
+		columns := []string{"  SERVER", "STREAMS", "DISK"}
+		if slices.ContainsFunc(asked, func(pod Pod) bool { return pod.Usage != nil && pod.Usage.BackupLagSeconds != nil }) {
+			columns = append(columns, "COPY IN THE BUCKET")
+		}
+		heading(len(asked), columns...)
 		for _, pod := range asked {
-			if usage := pod.Usage; usage != nil {
-				row("  "+pod.Name, fmt.Sprint(usage.Streams), fmt.Sprintf("%d of %d MiB used", (usage.SizeBytes-usage.FreeBytes)>>20, usage.SizeBytes>>20))
-			} else {
-				row("  "+pod.Name, "?", "cannot ask: "+pod.UsageError)
-			}
+			row(append([]string{"  " + pod.Name}, usageCells(pod)...)...)
 		}
 		heading(len(c.Claims), "  CLAIM", "PHASE", "SIZE", "CLASS", "POD")
 		for _, claim := range c.Claims {
@@ -63,6 +63,21 @@ func Print(w io.Writer, clusters []Cluster) error {
 		}
 	}
 	return table.Flush()
+}
+
+func usageCells(pod Pod) []string {
+	usage := pod.Usage
+	if usage == nil {
+		return []string{"?", "cannot ask: " + pod.UsageError}
+	}
+	cells := []string{fmt.Sprint(usage.Streams), fmt.Sprintf("%d of %d MiB used", (usage.SizeBytes-usage.FreeBytes)>>20, usage.SizeBytes>>20)}
+	switch lag := usage.BackupLagSeconds; {
+	case lag != nil && usage.BackupThrough == 0:
+		cells = append(cells, "none yet")
+	case lag != nil:
+		cells = append(cells, fmt.Sprint(*lag, " s old"))
+	}
+	return cells
 }
 
 // Printable keeps what others wrote, such as a webhook or a pod, from controlling the terminal.

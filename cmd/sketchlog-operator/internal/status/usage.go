@@ -18,6 +18,10 @@ type Usage struct {
 	Streams   int64 `json:"streams"`
 	SizeBytes int64 `json:"sizeBytes"`
 	FreeBytes int64 `json:"freeBytes"`
+	// BackupLagSeconds is the age of its copy in the bucket. It is nil without spec.backup.
+	BackupLagSeconds *int64 `json:"backupLagSeconds,omitempty"`
+	// BackupThrough is the Unix time up to which the copy has every commit, or 0 if there is no copy yet.
+	BackupThrough int64 `json:"backupThrough,omitempty"`
 }
 
 // The API server's proxy would be simpler, but a network policy keeps it from the pods.
@@ -26,7 +30,8 @@ import json, sys, urllib.request
 page = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{sys.argv[1]}/metrics", timeout=5).read().decode()
 values = dict(line.rpartition(" ")[::2] for line in page.splitlines())
 names = {"streams": "stored_streams", "sizeBytes": "volume_size_bytes", "freeBytes": "volume_free_bytes"}
-print(json.dumps({field: int(float(values["sketchlog_" + name])) for field, name in names.items()}))
+names |= {"backupLagSeconds": "backup_lag_seconds", "backupThrough": "backup_timestamp_seconds"}
+print(json.dumps({field: int(float(values["sketchlog_" + name])) for field, name in names.items() if "sketchlog_" + name in values}))
 `
 
 // addUsage asks each durable server that is running. One that cannot be asked goes without, and says why.

@@ -1,0 +1,70 @@
+{{- /* The parts of a server's pod that come with spec.backup. */ -}}
+
+{{- define "backupContainers" -}}
+# The next two run Litestream from the launcher's scripts, which need the server's Python. Its program is static.
+- name: litestream
+  image: {{ quote .Backup.Image }}
+  imagePullPolicy: {{ .Backup.PullPolicy }}
+  command: [cp, /usr/local/bin/litestream, /litestream/litestream]
+  {{- include "resources" .Backup.Resources | nindent 2 }}
+  {{- include "restricted" . | nindent 2 }}
+    runAsUser: 10001 # the image would run as root
+  volumeMounts:
+    - {name: sketchlog-litestream, mountPath: /litestream}
+- name: restore
+  command: [python, -u, /scripts/restore.py]
+  {{- include "backupContainer" . | nindent 2 }}
+# A sidecar, so that it stops after the server.
+- name: backup
+  restartPolicy: Always
+  command: [python, -u, /scripts/replicate.py]
+  {{- include "backupContainer" . | nindent 2 }}
+{{- end }}
+
+{{- define "backupContainer" -}}
+image: {{ quote .Spec.Image }}
+imagePullPolicy: {{ .PullPolicy }}
+envFrom:
+  {{- with .Spec.Backup.SecretName }}
+  - secretRef: {name: {{ quote . }}}
+  {{- end }}
+  - configMapRef: {name: {{ .NameOf "configmap.yaml" | quote }}}
+env:
+  - name: SKETCHLOG_SHARD
+    valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}
+  - {name: SKETCHLOG_DB_URI, value: {{ quote .VolumeURI }}}
+  - {name: SKETCHLOG_BACKUP_URL, value: {{ quote .Backup.URL }}}
+  - {name: SKETCHLOG_BACKUP_RETENTION_SECONDS, value: {{ quote .Backup.RetentionSeconds }}}
+  - {name: SKETCHLOG_BACKUP_FOLDER, value: /backup}
+  - {name: SKETCHLOG_LITESTREAM_FOLDER, value: /litestream}
+  - {name: TMPDIR, value: /litestream}
+  {{- with .Spec.Backup.Endpoint }}
+  - {name: SKETCHLOG_BACKUP_ENDPOINT, value: {{ quote . }}}
+  {{- end }}
+  {{- with .Spec.Backup.Region }}
+  - {name: SKETCHLOG_BACKUP_REGION, value: {{ quote . }}}
+  {{- end }}
+  {{- if .Spec.Backup.CASecretRef }}
+  - {name: SSL_CERT_FILE, value: /bucket-ca/ca.crt}
+  {{- end }}
+{{- include "resources" .Backup.Resources | nindent 0 }}
+{{- include "restricted" . | nindent 0 }}
+volumeMounts:
+  - {name: data, mountPath: /data}
+  - {name: sketchlog-scripts, mountPath: /scripts, readOnly: true}
+  - {name: sketchlog-backup, mountPath: /backup}
+  - {name: sketchlog-litestream, mountPath: /litestream}
+  {{- if .Spec.Backup.CASecretRef }}
+  - {name: sketchlog-bucket-ca, mountPath: /bucket-ca, readOnly: true}
+  {{- end }}
+{{- end }}
+
+{{- define "backupVolumes" -}}
+# The server shares only this one, and has no way to the bucket's credentials.
+- {name: sketchlog-backup, emptyDir: {}}
+- {name: sketchlog-litestream, emptyDir: {}}
+{{- with .Spec.Backup.CASecretRef }}
+- name: sketchlog-bucket-ca
+  secret: {secretName: {{ quote .Name }}, items: [{key: {{ quote .Key }}, path: ca.crt}]}
+{{- end }}
+{{- end }}
