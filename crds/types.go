@@ -100,6 +100,7 @@ type Mesh struct {
 type Sharding struct {
 	RouterImage     string    `json:"routerImage,omitempty"`
 	RouterResources Resources `json:"routerResources,omitzero"`
+	Rebalance       bool      `json:"rebalance,omitempty"`
 }
 
 // Storage keeps streams across restarts. Exactly one of Volume and Database is set.
@@ -176,8 +177,11 @@ type Status struct {
 	Accepted           Accepted           `json:"accepted,omitzero"`
 }
 
-// ConditionHeld is true while a change is held back, whatever else the status reports.
-const ConditionHeld = "Held"
+// These conditions are there while they are true, whatever else the status reports.
+const (
+	ConditionHeld       = "Held"       // a change is held back
+	ConditionResharding = "Resharding" // the streams are moving; its reason is the step
+)
 
 // Accepted is the operator's record of what is in force. While an edit is held back or refused,
 // the children are kept as this record says. It is a stored format.
@@ -191,4 +195,25 @@ type Accepted struct {
 	LastReplicas int32 `json:"lastReplicas,omitempty"`
 	// DefaultGossip marks a mesh that runs without the operator's gossip settings.
 	DefaultGossip bool `json:"defaultGossip,omitempty"`
+	// Move is set while the streams move to another number of shards.
+	Move Move `json:"move,omitzero"`
 }
+
+// Move is a change in the number of shards, where 0 stands for one server without sharding.
+// It is being cancelled if the accepted spec has From replicas.
+type Move struct {
+	From int32 `json:"from"`
+	To   int32 `json:"to"`
+	Step Step  `json:"step"`
+}
+
+// Step is how far a [Move] has come.
+type Step string
+
+// The steps, in order.
+const (
+	StepStarting  Step = "Starting"
+	StepMoving    Step = "Moving"
+	StepSwitching Step = "Switching"
+	StepFinishing Step = "Finishing"
+)

@@ -97,6 +97,9 @@ func (v *validator) sharding(spec Spec, replicas int32) {
 	if replicas > maxShards {
 		v.Add("spec.replicas", "sharding allows at most %d replicas", maxShards)
 	}
+	if spec.Sharding.Rebalance && !spec.Durable() && !v.faultBelow("spec.storage") {
+		v.Add("spec.sharding.rebalance", "needs storage.durable")
+	}
 	v.resources("spec.sharding.routerResources", spec.Sharding.RouterResources)
 }
 

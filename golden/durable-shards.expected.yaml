@@ -4,6 +4,7 @@ data:
   SKETCHLOG_MAX_STREAMS: "5000"
   SKETCHLOG_NAMESPACE_QUOTA_MB: "635"
   SKETCHLOG_NAMESPACE_TOKENS: "{\"\\u0000\\u2205\": [\"/\"]}"
+  SKETCHLOG_PEER_ADDRESS: "shards-sketchlog-{}.shards-peers.default.svc:7655"
   SKETCHLOG_SHARDS: "3"
   UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN: "5"
   alpha: "0.01"
@@ -14,11 +15,11 @@ kind: ConfigMap
 metadata:
   labels:
     app.kubernetes.io/component: server
-    app.kubernetes.io/instance: metrics
+    app.kubernetes.io/instance: shards
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
-    sketchlog-cluster: metrics
-  name: metrics-config
+    sketchlog-cluster: shards
+  name: shards-config
   namespace: default
 ---
 apiVersion: apps/v1
@@ -28,11 +29,11 @@ metadata:
     sketchlog.io/shards: "3"
   labels:
     app.kubernetes.io/component: server
-    app.kubernetes.io/instance: metrics
+    app.kubernetes.io/instance: shards
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
-    sketchlog-cluster: metrics
-  name: metrics-sketchlog
+    sketchlog-cluster: shards
+  name: shards-sketchlog
   namespace: default
 spec:
   persistentVolumeClaimRetentionPolicy:
@@ -42,19 +43,19 @@ spec:
   replicas: 3
   selector:
     matchLabels:
-      sketchlog-cluster: metrics
+      sketchlog-cluster: shards
       sketchlog.io/workload: statefulset
-  serviceName: metrics-peers
+  serviceName: shards-peers
   template:
     metadata:
       annotations:
         sketchlog.io/config-hash: "717cc2208d91cf5b"
       labels:
         app.kubernetes.io/component: server
-        app.kubernetes.io/instance: metrics
+        app.kubernetes.io/instance: shards
         app.kubernetes.io/managed-by: sketchlog-operator
         app.kubernetes.io/name: sketchlog
-        sketchlog-cluster: metrics
+        sketchlog-cluster: shards
         sketchlog.io/workload: statefulset
     spec:
       automountServiceAccountToken: false
@@ -93,7 +94,7 @@ spec:
                   resource: limits.memory
           envFrom:
             - configMapRef:
-                name: metrics-config
+                name: shards-config
           image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
           imagePullPolicy: IfNotPresent
           livenessProbe:
@@ -150,7 +151,7 @@ spec:
         - emptyDir: {}
           name: tmp
         - configMap:
-            name: metrics-scripts
+            name: shards-scripts
           name: sketchlog-scripts
   updateStrategy:
     rollingUpdate:
@@ -173,11 +174,11 @@ kind: Service
 metadata:
   labels:
     app.kubernetes.io/component: server
-    app.kubernetes.io/instance: metrics
+    app.kubernetes.io/instance: shards
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
-    sketchlog-cluster: metrics
-  name: metrics-sketchlog
+    sketchlog-cluster: shards
+  name: shards-sketchlog
   namespace: default
 spec:
   ports:
@@ -191,7 +192,7 @@ spec:
       targetPort: grpc
   selector:
     app.kubernetes.io/component: router
-    app.kubernetes.io/instance: metrics
+    app.kubernetes.io/instance: shards
     sketchlog.io/workload: router
   type: ClusterIP
 ---
@@ -200,11 +201,11 @@ kind: Service
 metadata:
   labels:
     app.kubernetes.io/component: peers
-    app.kubernetes.io/instance: metrics
+    app.kubernetes.io/instance: shards
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
-    sketchlog-cluster: metrics
-  name: metrics-peers
+    sketchlog-cluster: shards
+  name: shards-peers
   namespace: default
 spec:
   clusterIP: None
@@ -215,21 +216,29 @@ spec:
       targetPort: http
   publishNotReadyAddresses: true
   selector:
-    sketchlog-cluster: metrics
+    sketchlog-cluster: shards
     sketchlog.io/workload: statefulset
 ---
 apiVersion: v1
 data:
+  additions.py: |-
+    (templates/launcher/additions.py)
   bucket.py: |-
     (templates/launcher/bucket.py)
   control.py: |-
     (templates/launcher/control.py)
+  coordinator.py: |-
+    (templates/launcher/coordinator.py)
   database.py: |-
     (templates/launcher/database.py)
   faults.py: |-
     (templates/launcher/faults.py)
+  forwarding.py: |-
+    (templates/launcher/forwarding.py)
   freshness.py: |-
     (templates/launcher/freshness.py)
+  homes.py: |-
+    (templates/launcher/homes.py)
   launch.py: |-
     (templates/launcher/launch.py)
   layout.py: |-
@@ -238,6 +247,10 @@ data:
     (templates/launcher/makers.py)
   metrics.py: |-
     (templates/launcher/metrics.py)
+  mover.py: |-
+    (templates/launcher/mover.py)
+  peers.py: |-
+    (templates/launcher/peers.py)
   receipt.py: |-
     (templates/launcher/receipt.py)
   replicate.py: |-
@@ -246,8 +259,12 @@ data:
     (templates/launcher/replies.py)
   restore.py: |-
     (templates/launcher/restore.py)
+  rows.py: |-
+    (templates/launcher/rows.py)
   serve.py: |-
     (templates/launcher/serve.py)
+  shard.py: |-
+    (templates/launcher/shard.py)
   store.py: |-
     (templates/launcher/store.py)
   uploader.py: |-
@@ -256,11 +273,11 @@ kind: ConfigMap
 metadata:
   labels:
     app.kubernetes.io/component: server
-    app.kubernetes.io/instance: metrics
+    app.kubernetes.io/instance: shards
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
-    sketchlog-cluster: metrics
-  name: metrics-scripts
+    sketchlog-cluster: shards
+  name: shards-scripts
   namespace: default
 ---
 apiVersion: v1
@@ -321,9 +338,9 @@ data:
       # DNS may still give an address that another pod has taken, so check who answers.
       option httpchk GET /health
       http-check expect status 200
-      http-check expect hdr name x-sketchlog-pod value default/metrics-sketchlog-0
+      http-check expect hdr name x-sketchlog-pod value default/shards-sketchlog-0
       timeout check 10s
-      server pod "metrics-sketchlog-0.metrics-peers.default.${SERVICE_DOMAIN-svc.cluster.local}:8000" resolvers cluster init-addr none check inter 1s rise 1 fall 1 observe layer4 error-limit 1 on-error mark-down
+      server pod "shards-sketchlog-0.shards-peers.default.${SERVICE_DOMAIN-svc.cluster.local}:8000" resolvers cluster init-addr none check inter 1s rise 1 fall 1 observe layer4 error-limit 1 on-error mark-down
       # A request whose connection failed comes back to us, and waits like the rest.
       server requeue 127.0.0.1:8080 backup
 
@@ -333,9 +350,9 @@ data:
       # DNS may still give an address that another pod has taken, so check who answers.
       option httpchk GET /health
       http-check expect status 200
-      http-check expect hdr name x-sketchlog-pod value default/metrics-sketchlog-1
+      http-check expect hdr name x-sketchlog-pod value default/shards-sketchlog-1
       timeout check 10s
-      server pod "metrics-sketchlog-1.metrics-peers.default.${SERVICE_DOMAIN-svc.cluster.local}:8000" resolvers cluster init-addr none check inter 1s rise 1 fall 1 observe layer4 error-limit 1 on-error mark-down
+      server pod "shards-sketchlog-1.shards-peers.default.${SERVICE_DOMAIN-svc.cluster.local}:8000" resolvers cluster init-addr none check inter 1s rise 1 fall 1 observe layer4 error-limit 1 on-error mark-down
       # A request whose connection failed comes back to us, and waits like the rest.
       server requeue 127.0.0.1:8080 backup
 
@@ -345,9 +362,9 @@ data:
       # DNS may still give an address that another pod has taken, so check who answers.
       option httpchk GET /health
       http-check expect status 200
-      http-check expect hdr name x-sketchlog-pod value default/metrics-sketchlog-2
+      http-check expect hdr name x-sketchlog-pod value default/shards-sketchlog-2
       timeout check 10s
-      server pod "metrics-sketchlog-2.metrics-peers.default.${SERVICE_DOMAIN-svc.cluster.local}:8000" resolvers cluster init-addr none check inter 1s rise 1 fall 1 observe layer4 error-limit 1 on-error mark-down
+      server pod "shards-sketchlog-2.shards-peers.default.${SERVICE_DOMAIN-svc.cluster.local}:8000" resolvers cluster init-addr none check inter 1s rise 1 fall 1 observe layer4 error-limit 1 on-error mark-down
       # A request whose connection failed comes back to us, and waits like the rest.
       server requeue 127.0.0.1:8080 backup
   router.lua: |
@@ -467,11 +484,11 @@ kind: ConfigMap
 metadata:
   labels:
     app.kubernetes.io/component: router
-    app.kubernetes.io/instance: metrics
+    app.kubernetes.io/instance: shards
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
-    sketchlog-cluster: metrics
-  name: metrics-router
+    sketchlog-cluster: shards
+  name: shards-router
   namespace: default
 ---
 apiVersion: apps/v1
@@ -479,11 +496,11 @@ kind: Deployment
 metadata:
   labels:
     app.kubernetes.io/component: router
-    app.kubernetes.io/instance: metrics
+    app.kubernetes.io/instance: shards
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
-    sketchlog-cluster: metrics
-  name: metrics-router
+    sketchlog-cluster: shards
+  name: shards-router
   namespace: default
 spec:
   progressDeadlineSeconds: 2147483647
@@ -491,7 +508,7 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/component: router
-      app.kubernetes.io/instance: metrics
+      app.kubernetes.io/instance: shards
       sketchlog.io/workload: router
   strategy:
     rollingUpdate:
@@ -501,10 +518,10 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "60e26fdca1ef31f4"
+        sketchlog.io/config-hash: "3fbf1a644344e06d"
       labels:
         app.kubernetes.io/component: router
-        app.kubernetes.io/instance: metrics
+        app.kubernetes.io/instance: shards
         app.kubernetes.io/managed-by: sketchlog-operator
         app.kubernetes.io/name: sketchlog
         sketchlog.io/workload: router
@@ -574,7 +591,7 @@ spec:
         - labelSelector:
             matchLabels:
               app.kubernetes.io/component: router
-              app.kubernetes.io/instance: metrics
+              app.kubernetes.io/instance: shards
               sketchlog.io/workload: router
           matchLabelKeys:
             - pod-template-hash
@@ -583,5 +600,39 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
       volumes:
         - configMap:
-            name: metrics-router
+            name: shards-router
           name: config
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: shards
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: shards
+  name: shards-sketchlog
+  namespace: default
+spec:
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/instance: shards
+              app.kubernetes.io/managed-by: sketchlog-operator
+    - from:
+        - podSelector: {}
+      ports:
+        - port: 8000
+          protocol: TCP
+        - port: 7654
+          protocol: TCP
+        - port: 8080
+          protocol: TCP
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/instance: shards
+      app.kubernetes.io/managed-by: sketchlog-operator
+  policyTypes:
+    - Ingress

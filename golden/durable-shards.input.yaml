@@ -1,11 +1,12 @@
 apiVersion: sketchlog.io/v1alpha1
 kind: SketchLogCluster
 metadata:
-  name: metrics
+  name: shards
 spec:
   image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
   replicas: 3
-  sharding: {}
+  sharding: {rebalance: true}
+  networkPolicy: {}
   keepData: true
   maxStreams: 5000
   auth:

@@ -4,6 +4,7 @@ data:
   SKETCHLOG_MAX_STREAMS: "1000"
   SKETCHLOG_NAMESPACE_QUOTA_MB: "127"
   SKETCHLOG_NAMESPACE_TOKENS: "{\"\\u0000\\u2205\": [\"/\"]}"
+  SKETCHLOG_PEER_ADDRESS: "durable-sketchlog-{}.durable-peers.default.svc:7655"
   UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN: "5"
   alpha: "0.01"
   max_streams: "1000"
@@ -214,16 +215,24 @@ spec:
 ---
 apiVersion: v1
 data:
+  additions.py: |-
+    (templates/launcher/additions.py)
   bucket.py: |-
     (templates/launcher/bucket.py)
   control.py: |-
     (templates/launcher/control.py)
+  coordinator.py: |-
+    (templates/launcher/coordinator.py)
   database.py: |-
     (templates/launcher/database.py)
   faults.py: |-
     (templates/launcher/faults.py)
+  forwarding.py: |-
+    (templates/launcher/forwarding.py)
   freshness.py: |-
     (templates/launcher/freshness.py)
+  homes.py: |-
+    (templates/launcher/homes.py)
   launch.py: |-
     (templates/launcher/launch.py)
   layout.py: |-
@@ -232,6 +241,10 @@ data:
     (templates/launcher/makers.py)
   metrics.py: |-
     (templates/launcher/metrics.py)
+  mover.py: |-
+    (templates/launcher/mover.py)
+  peers.py: |-
+    (templates/launcher/peers.py)
   receipt.py: |-
     (templates/launcher/receipt.py)
   replicate.py: |-
@@ -240,8 +253,12 @@ data:
     (templates/launcher/replies.py)
   restore.py: |-
     (templates/launcher/restore.py)
+  rows.py: |-
+    (templates/launcher/rows.py)
   serve.py: |-
     (templates/launcher/serve.py)
+  shard.py: |-
+    (templates/launcher/shard.py)
   store.py: |-
     (templates/launcher/store.py)
   uploader.py: |-

@@ -52,26 +52,33 @@ func TestGolden(t *testing.T) {
 	}
 	for _, input := range inputs {
 		name := strings.TrimSuffix(input, ".input.yaml")
-		t.Run(name, func(t *testing.T) {
-			result := renderCase(name)
-			shortenLauncher(result)
-			var got bytes.Buffer
-			for _, warning := range result.Warnings {
-				fmt.Fprintf(&got, "# warning: %s\n", warning)
-			}
-			if err := result.WriteYAML(&got); err != nil {
-				t.Fatal(err)
-			}
-			if *update {
-				if err := os.WriteFile(name+".expected.yaml", got.Bytes(), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			}
-			if diff := cmp.Diff(string(must(os.ReadFile(name+".expected.yaml"))), got.String()); diff != "" {
-				t.Errorf("run `make golden` if this is meant (-expected +rendered):\n%s", diff)
-			}
-		})
+		t.Run(name, func(t *testing.T) { checkGolden(t, name+".expected.yaml", renderCase(name)) })
 	}
+}
+
+func checkGolden(t *testing.T, path string, result render.Result) {
+	shortenLauncher(result)
+	var got bytes.Buffer
+	for _, warning := range result.Warnings {
+		fmt.Fprintf(&got, "# warning: %s\n", warning)
+	}
+	if err := result.WriteYAML(&got); err != nil {
+		t.Fatal(err)
+	}
+	if *update {
+		if err := os.WriteFile(path, got.Bytes(), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if diff := cmp.Diff(string(must(os.ReadFile(path))), got.String()); diff != "" {
+		t.Errorf("run `make golden` if this is meant (-expected +rendered):\n%s", diff)
+	}
+}
+
+func TestTheChildrenDuringAMove(t *testing.T) {
+	cluster := must(crds.Read([]string{"durable-shards.input.yaml"}, crds.ReadOptions{}))[0].Cluster
+	result := must(render.During(cluster, crds.Move{From: 2, To: 3, Step: crds.StepMoving}))
+	checkGolden(t, "moving/durable-shards.yaml", result)
 }
 
 // The files in released/ are never rewritten. If this fails, upgrading the operator would restart

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/diff"
@@ -16,6 +17,7 @@ import (
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
 	"sketchlog.io/operator/reconcile/internal/syncer"
+	"sketchlog.io/operator/render"
 )
 
 // Diff is what reconciling one cluster would do.
@@ -158,6 +160,13 @@ func fieldsOf(change plan.ClaimChange) (changes []Change) {
 	after.SetLabels(change.Labels)
 	if claim.CommonLabels == change.CommonLabels { // someone has edited them, or the claim was made by hand
 		before.SetLabels(map[string]string{})
+	}
+	if change.ShardsLabel != claim.ShardsLabel {
+		for object, value := range map[*unstructured.Unstructured]string{before: claim.ShardsLabel, after: change.ShardsLabel} {
+			if value != "" {
+				object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{render.ShardsKey: value}))
+			}
+		}
 	}
 	for _, change := range diff.Compare(before, after) {
 		if change.Path != "metadata.labels" { // an empty mapping

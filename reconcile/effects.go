@@ -7,8 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/guard"
 	"sketchlog.io/operator/reconcile/internal/plan"
+	"sketchlog.io/operator/reconcile/internal/reshard"
 	"sketchlog.io/operator/render"
 )
 
@@ -41,6 +43,9 @@ func effectsOf(p plan.Plan, step plan.Step) (restarts int32, lines []string) {
 			say("clients stay on the old servers until the new ones are up")
 		}
 	}
+	if step.Wanted() && step.Row.RunsServers {
+		lines = append(lines, moveLines(p.Observed.Cluster.Status.Accepted.Move, p.Target.Move())...)
+	}
 	for _, verdict := range p.Verdicts(step) {
 		restarts, lines = restarts+verdict.Restarted, append(lines, verdict.Consequences()...)
 	}
@@ -48,6 +53,24 @@ func effectsOf(p plan.Plan, step plan.Step) (restarts int32, lines []string) {
 		say("adopted in place; deleting the cluster will delete it")
 	}
 	return restarts, lines
+}
+
+func moveLines(underWay, move crds.Move) (lines []string) {
+	switch {
+	case move.Step == "":
+		return nil
+	case underWay.Step != "" && move.To == underWay.From:
+		return []string{"cancels the resharding " + reshard.Describe(underWay) + "; any streams that have moved go back"}
+	case underWay.Step != "" && move.To != underWay.To:
+		lines = append(lines, "waits until the resharding "+reshard.Describe(underWay)+" has ended")
+		move.From = underWay.To
+	case move.From == move.To:
+		return []string{"takes up the number of shards that the saved streams have; no stream moves"}
+	}
+	if max(move.From, move.To) == 1 {
+		return append(lines, "reshards "+reshard.Describe(move)+"; no stream moves")
+	}
+	return append(lines, "reshards "+reshard.Describe(move)+" while the servers run; requests for a stream that moves will wait, usually for a few seconds")
 }
 
 // restoreSource reads spec.restoreFrom back from the servers' ConfigMap.

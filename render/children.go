@@ -27,6 +27,7 @@ const (
 	RolePeers         Role = "peers"          // the StatefulSet's headless Service
 	RoleFiles         Role = "files"          // a ConfigMap of scripts or configuration that pods mount
 	RoleRouter        Role = "router"         // the Deployment in front of shards
+	RoleMover         Role = "mover"          // the Deployment that starts a move to another number of shards
 	RoleBudget        Role = "budget"         // the PodDisruptionBudget
 	RoleNetworkPolicy Role = "network-policy" // limits who can reach the pods
 	RolePublisher     Role = "publisher"      // lets in clients from outside Kubernetes
@@ -70,6 +71,7 @@ var children = []Child{
 	row[corev1.ConfigMap](core, "configmaps", Child{Role: RoleFiles, template: "scripts.yaml", Suffix: "-scripts", wanted: hasScripts, PruneAfterRollout: true}),
 	row[corev1.ConfigMap](core, "configmaps", Child{Role: RoleFiles, template: "router-config.yaml", Suffix: "-router", wanted: sharded, PruneAfterRollout: true}),
 	row[appsv1.Deployment](apps, "deployments", Child{Role: RoleRouter, template: "router.yaml", Suffix: "-router", wanted: sharded, PruneAfterRollout: true}),
+	row[appsv1.Deployment](apps, "deployments", Child{Role: RoleMover, template: "mover.yaml", Suffix: "-mover", wanted: onlyDuringMoves}),
 
 	optional[policyv1.PodDisruptionBudget](policy, "poddisruptionbudgets", RoleBudget, "disruptionBudget", func(s crds.Spec) bool { return s.DisruptionBudget != nil }),
 	optional[networkingv1.NetworkPolicy](networking, "networkpolicies", RoleNetworkPolicy, "networkPolicy", func(s crds.Spec) bool { return s.NetworkPolicy != nil }),
@@ -93,6 +95,7 @@ func optional[T any](api schema.GroupVersion, resource string, role Role, field 
 }
 
 func always(crds.Spec) bool          { return true }
+func onlyDuringMoves(crds.Spec) bool { return false }
 func stateless(spec crds.Spec) bool  { return !spec.Stateful() }
 func hasScripts(spec crds.Spec) bool { return preloads(spec) || spec.Durable() }
 func sharded(spec crds.Spec) bool    { return spec.Sharding != nil }
@@ -103,5 +106,11 @@ func Children() []Child { return slices.Clone(children) }
 // Name returns the child's name in the cluster of the given name.
 func (c Child) Name(cluster string) string { return cluster + c.Suffix }
 
+func childOf(template string) Child {
+	return children[slices.IndexFunc(children, func(c Child) bool { return c.template == template })]
+}
+
 // IsWorkload reports whether the child runs pods.
-func (c Child) IsWorkload() bool { return c.Role == RoleServers || c.Role == RoleRouter }
+func (c Child) IsWorkload() bool {
+	return c.Role == RoleServers || c.Role == RoleRouter || c.Role == RoleMover
+}

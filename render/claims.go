@@ -9,6 +9,9 @@ import (
 // number of shards over which the streams are spread.
 const ShardsKey = "sketchlog.io/shards"
 
+// Retired is the value of the label [ShardsKey] on a claim whose streams have all moved to other shards.
+const Retired = "retired"
+
 var claimName = regexp.MustCompile(`^data-(.+)-sketchlog-(0|[1-9][0-9]{0,8})$`)
 
 // ParseClaimName returns the cluster and the pod that would mount a PersistentVolumeClaim of this

@@ -35,12 +35,15 @@ type Result struct {
 
 // Render validates a cluster, fills in its defaults and returns its objects. A cluster that names
 // no namespace is in "default".
-func Render(cluster *crds.SketchLogCluster) (Result, error) {
+func Render(cluster *crds.SketchLogCluster) (Result, error) { return During(cluster, crds.Move{}) }
+
+// During is [Render] for a cluster at one step of a move to another number of shards.
+func During(cluster *crds.SketchLogCluster, move crds.Move) (Result, error) {
 	cluster, err := cluster.Complete()
 	if err != nil {
 		return Result{}, err
 	}
-	spec, values := cluster.Spec, newValues(cluster)
+	spec, values := cluster.Spec, newValues(cluster, move)
 	var all []rendered
 	for _, child := range children {
 		if child.wanted(spec) {
@@ -57,6 +60,15 @@ func Render(cluster *crds.SketchLogCluster) (Result, error) {
 	}
 	if err := applyPatches(cluster, all); err != nil {
 		return Result{}, err
+	}
+
+	if hasMover(move) && spec.Sharding != nil {
+		values.Mover = newMover(spec, move, workload.object)
+		mover, err := childOf("mover.yaml").render(*values)
+		if err != nil {
+			return Result{}, err
+		}
+		all = append(all, mover)
 	}
 
 	result := Result{Servers: ServersOf(workload.object, spec.MaxStreams)}
@@ -94,7 +106,9 @@ func (c Child) Render(cluster *crds.SketchLogCluster) (*unstructured.Unstructure
 	if err != nil {
 		return nil, err
 	}
-	one, err := c.render(*newValues(cluster))
+	values := newValues(cluster, crds.Move{})
+	values.Mover = &mover{Image: cluster.Spec.Image, PullPolicy: values.PullPolicy}
+	one, err := c.render(*values)
 	if err == nil {
 		addCommonMetadata(one, cluster.Spec)
 	}

@@ -22,13 +22,16 @@ var defaultRouterResources = crds.Resources{
 	Limits:   corev1.ResourceList{"memory": resource.MustParse("128Mi")},
 }
 
+// placementFields say where a cluster's pods can run.
+var placementFields = []string{"imagePullSecrets", "nodeSelector", "priorityClassName", "tolerations"}
+
 // router is the HAProxy in front of a sharded cluster.
 type router struct {
 	Replicas   int32
 	Image      string
 	PullPolicy corev1.PullPolicy
 	Resources  amounts
-	// Placement is the part of podTemplate's spec that says where the cluster's pods can run.
+	// Placement has the placementFields of podTemplate.
 	Placement map[string]any
 	Shards    []shard
 }
@@ -44,13 +47,13 @@ func newRouter(v *values) *router {
 	r := &router{Image: cmp.Or(sharding.RouterImage, defaultRouterImage), Resources: amountsOr(sharding.RouterResources, defaultRouterResources), Placement: map[string]any{}}
 	r.PullPolicy = podpatch.PullPolicy(r.Image)
 	pod, _ := v.Spec.PodTemplate["spec"].(map[string]any)
-	for _, field := range []string{"imagePullSecrets", "nodeSelector", "priorityClassName", "tolerations"} {
+	for _, field := range placementFields {
 		if value := pod[field]; value != nil {
 			r.Placement[field] = value
 		}
 	}
 	podpatch.DropDirectives(r.Placement)
-	for ordinal := range *v.Spec.Replicas {
+	for ordinal := range v.Counts.Routed {
 		pod := v.podName(int(ordinal))
 		r.Replicas = routerReplicas // with no shards, no router either
 		r.Shards = append(r.Shards, shard{Name: fmt.Sprint("shard-", ordinal), Host: v.host(pod), Pod: v.Namespace + "/" + pod})

@@ -36,7 +36,7 @@ const (
 type Servers struct {
 	Topology Topology
 	Replicas int32
-	// Shards is 0 without sharding. It differs from Replicas only if someone has scaled the workload by hand.
+	// Shards is 0 without sharding. It differs from Replicas only during a move, or if someone has scaled the workload by hand.
 	Shards  int32
 	Storage Storage
 	// Location is equal for servers that read the same saved streams. It is empty for the usual place on a volume.

@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,6 +32,8 @@ type values struct {
 	Mesh       *mesh
 	Router     *router
 	Launcher   *launcher
+	Mover      *mover
+	Counts     counts
 	Backup     *backup
 	// Scripts is set if the servers mount the ConfigMap of that name.
 	Scripts             bool
@@ -78,13 +79,14 @@ type launcher struct {
 	Files   map[string]string
 }
 
-func newValues(cluster *crds.SketchLogCluster) *values {
+func newValues(cluster *crds.SketchLogCluster, move crds.Move) *values {
 	spec := cluster.Spec
 	v := &values{
 		Cluster:      cluster.Name,
 		Namespace:    cmp.Or(cluster.Namespace, "default"),
 		GraceSeconds: graceSeconds(spec, secondsToSave(spec)),
 		Spec:         spec,
+		Counts:       countsOf(spec, move),
 		Alpha:        strconv.FormatFloat(spec.Alpha, 'f', -1, 64),
 		QuotaMiB:     streamsMiB(spec.MaxStreams),
 		PullPolicy:   podpatch.PullPolicy(spec.Image),
@@ -117,8 +119,11 @@ func newValues(cluster *crds.SketchLogCluster) *values {
 }
 
 // NameOf returns the name of the child that another template makes.
-func (v *values) NameOf(template string) string {
-	return children[slices.IndexFunc(children, func(c Child) bool { return c.template == template })].Name(v.Cluster)
+func (v *values) NameOf(template string) string { return childOf(template).Name(v.Cluster) }
+
+// PeerAddress is where a launcher finds the shard whose number it puts for the braces.
+func (v *values) PeerAddress() string {
+	return v.host(v.NameOf("statefulset.yaml")+"-{}") + ".svc:7655"
 }
 
 func (v *values) podName(ordinal int) string {

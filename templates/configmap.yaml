@@ -19,9 +19,15 @@ data:
   # or cookie can carry this one, so a server whose token is empty refuses everyone instead.
   SKETCHLOG_NAMESPACE_TOKENS: '{"\u0000\u2205": ["/"]}'
   {{- end }}
+  {{- if .Launcher }}
+  SKETCHLOG_PEER_ADDRESS: {{ quote .PeerAddress }}
+  {{- end }}
   {{- if and .Launcher .Router }}
   # The launcher refuses a file that was written with another number.
-  SKETCHLOG_SHARDS: {{ len .Router.Shards | quote }}
+  SKETCHLOG_SHARDS: {{ quote .Counts.Routed }}
+  {{- if ne .Counts.Other .Counts.Routed }}
+  SKETCHLOG_OTHER_SHARDS: {{ quote .Counts.Other }}
+  {{- end }}
   {{- end }}
   {{- with .Spec.RestoreFrom }}
   SKETCHLOG_RESTORE_URL: {{ quote $.Backup.RestoreURL }}

@@ -18,7 +18,13 @@ app.kubernetes.io/component: router
 sketchlog.io/workload: router
 {{- end }}
 
-{{- /* The labels that select the servers and the routers alike. */ -}}
+{{- define "moverSelector" -}}
+app.kubernetes.io/instance: {{ quote .Cluster }}
+app.kubernetes.io/component: mover
+sketchlog.io/workload: mover
+{{- end }}
+
+{{- /* The labels that select all of a cluster's pods. */ -}}
 {{- define "allPodsSelector" -}}
 app.kubernetes.io/managed-by: sketchlog-operator
 app.kubernetes.io/instance: {{ quote .Cluster }}

@@ -22,3 +22,12 @@ spec:
     {{- else }}
     - from: [{podSelector: {}}]
     {{- end }}
+    {{- if .Launcher }}
+      # Every port but the launcher's, on which the shards hand each other streams.
+      ports:
+        - {port: {{ .Spec.ContainerPort }}, protocol: TCP}
+        - {port: 7654, protocol: TCP}
+        {{- if and .Router (ne .Spec.ContainerPort 8080) }}
+        - {port: 8080, protocol: TCP}
+        {{- end }}
+    {{- end }}

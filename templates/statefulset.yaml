@@ -12,7 +12,7 @@ metadata:
   annotations: {sketchlog.io/gossip: tuned}
   {{- end }}
 spec:
-  replicas: {{ .Spec.Replicas }}
+  replicas: {{ .Counts.Servers }}
   serviceName: {{ .NameOf "service-peers.yaml" | quote }}
   # OrderedReady would wait for a broken pod for ever, even after its spec is mended.
   podManagementPolicy: Parallel

@@ -1,64 +1,45 @@
-"""A port on loopback through which restore adds streams: one JSON request a line, one answer a line."""
+"""Answers the calls of peers.py. No Service has this port, and it needs the token that can do everything anyway."""
 
 import asyncio
-import base64
 import hmac
-import json
 import os
-from typing import Any
+from collections.abc import Awaitable, Callable
 
-from database import UNKNOWN
+import peers
 from faults import Fault
-from store import Store, encode
+from layout import ORDINAL
+from peers import Json
 
-Json = dict[str, Any]
+Operation = Callable[..., Awaitable[Json]]
 
 PORT = int(os.environ.get("SKETCHLOG_CONTROL_PORT", "7655"))
 
 
-async def listen(store: Store) -> asyncio.Server:
+async def listen(operations: list[Operation], is_stopping: Callable[[], bool]) -> asyncio.Server:
+    by_name = {operation.__name__: operation for operation in operations}
+
+    def refusal(greeting: Json) -> str:
+        if not hmac.compare_digest(str(greeting.get("token")).encode(), peers.TOKEN.encode()):
+            return "the token is wrong; if its Secret has changed, restart the servers"
+        if greeting.get("to", peers.address(ORDINAL)) != peers.address(ORDINAL):
+            return "another pod has that address now"
+        return "it is stopping" if is_stopping() else ""
+
+    async def answer(call: Json) -> Json:
+        try:
+            return await by_name[call["operation"]](**call["arguments"])
+        except Fault as fault:
+            return {"error": str(fault), "status": fault.status}
+
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
-            while line := await reader.readline():
-                writer.write(json.dumps(await answer(store, json.loads(line))).encode() + b"\n")
-                await writer.drain()
-        except (OSError, ValueError):
+            error = refusal(await asyncio.wait_for(peers.receive(reader, limit=65536), 10))
+            await peers.send(writer, {"error": error} if error else {})
+            if not error:
+                await peers.send(writer, await answer(await peers.receive(reader)))
+        except (OSError, EOFError, ValueError):
             pass  # the caller has gone, or is none of ours
         finally:
             writer.close()
 
-    return await asyncio.start_server(serve, "127.0.0.1", PORT, limit=64 << 20)
-
-
-async def answer(store: Store, request: Json) -> Json:
-    if not hmac.compare_digest(str(request.get("token")).encode(), os.environ.get("SKETCHLOG_AUTH_TOKEN", "").encode()):
-        return {"error": "the token is wrong"}
-    try:
-        return {"added": await add(store, request["streams"])}
-    except Fault as fault:
-        return {"error": str(fault)}
-
-
-async def add(store: Store, streams: list[Json]) -> list[bool]:
-    """Adds each stream's events, unless it has them already. Its origins say so, and change in the same transaction."""
-    await store.commit()
-    database, added = store.database, []
-    with store.writing():
-        for stream in streams:
-            key, payload, origins = (stream["namespace"], stream["id"]), base64.b64decode(stream["payload"]), set(stream["origins"])
-            before, known = database.payload(key), database.origins(key)
-            added.append(known.isdisjoint(origins - {UNKNOWN}))
-            if not added[-1]:
-                continue
-            if before is not None:
-                merged = store.decode(key, before)
-                try:
-                    merged.merge(store.decode(key, payload))
-                except (ValueError, OverflowError, RuntimeError) as error:
-                    raise Fault(f"stream {key[1]!r} in namespace {key[0]!r} cannot take the backup's events: {error}") from error
-                payload = encode(merged)
-            database.put(key, payload)
-            database.add_origins(key, origins)
-    for stream in streams:
-        await store.forget((stream["namespace"], stream["id"]))
-    return added
+    return await asyncio.start_server(serve, None, PORT)

@@ -40,7 +40,9 @@ class Database:
     def __init__(self, path: str) -> None:
         self.path = path
         self._connection: sqlite3.Connection | None = None
-        self._checked = self._reopen = False
+        self._checked = self._claimed = self._reopen = False
+        # During a move, this collects the streams whose rows are written or deleted.
+        self.changed: set[Key] | None = None
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._translating_errors():
@@ -58,6 +60,7 @@ class Database:
         return rows[0][0] if rows else None
 
     def put(self, key: Key, payload: bytes) -> None:
+        self._note(key)
         self.query(
             "INSERT INTO sketchlog_streams VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET payload = excluded.payload",
             *key, payload, time.time(),
@@ -67,6 +70,7 @@ class Database:
         return bool(self.query(f"SELECT 1 FROM sketchlog_streams WHERE {IS_STREAM}", *key))
 
     def delete(self, key: Key) -> None:
+        self._note(key)
         self.query(f"DELETE FROM sketchlog_streams WHERE {IS_STREAM}", *key)
 
     def origins(self, key: Key) -> set[str]:
@@ -83,9 +87,16 @@ class Database:
             WHERE (namespace, stream_id) IN (SELECT namespace, stream_id FROM sketchlog_streams EXCEPT SELECT namespace, stream_id FROM operator_origins)""",
             UNKNOWN)
 
+    def state(self) -> dict[str, Any]:
+        return dict(self.query("SELECT name, value FROM operator_state"))
+
     def set_state(self, **values: object) -> None:
+        """None removes a value."""
         for name, value in values.items():
-            self.query("INSERT OR REPLACE INTO operator_state VALUES (?, ?)", name, value)
+            if value is None:
+                self.query("DELETE FROM operator_state WHERE name = ?", name)
+            else:
+                self.query("INSERT OR REPLACE INTO operator_state VALUES (?, ?)", name, value)
 
     def check_file(self) -> None:
         """Stops the pod if the file is damaged, another's, or gone. SQLite would go on writing to one that someone has deleted."""
@@ -107,6 +118,10 @@ class Database:
                 self._connection.close()
         self._connection.close()
         self._connection = None
+
+    def _note(self, key: Key) -> None:
+        if self.changed is not None:
+            self.changed.add(key)
 
     def _open(self) -> sqlite3.Connection:
         if self._reopen:
@@ -132,11 +147,13 @@ class Database:
         with self.transaction():
             for statement in SCHEMA:
                 self.query(statement)
-            self._claim()
+            if not self._claimed:
+                self._claim()
+        self._claimed = True
 
     def _claim(self) -> None:
         """Records whose file this is, or stops the pod if it is another's."""
-        state = dict(self.query("SELECT name, value FROM operator_state"))
+        state = self.state()
         if state.get("version", VERSION) > VERSION:
             stop("UnsupportedImage", f"{self.path} was written by a newer operator; upgrade the operator")
         if "shards" in state:

@@ -13,6 +13,8 @@ ORDINAL = int(os.environ.get("SKETCHLOG_SHARD", "0").rpartition("-")[2])
 # A server without sharding is shard 0 of 1, since any stream may be on it.
 SHARD = ORDINAL if "SKETCHLOG_SHARDS" in os.environ else 0
 SHARDS = int(os.environ.get("SKETCHLOG_SHARDS", "1"))
+# During a move, the files may have either of two numbers.
+NUMBERS = {SHARDS, int(os.environ.get("SKETCHLOG_OTHER_SHARDS", SHARDS))}
 
 
 def home(stream_id: str, shards: int) -> int:
@@ -21,7 +23,7 @@ def home(stream_id: str, shards: int) -> int:
 
 
 def check_ordinal() -> None:
-    if SHARD >= SHARDS:
+    if SHARD >= max(NUMBERS):
         stop("WrongShard", f"this pod would be shard {SHARD} of {SHARDS}; scale the SketchLogCluster, not its StatefulSet")
 
 
@@ -33,6 +35,11 @@ def check_owner(state: dict[str, Any], holder: str) -> None:
 
 
 def check_number(state: dict[str, Any], holder: str) -> None:
+    shard, shards = state["shard"], state["moving_to"] if "decided" in state else state["shards"]
+    # Only shard 0 knows how a move that was cut off has ended. A retired shard's file fits any that is being added.
+    is_undecided, is_retired = shard > 0 and "move" in state, shard >= shards and "move" not in state
+    if shards in NUMBERS or is_undecided and state["moving_to"] in NUMBERS or is_retired and SHARD >= min(NUMBERS):
+        return
     # The operator reads the number at the end of the message, and lets that edit through.
-    if (shards := state["shards"]) != SHARDS:
-        stop("WrongShard", f"{holder} is that of shard {state['shard']} of {shards}, but this cluster has {SHARDS}; with spec.sharding, set spec.replicas to {shards}")
+    what = f"shard {shard}, which was retired when there came to be {shards}" if is_retired else f"shard {shard} of {shards}"
+    stop("WrongShard", f"{holder} is that of {what}, but this cluster has {SHARDS}; with spec.sharding, set spec.replicas to {shards}")

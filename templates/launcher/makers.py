@@ -2,7 +2,7 @@
 
 import functools
 import importlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -21,6 +21,7 @@ NEEDED = {
         "storage_backend",
         "registry.storage",
         "registry.max_streams",
+        "registry.get",
         "registry.get_or_create",
         "registry.delete",
         "PEERS",
@@ -53,20 +54,26 @@ class Server:
         self._registry = self._module.registry
         self._lifespan = self._module.app.router.lifespan_context
         self.max_streams: int = self._registry.max_streams
+        self.app: ASGIApp = self._module.app
         self.metrics: Any = self._module.REGISTRY
 
-    def use_storage(self, storage: Any) -> None:
-        """Takes an object with the methods of the server's StorageBackend, and also will_change."""
+    def use_storage(self, storage: Any, admit: Callable[[Key], Awaitable[bool]]) -> None:
+        """storage has the methods of the server's StorageBackend, and also will_change. admit is asked before a handler gets a stream."""
         self._module.storage_backend = self._registry.storage = storage
-        get_or_create = self._registry.get_or_create
+        get, get_or_create = self._registry.get, self._registry.get_or_create
+
+        # A DELETE calls this too, and deletes the stream before anything else can run.
+        async def reading(namespace: str, stream_id: str) -> Stream | None:
+            return await get(namespace, stream_id) if await admit((namespace, stream_id)) else None
 
         # Only handlers that change a stream call this, and they change it before their next await.
-        async def noting(namespace: str, stream_id: str) -> Stream:
+        async def changing(namespace: str, stream_id: str) -> Stream:
+            await admit((namespace, stream_id))
             stream = await get_or_create(namespace, stream_id)
             storage.will_change((namespace, stream_id), stream)
             return stream
 
-        self._registry.get_or_create = noting
+        self._registry.get, self._registry.get_or_create = reading, changing
 
     def wrap_handlers(self, wrap: Callable[[ASGIApp], ASGIApp]) -> None:
         """Puts a middleware inside the server's own, so that those check the token first, and count our answers."""

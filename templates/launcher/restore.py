@@ -50,10 +50,11 @@ def fill_claim() -> None:
     receipt = Receipt(transaction=bucket.position(OWN, PATIENCE).newest)
     started, state = datetime.now(UTC).timestamp(), download(OWN) if receipt.transaction else None
     notes = {"cluster_uid": CLUSTER_UID}
-    # restoreFrom is for a new cluster, and counts once. After that, the cluster's own copy is the newer one.
-    if state is not None and (not SOURCE or state.get("cluster_uid") == CLUSTER_UID or state.get("restored_from") == SOURCE_NAME):
+    if state is not None and comes_before_source(state):
         layout.check_owner(state, f"the copy at {OWN}")
         receipt.through = started
+    elif is_being_added():  # it gets its streams from the other shards
+        empty_staging()
     elif SOURCE:
         download_source()
         notes["restored_from"] = SOURCE_NAME
@@ -72,6 +73,22 @@ def fill_claim() -> None:
             os.remove(PATH + suffix)
     os.rename(STAGED, PATH)
     shutil.rmtree(STAGING)
+
+
+def comes_before_source(own_copy: dict[str, Any]) -> bool:
+    """restoreFrom is for a new cluster, and counts once. After that, the cluster's own copy is the newer one."""
+    return not SOURCE or own_copy.get("cluster_uid") == CLUSTER_UID or own_copy.get("restored_from") == SOURCE_NAME
+
+
+def is_being_added() -> bool:
+    if layout.SHARD < min(layout.NUMBERS):
+        return False
+    if not SOURCE:
+        return True
+    # The number may have been raised to that of the source, which then has streams for this shard.
+    if (first := download(f"{bucket.CLUSTER}/0")) is None or not comes_before_source(first):
+        first = download(f"{SOURCE}/0", TIME)
+    return first is not None and layout.SHARD >= first["shards"]
 
 
 def download_source() -> None:

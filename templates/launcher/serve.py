@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from typing import Any
 
 import control
@@ -13,10 +13,15 @@ import layout
 import makers
 import metrics
 import uvicorn
+from additions import Additions
+from coordinator import Coordinator
 from database import Database
 from faults import stop
+from forwarding import Forwarded
+from homes import Homes
 from layout import PATH
 from replies import Replies
+from shard import Shard
 from store import Store
 
 # A router checks its shards once a second, and must have noticed before this one closes its port.
@@ -33,21 +38,35 @@ def main() -> None:
     del os.environ["SKETCHLOG_DB_URI"]  # so that the server sets up no storage of its own
     server = makers.Server()
     store = Store(Database(PATH), server)
-    server.use_storage(store)
+    homes = Homes()
+    server.use_storage(store, homes.admit)
     metrics.export(server, store)
-    replies = Replies(store)
+    replies, shard = Replies(store, homes), Shard(store, homes)
     server.wrap_handlers(replies.around)
+    operations: list[control.Operation] = [Additions(store, homes).add_streams, Forwarded(server.app).serve_forwarded, Coordinator(shard).reshard]
+    operations += [shard.describe, shard.begin, shard.copy, shard.take_rows, shard.freeze, shard.secure]
 
     @asynccontextmanager
     async def lifespan(_: Any) -> AsyncIterator[None]:
         if "SKETCHLOG_SHARD" in os.environ:
             drain_before_stopping(replies)
-        async with server.running(), await control.listen(store):
-            yield
+        async with server.running():
+            shard.load()
+            moving = asyncio.create_task(shard.run())
+            moving.add_done_callback(stop_if_failed)
+            with closing(await control.listen(operations, lambda: replies.draining)):
+                yield
+            moving.cancel()
 
     # uvicorn's own command line, so that its UVICORN_* variables still count. An empty host is IPv4 and IPv6.
     app = server.expose_with(lifespan)
     uvicorn.main([app, "--host", "", "--port", os.environ.get("SKETCHLOG_PORT", "8000"), "--workers", "1"])
+
+
+def stop_if_failed(task: asyncio.Task[None]) -> None:
+    """Requests could otherwise wait for it for ever. A restart takes the move up again."""
+    if not task.cancelled():
+        stop("InternalError", repr(task.exception()))
 
 
 def drain_before_stopping(replies: Replies) -> None:

@@ -50,6 +50,7 @@ class Request:
     """What a request has done so far."""
 
     deletes: bool
+    stream_id: str = ""  # the first that it has asked for, which is the one that it was routed by
     changes: list[Change] = field(default_factory=list)
     # The server loads a stream twice for a write, and the second time can be spared.
     loaded: Loaded | None = None
@@ -179,7 +180,7 @@ class Store:
             if self.fault is not None and time.monotonic() >= self._unready_until:
                 with self.database.transaction():
                     self.database.mark_unknown_origins()
-                    self.database.set_state(checked=time.time(), **{"cluster_uid": CLUSTER_UID} if CLUSTER_UID else {})
+                    self.database.set_state(checked=time.time(), cluster_uid=CLUSTER_UID or None)
                 self.fault = None
         except Unwritable as fault:
             self.fault = fault

@@ -211,7 +211,7 @@ func TestAPodRefusesAnotherShardsFile(t *testing.T) {
 	w.Kubectl("", "delete", "slc", "c", "--cascade=foreground")
 	w.Kubectl("", "label", "pvc", "--all", "--overwrite", "sketchlog.io/shards=4")
 	w.Apply("c", spec(4))
-	w.Await("c", crds.PhaseError, "WrongShard", "of 3, but this pod is", "of 4")
+	w.Await("c", crds.PhaseError, "WrongShard", "of 3, but this cluster has 4", "set spec.replicas to 3")
 
 	w.Kubectl("", "delete", "slc", "c", "--cascade=foreground")
 	w.Kubectl("", "delete", "pvc", "data-c-sketchlog-3")

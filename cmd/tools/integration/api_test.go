@@ -119,6 +119,7 @@ func TestUnsafeCombinationsAreRefusedInTheSameWords(t *testing.T) {
 		{"c", "{" + durable + ", containerPort: 7655}"},
 		{"c", "{" + volume + `, backup: {url: "s3://b"}}`},
 		{"c", "{" + durable + ", restoreFrom: {}}"},
+		{"c", "{" + volume + ", " + rebalance + "}"},
 		{"c", "{disruptionBudget: {minAvailable: 1, maxUnavailable: 1}}"},
 		{strings.Repeat("a", 43), "{" + mesh + "}"},
 	} {

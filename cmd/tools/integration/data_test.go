@@ -71,7 +71,7 @@ func TestKeepDataWithAMeshOnVolumes(t *testing.T) {
 	r.expectText(r.diff("{keepData: true, replicas: 3, "+stored+"}").String(), "all stop at once", "saved and loaded again\n")
 
 	r.proxy.take()
-	if status := r.ready("{keepData: true, replicas: 3, " + image + ", " + stored + "}"); len(status.Warnings) > 0 {
+	if status := r.ready("{keepData: true, replicas: 3, " + image + ", " + stored + "}"); len(status.Warnings) != 1 || !strings.Contains(status.Warnings[0], "without spec.storage.durable") {
 		t.Error(status.Warnings)
 	}
 	r.expectText(fmt.Sprint(childWrites(r.proxy.take())), "DELETE pods/c-sketchlog-2 PATCH statefulsets/c-sketchlog")
@@ -174,4 +174,28 @@ func TestWithNoRightToClaimsTheOperatorIsReadyAndQuiet(t *testing.T) {
 	r.useRole()
 	r.AwaitReady("d")
 	r.awaitWarning("until bound")
+}
+
+func TestDiffSaysWhatABackupChanges(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	spec := func(more string) string { return "{" + image + ", " + durable + ", keepData: true, " + more + "}" }
+	backup, copies := "backup: {url: s3://b/p, secretName: s}", "s3://b/p/"+r.Namespace
+	r.expectText(r.diff(spec(backup+", restoreFrom: {cluster: old}")).String(), "empty claims will be filled from "+copies+"/old")
+	r.ready(spec(""))
+	r.expectText(r.diff(spec(backup)).String(), "each server will be copied to "+copies+"/c", "restarts 1 pod; every accepted event is on the volume")
+	r.ready(spec(backup))
+	r.expectText(r.diff(spec("")).String(), "ends the backup: a lost claim will lose its streams")
+	r.expectText(r.diff(spec("backup: {url: s3://other, secretName: s}")).String(), "starts new copies at s3://other/", "no longer restored from")
+	restoring := r.diff(spec(backup + `, restoreFrom: {time: "2026-01-31T12:00:00Z"}`)).String()
+	if r.expectText(restoring, "no stream changes", "as it was at 2026-01-31T12:00:00Z"); strings.Contains(restoring, "restarts 1") {
+		t.Error(restoring)
+	}
+
+	// With its claim deleted, the pod may restart only for as long as it would restore itself.
+	r.Delete("pvc/data-c-sketchlog-0", metav1.DeletePropagationBackground)
+	r.Await("c", crds.PhasePending, "ClaimTerminating", "restores itself from the bucket")
+	if kept, ended := r.diff(spec(backup+", maxStreams: 5")), r.diff(spec("")); kept.Reason != "" || ended.Reason != "WouldLoseData" {
+		t.Errorf("with the backup:\n%s\nwithout it:\n%s", kept, ended)
+	}
 }

@@ -149,10 +149,13 @@ func randomSpec(random *rand.Rand, spec map[string]string) map[string]string {
 
 const durable = "storage: {volume: {size: 1Gi}, durable: true}"
 
-// withoutClashes gives up durable where another field rules it out.
+// withoutClashes gives up durable and rebalance where another field rules them out.
 func withoutClashes(spec map[string]string) map[string]string {
 	if spec["storage"] == durable && (spec["mesh"] != "" || strings.Contains(spec["podTemplate"], "readinessProbe")) {
 		spec["storage"] = volume
+	}
+	if spec["sharding"] == rebalance && spec["storage"] != durable {
+		spec["sharding"] = "sharding: {}"
 	}
 	return spec
 }

@@ -257,7 +257,7 @@ func TestATerminatingClaimCountsAsLost(t *testing.T) {
 	r.Await("c", crds.PhasePending, "ClaimTerminating", claim)
 	r.expectArgo(r.Get(cluster), "Degraded", "ClaimTerminating")
 	stdout, _ := r.run(0, "", r.connected("status c -n "+r.Namespace))
-	r.expectText(stdout, claim+"   Terminating", "Cure: Take a backup")
+	r.expectText(stdout, claim+"   Terminating", "take a backup while the pod runs")
 
 	r.expectHeld(upgrade, "WouldLoseData", "PersistentVolumeClaim has been deleted")
 	if text := r.diff(upgrade).String(); strings.Contains(text, "saved") {

@@ -16,15 +16,16 @@ import (
 
 // shape is how a workload runs its servers.
 type shape struct {
-	replicas, maxStreams  int
-	mesh, sharded, volume bool
+	replicas, maxStreams           int
+	mesh, sharded, volume, durable bool
 }
 
 func (m *model) shapeOf(name string, workload *unstructured.Unstructured) (s shape) {
 	variables := scene.Field(workload, `.spec.template.spec.containers[*].env[*].name`)
 	s.replicas, _ = strconv.Atoi(scene.Field(workload, ".spec.replicas"))
 	s.maxStreams, _ = strconv.Atoi(scene.Field(m.Find("configmap/"+name+"-config"), ".data.SKETCHLOG_MAX_STREAMS")) // 0 while it is deleted
-	s.mesh, s.sharded, s.volume = strings.Contains(variables, "SKETCHLOG_PEERS"), strings.Contains(variables, "SKETCHLOG_SHARD"), strings.Contains(variables, "SKETCHLOG_DB_URI")
+	s.mesh, s.volume = strings.Contains(variables, "SKETCHLOG_PEERS"), strings.Contains(variables, "SKETCHLOG_DB_URI")
+	s.sharded, s.durable = workload.GetAnnotations()["sketchlog.io/shards"] != "", strings.Contains(scene.Field(workload, server+".command"), "launch.py")
 	return s
 }
 
@@ -51,6 +52,9 @@ func (m *model) takeEvents(name string) {
 	workloads := m.workloads(name)
 	if m.specs[name]["keepData"] == "" || len(workloads) != 1 || !strings.Contains(m.Cluster(name).Status.Accepted.Spec, `"keepData":true`) {
 		return
+	}
+	if had, now := m.events[name].shape, m.shapeOf(name, workloads[0]); had.replicas > 0 && now.replicas > 0 {
+		m.Must(had.isAnsweredBy(now, false))
 	}
 	switch now := m.shapeOf(name, workloads[0]); {
 	case now.replicas == 0: // its claims keep those that it had
@@ -79,20 +83,24 @@ func (m *model) checkEvents(name string) {
 			m.Fatalf("%s had the only copy of its events, and was stopped", pod)
 		}
 	}
+	isMoving := func() bool { return scene.Field(m.Find("slc/"+name), ".status.accepted.move") != "" }
+	wasMoving := had.shape.volume && isMoving()
 	for _, workload := range m.workloads(name) {
 		now := m.shapeOf(name, workload)
-		if err := had.shape.isAnsweredBy(now); err != nil && had.shape.replicas > 0 && now.replicas > 0 {
+		if err := had.shape.isAnsweredBy(now, now.durable && (wasMoving || isMoving())); err != nil && had.shape.replicas > 0 && now.replicas > 0 {
 			m.Fatalf("%s took events as %+v, and its %s is now %+v: %v", name, had.shape, workload.GetKind(), now, err)
 		}
 	}
 }
 
-func (s shape) isAnsweredBy(now shape) error {
+func (s shape) isAnsweredBy(now shape, isMoving bool) error {
 	switch {
 	case now.volume != s.volume:
 		return fmt.Errorf("the storage is another")
 	case now.replicas < s.replicas:
 		return fmt.Errorf("a server is missing")
+	case isMoving && now.sharded && (s.sharded || s.replicas == 1): // the servers forward what is not theirs
+	case now.durable && now.replicas == 1: // it is shard 0 of 1, with or without sharding
 	case now.sharded != s.sharded, s.sharded && now.replicas != s.replicas:
 		return fmt.Errorf("streams have other homes")
 	case !now.mesh && now.replicas > s.replicas:
@@ -101,4 +109,35 @@ func (s shape) isAnsweredBy(now shape) error {
 		return fmt.Errorf("servers no longer have all of each other's events")
 	}
 	return nil
+}
+
+// move plays the part of any mover whose servers are there, and so gives the streams their new homes.
+func (m *model) move(name string) {
+	for pod, goal := range m.movers(name) {
+		had, set := m.events[name], m.Find("statefulset/"+name+"-sketchlog")
+		if set == nil || m.shapeOf(name, set).replicas < max(goal, had.shape.replicas) {
+			continue
+		}
+		if had.shape.replicas > 1 && !had.shape.sharded {
+			m.Fatalf("%s is told to move streams that are spread over servers without sharding", name)
+		}
+		m.Log("move", name, "to", goal)
+		m.checkNoneIsRetired(name, max(goal, had.shape.replicas))
+		if had.shape.replicas > 0 {
+			had.shape.replicas, had.shape.sharded = goal, true
+			m.events[name] = had
+		}
+		_, _ = m.TryPatch("pod/"+pod, podIsReady, "status") // it may have been replaced
+	}
+}
+
+func (m *model) checkNoneIsRetired(name string, servers int) {
+	isRetired := func(claim *unstructured.Unstructured) bool {
+		return claim != nil && claim.GetDeletionTimestamp() == nil && claim.GetLabels()["sketchlog.io/shards"] == "retired"
+	}
+	for ordinal := range servers {
+		if id := fmt.Sprint("pvc/data-", name, "-sketchlog-", ordinal); isRetired(m.Find(id)) {
+			m.Fatalf("%s has streams, and is labelled as retired", id)
+		}
+	}
 }

@@ -72,7 +72,7 @@ func (m *model) run() {
 	for range 50 {
 		name := pick(m.random, "a", "b", "b", "kept", "kept", "kept", "taken")
 		pick(m.random, m.edit, m.edit, m.edit, m.edit, m.edit, m.edit, m.drift, m.drift, m.deleteChild, m.deleteChild, m.deleteChild, m.deleteClaim, m.deleteCluster,
-			m.breakRequests, m.breakWatches, m.loseManagedFields, m.restart, m.breathe, m.breathe, m.settle)(name)
+			m.breakRequests, m.breakWatches, m.loseManagedFields, m.restart, m.breathe, m.breathe, m.move, m.settle)(name)
 		for name := range m.events {
 			m.checkEvents(name)
 		}
@@ -104,6 +104,7 @@ func (m *model) settle(name string) {
 	m.releaseClaims(name)
 	m.Eventually(func() error {
 		m.checkEvents(name)
+		m.move(name)
 		return m.check(name)
 	})
 	m.takeEvents(name)
@@ -128,7 +129,7 @@ func (m *model) check(name string) error {
 	cluster := m.Cluster(name)
 	status, reason := cluster.Status, scene.Field(m.Get("slc/"+name), `.status.conditions[?(@.type=="Ready")].reason`)
 	switch isHeld := meta.IsStatusConditionTrue(status.Conditions, crds.ConditionHeld); {
-	case status.ObservedGeneration != cluster.Generation:
+	case status.ObservedGeneration != cluster.Generation, status.Accepted.Move.Step != "":
 	case status.Phase == crds.PhaseReady && !isHeld:
 		m.atRest[name] = spec
 		return m.checkChildren(name, joinSpec(spec))
@@ -208,7 +209,7 @@ func randomShape(random *rand.Rand, spec map[string]string) map[string]string {
 		"storage":    {volume, volume, durable, durable, ""},
 		"maxStreams": {"maxStreams: 10", "maxStreams: 1000"},
 		"image":      {`image: "x:1"`, `image: "x:2"`},
-		"topology":   {mesh, mesh, "sharding: {}", ""},
+		"topology":   {mesh, mesh, "sharding: {}", rebalance, rebalance, ""},
 	}
 	chosen := []string{pick(random, "replicas", "replicas", "replicas", "storage", "maxStreams", "image", "topology")}
 	if spec == nil {
@@ -225,6 +226,9 @@ func randomShape(random *rand.Rand, spec map[string]string) map[string]string {
 			key, _, _ := strings.Cut(choice, ":")
 			next[key] = choice
 		}
+	}
+	if next["sharding"] == rebalance && slices.Contains(chosen, "topology") {
+		next["storage"] = durable
 	}
 	return withoutClashes(next)
 }

@@ -37,7 +37,7 @@ func (s *server) add(events int) {
 
 // backup returns a function that merges today's stream into a server, and checks what that held and then has.
 func (s *server) backup(name string) func(into *server, durable bool, held string, total int) {
-	streams := s.agent(map[string]any{"operation": "rows", "streams": []any{map[string]string{"namespace": "", "id": ""}}}).Streams
+	streams := s.agent(map[string]any{"operation": "rows", "durable": true, "shards": 1, "streams": []any{map[string]string{"namespace": "", "id": ""}}}).Streams
 	return func(into *server, durable bool, held string, total int) {
 		s.Helper()
 		answer := into.agent(map[string]any{"operation": "restore", "streams": streams, "backup": "backup:" + name, "durable": durable, "spareMemory": false, "ownUntil": 0})

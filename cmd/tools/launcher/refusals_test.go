@@ -130,8 +130,7 @@ func TestTokens(t *testing.T) {
 	newServer(t, "SKETCHLOG_AUTH_TOKEN=").expectRefusal("TokenEmpty: ")
 	s := newServer(t, "SKETCHLOG_AUTH_TOKEN=secret").start()
 	s.expect(s.call("/v1/streams/a/events", oneEvent), http.StatusUnauthorized)
-	ask := `import socket; c = socket.create_connection(("127.0.0.1", ` + portOf(s.control) + `)); c.sendall(b'{"token": "%s", "streams": []}\n'); print(c.recv(99))`
-	s.expectText(s.python(fmt.Sprintf(ask, ""))+s.python(fmt.Sprintf(ask, "secret")), "the token is wrong", `"added": []`)
+	s.expectText(s.ask("", "describe", nil)+s.ask("secret", "describe", nil), "the token is wrong", `"idle": true`)
 	s.token = "secret"
 	s.expect(s.call("/v1/streams/a/events", oneEvent), http.StatusAccepted)
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -28,6 +29,7 @@ type server struct {
 	process                 *testbed.Process
 	sidecar                 *testbed.Process
 	client                  *http.Client
+	open                    atomic.Int32 // requests
 }
 
 // installation returns the folder that make names in a variable.
@@ -80,7 +82,7 @@ func portOf(address string) string { return address[strings.LastIndex(address, "
 
 func (s *server) variables() []string {
 	return append([]string{
-		"PYTHONDONTWRITEBYTECODE=1", "UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN=5", "SKETCHLOG_NAMESPACE_QUOTA_MB=1000",
+		"PYTHONDONTWRITEBYTECODE=1", "UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN=5", "SKETCHLOG_NAMESPACE_QUOTA_MB=1000", "CRASH_FILE=" + filepath.Join(s.folder, "crash"),
 		"SKETCHLOG_DB_URI=sqlite+aiosqlite:///" + s.file(), "SKETCHLOG_PORT=" + portOf(s.origin), "SKETCHLOG_CONTROL_PORT=" + portOf(s.control),
 	}, s.env...)
 }
@@ -166,6 +168,8 @@ func (s *server) awaitStatus(path string, want int) *server {
 }
 
 func (s *server) send(method, url, body string) ledger.Response {
+	s.open.Add(1)
+	defer s.open.Add(-1)
 	started := time.Now()
 	request, err := http.NewRequest(method, url, strings.NewReader(body))
 	s.must(err)

@@ -81,6 +81,9 @@ spec:
                 - rule: "self.containerPort != 7655 || !self.?storage.?durable.orValue(false)"
                   fieldPath: .containerPort
                   message: 7655 is taken by the launcher of storage.durable
+                - rule: "!self.?sharding.?rebalance.orValue(false) || self.?storage.?durable.orValue(false)"
+                  fieldPath: .sharding.rebalance
+                  message: needs storage.durable
                 - rule: "!has(self.backup) || self.?storage.?durable.orValue(false)"
                   fieldPath: .backup
                   message: needs storage.durable
@@ -227,9 +230,14 @@ spec:
                 sharding:
                   description: >-
                     Makes each replica the home of a part of the streams, behind an HAProxy router, so that answers are
-                    exact. The number of replicas cannot change while they hold streams. Runs as a StatefulSet.
+                    exact. Once they hold streams, the number of replicas can change only with rebalance. Runs as a StatefulSet.
                   type: object
                   properties:
+                    rebalance:
+                      description: >-
+                        Lets a change of replicas move the streams to their new shards, while the servers keep running.
+                        Needs storage.durable.
+                      type: boolean
                     routerImage:
                       description: An image with sh and HAProxy 2.6 or later, built with Lua. Empty means the official one.
                       type: string
@@ -644,8 +652,25 @@ spec:
                     defaultGossip:
                       description: True for a mesh that runs without the operator's gossip settings.
                       type: boolean
+                    move:
+                      description: Set while the streams move to another number of shards.
+                      type: object
+                      properties:
+                        from:
+                          description: The number of shards before, or 0 for one server without sharding.
+                          type: integer
+                          format: int32
+                        to:
+                          description: The number of shards afterwards, unless the move is cancelled.
+                          type: integer
+                          format: int32
+                        step:
+                          description: Starting, Moving, Switching or Finishing.
+                          type: string
                 conditions:
-                  description: Ready always; Reconciling while Pending; Stalled while in Error; Held while a change is held back.
+                  description: >-
+                    Ready always; Reconciling while Pending; Stalled while in Error; Held while a change is held back;
+                    Resharding while the streams move.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
@@ -654,7 +679,7 @@ spec:
                     required: [type, status]
                     properties:
                       type:
-                        description: Ready, Reconciling, Stalled or Held.
+                        description: Ready, Reconciling, Stalled, Held or Resharding.
                         type: string
                       status:
                         description: True or False.

@@ -58,6 +58,11 @@ func labelPatch(change plan.ClaimChange) mergePatch {
 	for key, value := range change.Labels {
 		labels[key] = value
 	}
+	if change.ShardsLabel != change.Claim.ShardsLabel {
+		if labels[render.ShardsKey] = change.ShardsLabel; change.ShardsLabel == "" {
+			labels[render.ShardsKey] = nil
+		}
+	}
 	if change.CommonLabels != "" {
 		record[render.CommonLabelsAnnotation] = change.CommonLabels
 	}

@@ -21,6 +21,8 @@ type Change struct {
 	// Restarts is set if the pod template changes, and Switches if another kind of workload takes over.
 	Restarts, Switches bool
 	KeepData           bool
+	// Moves is set if the streams are taken to their new shards.
+	Moves bool
 
 	// Pods are those of From.
 	Pods []Pod

@@ -23,7 +23,7 @@ type Verdict struct {
 func Judge(c Change) Verdict {
 	v := Verdict{change: c}
 	for _, rule := range rules {
-		if !rule.applies(c) {
+		if c.Moves && rule.loss.isPreventedByMove() || !rule.applies(c) {
 			continue
 		}
 		v.Losses = append(v.Losses, rule.loss)
@@ -50,3 +50,5 @@ func Judge(c Change) Verdict {
 func (l Loss) Strands() bool {
 	return slices.ContainsFunc(rules, func(r rule) bool { return r.loss == l && r.strands })
 }
+
+func (l Loss) isPreventedByMove() bool { return l.Strands() || l == ClaimsUnmounted }

@@ -85,8 +85,7 @@ func OfDeletion(servers render.Servers, pods int32) (lines []string) {
 }
 
 func (v Verdict) describe(loss Loss) string {
-	const reshape = "move them by backup and restore (docs/data.md#reshaping)"
-	c := v.change
+	c, reshape := v.change, v.change.waysToReshape()
 	switch loss {
 	case OtherShardsOnClaims:
 		return v.describeClaimsOfOtherShards(reshape)
@@ -118,6 +117,20 @@ func (v Verdict) describe(loss Loss) string {
 	panic("no words for the loss " + loss)
 }
 
+// waysToReshape offers spec.sharding.rebalance where that could do the job.
+func (c Change) waysToReshape() string {
+	const byHand, docs = "move them by backup and restore", " (docs/data.md#reshaping)"
+	switch {
+	case c.From.Topology != render.Sharded && c.before() > 1 && !c.isNew(), c.To.Topology == render.Mesh, c.To.Topology == render.Plain && c.after() > 1:
+		return byHand + docs
+	case !c.To.Durable || !c.From.Durable && c.From.Replicas > 0:
+		return byHand + ". Or first turn on spec.storage.durable alone, and then let spec.sharding.rebalance move them" + docs
+	case c.To.Topology == render.Plain:
+		return "first go to 1 shard with spec.sharding.rebalance, and then take spec.sharding out" + docs
+	}
+	return "set spec.sharding.rebalance, which moves them" + docs
+}
+
 func (v Verdict) describeClaimsOfOtherShards(reshape string) string {
 	c := v.change
 	claim := c.claimsOfOtherShards()[0]
@@ -127,7 +140,7 @@ func (v Verdict) describeClaimsOfOtherShards(reshape string) string {
 			"To go on, set spec.replicas to the number of shards that wrote them, by way of 0 if servers are running. If the spec is right, %s",
 			names(c.keptClaims()), withShards(span(c.keptClaims())), withShards(c.To.Shards), label)
 	}
-	cure := reshape + ", or delete the claims if they are not needed"
+	cure := reshape + ". Or delete the claims, if they are not needed"
 	if claim.Shards == 0 {
 		cure += ". If they are copies of shards' claims, " + label
 	}
@@ -170,6 +183,9 @@ func (v Verdict) fateOfRestarted() string {
 }
 
 func (v Verdict) fateOfRemoved() string {
+	if v.change.Moves {
+		return "; their claims are kept, but will hold no streams"
+	}
 	if v.change.From.Storage == render.Memory || v.has(ClaimDeleted) || v.has(StorageLeft) {
 		return ""
 	}

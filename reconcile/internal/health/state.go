@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/observe"
 )
 
 // Reasons, beside those that package observe has for pods. docs/status.md explains each.
 const (
 	Available          = "Available"
 	RollingOut         = "RollingOut"
+	Resharding         = "Resharding"
 	PodTerminating     = "PodTerminating"
 	RolloutPaused      = "RolloutPaused"
 	Paused             = "Paused"
@@ -27,7 +29,7 @@ const (
 	NameTaken          = "NameTaken"
 	Refused            = "Refused"
 	APIError           = "APIError"
-	InternalError      = "InternalError"
+	InternalError      = observe.InternalError
 )
 
 // State is a cluster's phase, with its reason. The zero State says nothing.

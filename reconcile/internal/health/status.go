@@ -32,6 +32,8 @@ type Findings struct {
 	Missing State
 	// Unsafe says why accepted events would not be kept as the spec promises.
 	Unsafe State
+	// Resharding says how far the move in Accepted has come.
+	Resharding State
 }
 
 // LastFindings returns what the status keeps if a reconcile fails before it has findings of its own.
@@ -39,6 +41,9 @@ func LastFindings(cluster *observe.Cluster) Findings {
 	last := Findings{Accepted: cluster.Status.Accepted}
 	if cluster.Observed() {
 		last.Warnings, last.Held = cluster.Status.Warnings, Held(cluster.Status)
+	}
+	if moving := meta.FindStatusCondition(cluster.Status.Conditions, crds.ConditionResharding); moving != nil {
+		last.Resharding = Pending(Resharding, "%s", moving.Message)
 	}
 	return last
 }
@@ -99,6 +104,9 @@ func Status(observed observe.Snapshot, state State, findings Findings, now time.
 	}
 	if findings.Held.Phase != "" {
 		add(crds.ConditionHeld, metav1.ConditionTrue, findings.Held)
+	}
+	if step := findings.Accepted.Move.Step; step != "" {
+		add(crds.ConditionResharding, metav1.ConditionTrue, State{Reason: string(step), Message: findings.Resharding.Message})
 	}
 	return status
 }

@@ -16,7 +16,8 @@ type Claim struct {
 	Ordinal               int32
 	// Labelled is false for a claim that lacks the labels which our StatefulSet gives, such as one made by hand.
 	Labelled bool
-	// Shards is the value of the label [render.ShardsKey], or 0 if it has none.
+	// ShardsLabel is the value of the label [render.ShardsKey]. Shards is its number, or 0 if it has none.
+	ShardsLabel        string
 	Shards             int32
 	Class              string
 	Bound, Terminating bool
@@ -28,6 +29,9 @@ type Claim struct {
 	// Requested and Capacity are in bytes. They differ while the volume grows.
 	Requested, Capacity int64
 }
+
+// Retired reports a claim whose streams have all moved to other shards.
+func (c *Claim) Retired() bool { return c.ShardsLabel == render.Retired }
 
 // newClaim also returns the cluster whose server would mount the claim. For any other claim it returns nil.
 func newClaim(claim *corev1.PersistentVolumeClaim) (Key, *Claim) {
@@ -42,7 +46,7 @@ func newClaim(claim *corev1.PersistentVolumeClaim) (Key, *Claim) {
 	shards, _ := strconv.ParseUint(claim.Labels[render.ShardsKey], 10, 31)
 	return Key{Namespace: claim.Namespace, Name: cluster}, &Claim{
 		Name: claim.Name, ResourceVersion: claim.ResourceVersion, Ordinal: ordinal,
-		Labelled: has(ClaimLabels(cluster)), Shards: int32(shards),
+		Labelled: has(ClaimLabels(cluster)), ShardsLabel: claim.Labels[render.ShardsKey], Shards: int32(shards),
 		Class: *cmp.Or(claim.Spec.StorageClassName, new("")), Bound: claim.Status.Phase == corev1.ClaimBound, Terminating: claim.DeletionTimestamp != nil,
 		Blank:        claim.Spec.VolumeName == "" && claim.Spec.DataSource == nil && claim.Spec.DataSourceRef == nil && claim.Spec.Selector == nil,
 		CommonLabels: common, LabelsEdited: !has(ParseLabels(common)),

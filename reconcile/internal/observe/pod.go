@@ -1,9 +1,11 @@
 package observe
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -29,12 +31,19 @@ type Pod struct {
 	// Running is set if every container is running.
 	Running bool
 	Ready   bool
+	// Failing is set if the pod's status says why it does not run.
+	Failing bool
+	// NeedsShards is the number of shards that its file has, if the launcher stopped because the cluster has another.
+	NeedsShards int32
+	// StopBy is when a terminating pod should be gone, and zero for any other.
+	StopBy time.Time
 }
 
 func newPod(pod *corev1.Pod) Pod {
 	ordinal, _ := strconv.ParseInt(pod.Labels[appsv1.PodIndexLabel], 10, 32)
-	reason, _ := diagnose(pod.Status)
+	reason, message := diagnose(pod.Status)
 	return Pod{
+		Failing: reason != "", NeedsShards: shardsNamed(reason, message), StopBy: cmp.Or(pod.DeletionTimestamp, &metav1.Time{}).Time,
 		ID: kube.ID{Kind: kube.Pod, Namespace: pod.Namespace, Name: pod.Name}, Workload: workloadOf(pod), Ordinal: int32(ordinal),
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec},
 		Orphan:   metav1.GetControllerOfNoCopy(pod) == nil, Stopping: pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed,
@@ -42,6 +51,15 @@ func newPod(pod *corev1.Pod) Pod {
 		Ready:         slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }),
 		Running:       allRunning(pod.Status), Unschedulable: reason == Unschedulable || reason == ClaimUnbound,
 	}
+}
+
+// shardsNamed reads the end of the message in the launcher's layout.py.
+func shardsNamed(reason, message string) int32 {
+	if _, number, found := strings.Cut(message, "set spec.replicas to "); found && reason == WrongShard {
+		shards, _ := strconv.ParseInt(number, 10, 32)
+		return int32(shards)
+	}
+	return 0
 }
 
 // workloadOf returns the zero ID for a pod that no workload runs or would adopt.

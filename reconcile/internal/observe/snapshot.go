@@ -133,7 +133,7 @@ var seed = maphash.MakeSeed()
 func (s Snapshot) Fingerprint() uint64 {
 	var hash maphash.Hash
 	hash.SetSeed(seed)
-	fmt.Fprintln(&hash, s.Cluster.UID, s.Cluster.Generation)
+	fmt.Fprintln(&hash, s.Cluster.UID, s.Cluster.Generation, s.Cluster.Status.Accepted.Move)
 	for _, child := range s.Children {
 		if child.Unavailable != nil {
 			hash.WriteString(child.ID.Kind)

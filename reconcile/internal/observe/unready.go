@@ -36,9 +36,14 @@ const (
 	BackupDamaged     = "BackupDamaged"
 	BackupMissing     = "BackupMissing"
 	BackupConflict    = "BackupConflict"
+	ReshardingFailed  = "ReshardingFailed"
+	InternalError     = "InternalError"
 )
 
-var launcherReasons = []string{DatabaseDamaged, WrongShard, UnsupportedImage, TokenEmpty, CannotSave, BackupUnreachable, BackupDamaged, BackupMissing, BackupConflict}
+var launcherReasons = []string{
+	DatabaseDamaged, WrongShard, UnsupportedImage, TokenEmpty, CannotSave,
+	BackupUnreachable, BackupDamaged, BackupMissing, BackupConflict, ReshardingFailed, InternalError,
+}
 
 // UnreadyPod is a pod that is not ready, or a StatefulSet's pod that is stopping or has lost its
 // owner. The cache keeps no other pods.

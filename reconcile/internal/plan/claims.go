@@ -24,15 +24,12 @@ type ClaimChange struct {
 	// Labels are all that we set on the claim, and CommonLabels records those of them that come from the spec.
 	Labels       labels.Set
 	CommonLabels string
+	// ShardsLabel is the value that [render.ShardsKey] is to have, or "" for none.
+	ShardsLabel string
 }
 
 func (p Plan) claimsWhere(condition func(*observe.Claim) bool) []*observe.Claim {
 	return where(p.Observed.Claims, func(claim *observe.Claim) bool { return !claim.Terminating && condition(claim) })
-}
-
-// mounts reports whether the target has a pod for a claim.
-func (p Plan) mounts(claim *observe.Claim) bool {
-	return p.Target.Servers.Storage == render.Volume && claim.Ordinal < p.Target.Servers.Replicas
 }
 
 func (p Plan) claimChanges() (changes []ClaimChange) {
@@ -44,16 +41,13 @@ func (p Plan) claimChanges() (changes []ClaimChange) {
 		if claim.Bound && claim.Requested < size.Value() { // a claim cannot grow until it has a volume
 			changes = append(changes, ClaimChange{Claim: claim, Size: size})
 		}
-		// A claim that was made by hand gets the StatefulSet's labels, so that it says how it is written from now on.
-		adopt, want := !claim.Labelled && p.mounts(claim), labels.Merge(observe.ParseLabels(common), nil)
+		// A claim that was made by hand gets the StatefulSet's labels.
+		adopt, want := !claim.Labelled && p.Target.Mounts(claim), labels.Merge(observe.ParseLabels(common), nil)
 		if adopt {
 			maps.Copy(want, observe.ClaimLabels(p.Observed.Cluster.Name))
 		}
-		if shards := p.Target.Servers.Shards; adopt && shards > 0 {
-			want[render.ShardsKey] = fmt.Sprint(shards)
-		}
-		if adopt || claim.CommonLabels != common || claim.LabelsEdited {
-			changes = append(changes, ClaimChange{Claim: claim, Labels: want, CommonLabels: common})
+		if shards := p.Target.ShardsLabelOf(claim); adopt || claim.CommonLabels != common || claim.LabelsEdited || shards != claim.ShardsLabel {
+			changes = append(changes, ClaimChange{Claim: claim, Labels: want, CommonLabels: common, ShardsLabel: shards})
 		}
 	}
 	return changes
@@ -64,6 +58,8 @@ func WarningFor(refused []ClaimChange, cause error) string {
 	switch first := refused[0]; {
 	case first.Size == nil && !first.Claim.Labelled:
 		return VolumeWarningPrefix + "claims that were made by hand cannot be given the operator's labels: " + health.OneLine(cause.Error())
+	case first.Size == nil && first.ShardsLabel != first.Claim.ShardsLabel:
+		return VolumeWarningPrefix + "claims cannot be labelled with their number of shards: " + health.OneLine(cause.Error())
 	case first.Size == nil:
 		return cannotLabel(cause)
 	}
@@ -80,7 +76,7 @@ func cannotLabel(cause error) string {
 
 // terminatingClaims is the state of servers whose next restart would lose their streams.
 func (p Plan) terminatingClaims() health.State {
-	claims := where(p.Observed.Claims, func(claim *observe.Claim) bool { return claim.Terminating && p.mounts(claim) })
+	claims := where(p.Observed.Claims, func(claim *observe.Claim) bool { return claim.Terminating && p.Target.Mounts(claim) })
 	if len(claims) == 0 {
 		return health.State{}
 	}
@@ -101,8 +97,10 @@ func (p Plan) claimWarnings() (warnings []string) {
 	if unsafe := p.terminatingClaims(); unsafe.Phase != "" {
 		warnings = append(warnings, "spec.storage: "+unsafe.Message)
 	}
-	warn(p.claimsWhere(func(c *observe.Claim) bool { return !p.mounts(c) }), "spec.storage: no pod mounts %s, so the streams there are missing from query results; "+
-		"give each claim its pod again, or delete it if its streams are not needed")
+	isRetired := func(c *observe.Claim) bool { return p.Target.ShardsLabelOf(c) == render.Retired }
+	warn(p.claimsWhere(func(c *observe.Claim) bool { return !p.Target.Mounts(c) && !isRetired(c) }),
+		"spec.storage: no pod mounts %s, so the streams there are missing from query results; give each claim its pod again, or delete it if its streams are not needed")
+	warn(p.claimsWhere(isRetired), "spec.storage: once their streams have moved, the claims of retired shards hold none and can be deleted: %s")
 	spec := p.Target.Spec
 	if !spec.HasVolume() {
 		return warnings

@@ -85,7 +85,8 @@ func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
 	d.Findings.Warnings = slices.Concat(p.Target.Warnings, p.claimWarnings(), unreachable)
 	d.Findings.Accepted = p.Target.Record(p.inForce, p.Observed.Cluster.Status.Accepted)
 	// A write can end the wait of another step, and leave no trace that would wake us.
-	d.Settles = d.Findings.Blocked.RequeueAfter == 0 && d.Findings.Missing.Phase == "" && (len(d.Writes) == 0 || !slices.Contains(slices.Collect(maps.Values(waiting)), true))
+	endsAWait := len(d.Writes) > 0 && slices.Contains(slices.Collect(maps.Values(waiting)), true)
+	d.Settles = d.Findings.Blocked.RequeueAfter == 0 && d.Findings.Missing.Phase == "" && !endsAWait && p.Target.Move().Step == ""
 	return d
 }
 

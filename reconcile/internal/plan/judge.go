@@ -109,10 +109,10 @@ func (p Plan) runningMaxStreams() int64 {
 
 func (p Plan) change(step Step, from render.Servers) guard.Change {
 	c := guard.Change{
-		From: from, To: p.Target.Servers, Switches: !step.Wanted(), KeepData: p.Target.Spec.KeepData,
+		From: from, To: p.Target.Servers, Switches: !step.Wanted(), KeepData: p.Target.Spec.KeepData, Moves: p.Target.Move().Step != "",
 		Pods: p.podsOf(step, from), ClaimsUnknown: p.Observed.ClaimsErr != nil,
 	}
-	for _, claim := range p.Observed.Claims {
+	for _, claim := range where(p.Observed.Claims, func(claim *observe.Claim) bool { return !claim.Retired() }) {
 		shards := claim.Shards
 		if shards == 0 && !claim.Labelled {
 			shards = guard.UnknownShards
@@ -186,7 +186,7 @@ func runsContainersOf(template corev1.PodTemplateSpec, pod observe.Pod) bool {
 func differBeyondDefaults(before, after corev1.PodSpec) bool {
 	object := func(spec corev1.PodSpec) *unstructured.Unstructured {
 		content, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&spec) // cannot fail for this type
-		return &unstructured.Unstructured{Object: map[string]any{"spec": content}}
+		return &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"template": map[string]any{"spec": content}}}}
 	}
 	return len(diff.Compare(object(before), object(after))) > 0
 }

@@ -46,7 +46,7 @@ func ToRead(observed observe.Snapshot, wanted *target.Target) observe.Reading {
 		return everything
 	case IsNew(observed):
 		return observe.Reading{Children: everything.Children, Claims: wanted.Spec.HasVolume()}
-	case isEdited || !wanted.HasSpec():
+	case isEdited || !wanted.HasSpec(), record.Move.Step != "", hasClaimsOfOtherShards(observed, wanted):
 		return everything
 	}
 
@@ -61,6 +61,12 @@ func ToRead(observed observe.Snapshot, wanted *target.Target) observe.Reading {
 		}
 	}
 	return observe.Reading{Children: differing}
+}
+
+func hasClaimsOfOtherShards(observed observe.Snapshot, wanted *target.Target) bool {
+	return wanted.Servers.Durable && slices.ContainsFunc(observed.Claims, func(claim *observe.Claim) bool {
+		return !claim.Retired() && claim.Shards != wanted.Servers.Shards
+	})
 }
 
 // IsNew reports a cluster that has no children, and never had any.

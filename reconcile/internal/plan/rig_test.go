@@ -73,7 +73,7 @@ func applied(spec string) world {
 			pod := kube.ID{Kind: kube.Pod, Namespace: "ns", Name: fmt.Sprint(id.Name, "-", ordinal)}
 			w.pods = append(w.pods, observe.Pod{ID: pod, Workload: id, Ordinal: ordinal, Template: Pod(object), ServerStarted: true, Running: true})
 			if id.Kind == kube.StatefulSet && rendered.Servers.Storage == render.Volume {
-				w.claims = append(w.claims, &observe.Claim{Name: "data-" + pod.Name, Ordinal: ordinal, Labelled: true, Shards: rendered.Servers.Shards, Requested: 1 << 30})
+				w.claims = append(w.claims, &observe.Claim{Name: "data-" + pod.Name, Ordinal: ordinal, Labelled: true, Shards: rendered.Servers.Shards, ShardsLabel: strings.TrimPrefix(fmt.Sprint(rendered.Servers.Shards), "0"), Requested: 1 << 30})
 			}
 		}
 	}

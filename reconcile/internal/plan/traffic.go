@@ -26,10 +26,13 @@ func (p Plan) oldServers() (_ Step, found bool) {
 func (p Plan) shards() bool { return p.Target.Servers.Topology == render.Sharded }
 
 // awaitRouter keeps a StatefulSet's own pods from becoming shards until a router runs, so that a bad
-// routerImage leaves them as they are. It cannot wait for more: a router needs a shard to get ready.
+// routerImage leaves them as they are. Only with a durable server can it wait until the router is ready:
+// any other must restart before a router takes it for a shard.
 func awaitRouter(p Plan) hold {
 	old, found := p.oldServers()
-	routerRuns := slices.ContainsFunc(p.Observed.PodsOf(p.Observed.ByRole(render.RoleRouter).ID), func(pod observe.Pod) bool { return pod.Running })
+	routerRuns := slices.ContainsFunc(p.Observed.PodsOf(p.Observed.ByRole(render.RoleRouter).ID), func(pod observe.Pod) bool {
+		return pod.Ready || pod.Running && !p.inForce.Servers.Durable
+	})
 	if found && old.Wanted() && p.Target.Servers.Shards > 0 && p.Observed.PodsListed && !routerRuns {
 		return hold{steps: []Step{old}}
 	}

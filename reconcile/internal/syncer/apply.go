@@ -22,12 +22,11 @@ type applied struct {
 // apply carries out a decision. firstAttempt says that nothing has been written for this cluster yet.
 func (s *Syncer) apply(ctx context.Context, p plan.Plan, d plan.Decision, firstAttempt bool) (done applied, err error) {
 	done = applied{observed: p.Observed, findings: d.Findings}
-	if len(d.Writes)+len(d.Prunes)+len(d.Claims) == 0 {
-		return done, nil
-	}
 	cluster, write := p.Observed.Cluster, s.applier().Repair
-	switch {
-	case plan.IsNew(p.Observed):
+	switch takesStep := d.Findings.Accepted.Move != cluster.Status.Accepted.Move; {
+	case len(d.Writes)+len(d.Prunes)+len(d.Claims) == 0 && !takesStep:
+		return done, nil
+	case plan.IsNew(p.Observed) && !takesStep:
 		if write = s.applier().Create; !firstAttempt || cluster.Status.Phase != "" {
 			err = s.checkUnchanged(ctx, cluster)
 		}

@@ -9,6 +9,7 @@ import (
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/render"
 )
 
 // We do not watch Events. We list a pod's once it has been unready for longer than a normal start,
@@ -41,9 +42,14 @@ func (s *Syncer) assess(ctx context.Context, observed observe.Snapshot, findings
 		if err != nil {
 			return state, cached, fmt.Errorf("%s: %w", id, err)
 		}
-		state = health.Worst(state, rollout.State(), health.State{RequeueAfter: poll})
+		of := rollout.State()
+		// A move says more than the rollouts that it is made of. The mover is unready for as long as it works.
+		if isRoutine := of.Reason == health.RollingOut || of.Reason == observe.PodNotReady && workload.Row.Role == render.RoleMover; isRoutine && findings.Resharding.Phase != "" {
+			of = health.State{RequeueAfter: of.RequeueAfter}
+		}
+		state = health.Worst(state, of, health.State{RequeueAfter: poll})
 	}
-	return health.Worst(state, findings.Unsafe, findings.Missing), cached, nil
+	return health.Worst(state, findings.Unsafe, findings.Resharding, findings.Missing), cached, nil
 }
 
 // rollout gathers what is known about a workload's pods, and says when to read their Events again.

@@ -11,6 +11,7 @@ import (
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
+	"sketchlog.io/operator/reconcile/internal/reshard"
 	"sketchlog.io/operator/reconcile/internal/target"
 )
 
@@ -21,12 +22,17 @@ func (s *Syncer) decide(ctx context.Context, observed observe.Snapshot, conflict
 	if observed, err = s.Read(ctx, observed, plan.ToRead(observed, wanted)); err != nil {
 		return p, d, err
 	}
-	inForce := target.InForce(observed, wanted)
+	to, inForce := reshard.Next(observed, wanted, target.InForce(observed, wanted), time.Now())
+	if preview { // a person wants to see where a move ends, and not its next step
+		to = reshard.Outcome(observed, wanted, to)
+	}
 
-	p = s.dryRun(ctx, plan.New(observed, wanted, inForce), preview)
+	p = s.dryRun(ctx, plan.New(observed, to, inForce), preview)
 	if d = p.Decide(conflicts, time.Now()); d.Rejected {
+		to = inForce
 		d = s.dryRun(ctx, plan.New(observed, inForce, inForce), preview).Decide(conflicts, time.Now()).InsteadOf(d, p)
 	}
+	d.Findings.Resharding = reshard.State(to, wanted)
 	if apierrors.IsConflict(d.Failure) { // what we read is out of date
 		return p, d, d.Failure
 	}

@@ -17,6 +17,8 @@ import (
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
+	"sketchlog.io/operator/reconcile/internal/reshard"
+	"sketchlog.io/operator/render"
 )
 
 type event struct{ kind, reason, message string }
@@ -50,6 +52,20 @@ func eventsFor(before observe.Snapshot, done applied, repair bool) (events []eve
 	}
 	if deleted != nil {
 		events = append(events, event{corev1.EventTypeNormal, "Pruned", strings.Join(deleted, ", ")})
+	}
+	return events
+}
+
+// eventsForMove tells of the end of one move and the start of the next, once the record has them.
+func eventsForMove(before, after observe.Snapshot) (events []event) {
+	was, is := before.Cluster.Status.Accepted.Move, after.Cluster.Status.Accepted.Move
+	isAnother := was.From != is.From || was.To != is.To || was.Step == crds.StepFinishing && is.Step != was.Step
+	if set := before.StatefulSet(); isAnother && was.Step != "" && set.Live != nil {
+		now := reshard.Shards(render.ServersOf(set.Live, 0).Shards)
+		events = append(events, event{corev1.EventTypeNormal, "ReshardingEnded", "the resharding " + reshard.Describe(was) + " has ended, with " + now})
+	}
+	if isAnother && is.Step != "" {
+		events = append(events, event{corev1.EventTypeNormal, "ReshardingStarted", "resharding " + reshard.Describe(is)})
 	}
 	return events
 }

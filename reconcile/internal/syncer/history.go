@@ -70,8 +70,10 @@ type failures struct {
 
 // record notes the steps just done: their Events, and which of them were repairs.
 func (s *Syncer) record(h *History, p plan.Plan, decision plan.Decision, done applied) {
-	repair := decision.Rejected || !p.IsEdit && p.Observed.Cluster.Observed()
-	if events := eventsFor(p.Observed, done, repair); len(events) > 0 {
+	moveEvents := eventsForMove(p.Observed, done.observed)
+	takesStep := p.Observed.Cluster.Status.Accepted.Move != decision.Findings.Accepted.Move
+	repair := !takesStep && (decision.Rejected || !p.IsEdit && p.Observed.Cluster.Observed())
+	if events := append(moveEvents, eventsFor(p.Observed, done, repair)...); len(events) > 0 {
 		h.lastWrite, h.unsent = time.Now(), append(h.unsent, events...)
 	}
 	if !repair {

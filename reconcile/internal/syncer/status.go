@@ -63,7 +63,7 @@ type statusPatch struct {
 }
 
 func acceptedPatch(accepted crds.Accepted) map[string]any {
-	patch := map[string]any{"spec": nil, "children": nil, "lastReplicas": nil, "defaultGossip": nil}
+	patch := map[string]any{"spec": nil, "children": nil, "lastReplicas": nil, "defaultGossip": nil, "move": nil}
 	set, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&accepted) // cannot fail for this type
 	maps.Copy(patch, set)
 	return patch

@@ -19,12 +19,13 @@ import (
 const maxRecord = 512 << 10
 
 // InForce returns the target that was last accepted. That is wanted itself, unless the spec has been edited.
+// Package reshard adds the step of any move to it.
 func InForce(observed observe.Snapshot, wanted *Target) *Target {
 	record := observed.Cluster.Status.Accepted
-	if record.Spec == observed.Cluster.Spec() || wanted.wasApplied(observed) {
+	if record.Spec == observed.Cluster.Spec() || record.Move.Step == "" && wanted.wasApplied(observed) {
 		return wanted
 	}
-	t := renderSpec(observed.Cluster, record.Spec)
+	t := renderSpec(observed.Cluster, record.Spec, crds.Move{})
 	if t.Invalid != nil { // as it is if there is no such record
 		t = fromChildren(observed, cmp.Or(record.Children, appliedChildren(observed)))
 	} else if equality.Semantic.DeepEqual(t.Spec, wanted.Spec) {

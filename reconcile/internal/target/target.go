@@ -30,13 +30,15 @@ type Target struct {
 }
 
 // Render returns the target that a cluster's spec asks for.
-func Render(cluster *observe.Cluster) *Target { return renderSpec(cluster, cluster.Spec()) }
+func Render(cluster *observe.Cluster) *Target {
+	return renderSpec(cluster, cluster.Spec(), crds.Move{})
+}
 
-func renderSpec(cluster *observe.Cluster, specJSON string) *Target {
+func renderSpec(cluster *observe.Cluster, specJSON string, move crds.Move) *Target {
 	decoded, err := cluster.Decode(specJSON)
 	var result render.Result
 	if err == nil {
-		result, err = render.Render(decoded)
+		result, err = render.During(decoded, move)
 	}
 	if err != nil {
 		// A pause must hold even if another field is wrong.
@@ -48,7 +50,7 @@ func renderSpec(cluster *observe.Cluster, specJSON string) *Target {
 		return &Target{Spec: crds.Spec{Paused: switches.Paused, KeepData: switches.KeepData}, Invalid: err}
 	}
 	return &Target{
-		Spec: decoded.Spec, Objects: byID(result.Objects), Servers: result.Servers, Warnings: result.Warnings, record: crds.Accepted{Spec: specJSON},
+		Spec: decoded.Spec, Objects: byID(result.Objects), Servers: result.Servers, Warnings: result.Warnings, record: crds.Accepted{Spec: specJSON, Move: move},
 	}
 }
 
@@ -62,6 +64,9 @@ func byID(objects []*unstructured.Unstructured) map[kube.ID]*unstructured.Unstru
 
 // HasSpec is false for a target that only keeps the children as they were found. We cannot know what it leaves out.
 func (t Target) HasSpec() bool { return t.record.Spec != "" }
+
+// HasSpecOf reports whether two targets come from the very same spec.
+func (t Target) HasSpecOf(other *Target) bool { return t.record.Spec == other.record.Spec }
 
 // Wants reports whether the target has a child.
 func (t Target) Wants(child observe.Child) bool { return t.Objects[child.ID] != nil }

@@ -47,6 +47,8 @@ type request struct {
 	Operation string   `json:"operation"`
 	Durable   bool     `json:"durable"`
 	Streams   []stream `json:"streams,omitempty"`
+	// Shards is the number that a durable server's file must have.
+	Shards int32 `json:"shards"`
 	// Backup is the origin that stands for the file that is being restored.
 	Backup string `json:"backup,omitempty"`
 	// OwnUntil is when the backup was taken, in Unix seconds, if it is of a cluster with this one's name.

@@ -53,8 +53,12 @@ func (c *Cluster) Backup(ctx context.Context, path string) (header Header, strea
 	header.Durable = len(notDurable(agents)) == 0
 	header.Complete = header.Durable || !c.NoWait && len(header.Unsaved) == 0
 
+	shards := int32(1)
+	if set.Annotations[render.ShardsKey] != "" {
+		shards = *set.Spec.Replicas
+	}
 	err = writeFile(path, header, func(add func(stream) error) (omitted Names, err error) {
-		err = eachStream(agents, func(s stream) error {
+		err = eachStream(agents, shards, func(s stream) error {
 			if err := s.check(); err != nil {
 				omitted.add(fmt.Sprintf("%s (%v)", s, err))
 				return nil
@@ -90,7 +94,8 @@ func (c *Cluster) claimsWithoutPods(ctx context.Context, pods []string) (names [
 		return nil, err
 	}
 	for _, claim := range claims.Items {
-		if cluster, ordinal, _ := render.ParseClaimName(claim.Name); cluster == c.name && int(ordinal) >= len(pods) {
+		cluster, ordinal, _ := render.ParseClaimName(claim.Name)
+		if cluster == c.name && int(ordinal) >= len(pods) && claim.Labels[render.ShardsKey] != render.Retired {
 			names = append(names, claim.Name)
 		}
 	}
@@ -103,14 +108,14 @@ func compareStreams(a, b stream) int {
 
 // eachStream visits the saved streams in order, each with its parts from all servers. It holds one
 // page of rows for each server.
-func eachStream(agents []*agent, visit func(stream) error) error {
+func eachStream(agents []*agent, shards int32, visit func(stream) error) error {
 	pages, finished := make([][]stream, len(agents)), make([]bool, len(agents))
 	var last stream
 	for {
 		var heads []stream
 		for i, a := range agents {
 			if len(pages[i]) == 0 && !finished[i] {
-				reply, err := a.call(request{Operation: "rows", Streams: []stream{{Namespace: last.Namespace, ID: last.ID}}})
+				reply, err := a.call(request{Operation: "rows", Shards: shards, Streams: []stream{{Namespace: last.Namespace, ID: last.ID}}})
 				if err != nil {
 					return fmt.Errorf("cannot read the saved streams: %w", err)
 				}

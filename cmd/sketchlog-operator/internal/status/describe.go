@@ -90,16 +90,16 @@ func describe(object *unstructured.Unstructured, list lister) Cluster {
 	if ready := meta.FindStatusCondition(status.Conditions, "Ready"); ready != nil {
 		c.Reason = ready.Reason
 	}
-	inForce := object
+	inForce, move := object, crds.Move{}
 	if status.ObservedGeneration != object.GetGeneration() { // an old Ready must not pass for a new spec's
 		c.Phase, c.Reason, c.Message = crds.PhasePending, notObserved, "the operator has not reported on this spec yet"
 	} else if status.Accepted.Spec != "" {
-		inForce = withSpec(object, status.Accepted.Spec)
+		inForce, move = withSpec(object, status.Accepted.Spec), status.Accepted.Move
 	}
 	if held := meta.FindStatusCondition(status.Conditions, crds.ConditionHeld); held != nil && c.Reason != notObserved {
 		c.Held = &Held{held.Reason, held.Message}
 	}
-	c.Cure, c.Children = cures[c.Reason], children(inForce, list)
+	c.Cure, c.Children = cures[c.Reason], children(inForce, move, list)
 
 	users := map[string]string{}
 	found, _ := list(pods)
@@ -135,10 +135,10 @@ func withSpec(cluster *unstructured.Unstructured, specJSON string) *unstructured
 	return &unstructured.Unstructured{Object: map[string]any{"metadata": cluster.Object["metadata"], "spec": spec}}
 }
 
-func children(cluster *unstructured.Unstructured, list lister) []Child {
+func children(cluster *unstructured.Unstructured, move crds.Move, list lister) []Child {
 	var wanted []*unstructured.Unstructured // none if the spec is invalid, which the status says
 	if decoded, err := crds.Decode(cluster.Object); err == nil {
-		result, _ := render.Render(decoded)
+		result, _ := render.During(decoded, move)
 		wanted = result.Objects
 	}
 	all := []Child{}

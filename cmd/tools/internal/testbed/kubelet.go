@@ -13,12 +13,12 @@ import (
 )
 
 // standInKubelet runs nothing. It reports each pod ready, unless its image has the tag "missing",
-// which cannot be pulled, or "held", which is left for a test to report on.
+// which cannot be pulled, or "held", which is left for a test to report on. So is a mover that has work to do.
 func standInKubelet(ctx context.Context, client kubernetes.Interface) {
 	report := func(object any) {
 		pod := object.(*corev1.Pod).DeepCopy()
 		container := pod.Spec.Containers[0]
-		if len(pod.Status.ContainerStatuses) > 0 || strings.HasSuffix(container.Image, ":held") {
+		if len(pod.Status.ContainerStatuses) > 0 || strings.HasSuffix(container.Image, ":held") || container.Name == "mover" && len(container.Command) > 2 {
 			return
 		}
 		status := corev1.ContainerStatus{Name: container.Name, Image: container.Image}

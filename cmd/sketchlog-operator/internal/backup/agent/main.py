@@ -59,6 +59,10 @@ def rows(asked: Json) -> Json:
     after = asked["streams"][0]
     with closing(File()) as file:
         file.query("BEGIN")  # so that each row comes with its own origins
+        if asked["durable"]:
+            state = dict(file.query("SELECT name, value FROM operator_state"))
+            if "untidy" in state or state["shards"] != asked["shards"]:  # a stream could be on two shards, or be missed on both
+                raise ValueError("the number of shards is changing; try again once the cluster is Ready")
         page = file.query(
             "SELECT namespace, stream_id, CAST(payload AS BLOB) FROM sketchlog_streams"
             " WHERE (namespace, stream_id) > (?, ?) AND namespace NOT GLOB ? ORDER BY namespace, stream_id LIMIT 100",
@@ -93,13 +97,13 @@ def restore(asked: Json) -> Json:
 
 def restore_through_launcher(asked: Json) -> Json:
     answer = compare(asked)
-    ask_launcher({"streams": [
+    ask_launcher("add_streams", streams=[
         {
             "namespace": stream["namespace"], "id": stream["id"], "payload": base64.b64encode(row_of(stream)).decode(),
             "origins": [asked["backup"], *stream.get("origins", [UNKNOWN])],
         }
         for stream, holds in zip(asked["streams"], answer["holds"], strict=True) if holds in ("nothing", "other")
-    ]})
+    ])
     return answer
 
 

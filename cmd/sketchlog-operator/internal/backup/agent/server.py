@@ -47,13 +47,15 @@ def metrics(*names: str) -> list[int]:
     return [int(float(values[name])) for name in names]
 
 
-def ask_launcher(asked: Json) -> Json:
-    with socket.create_connection(("127.0.0.1", int(os.environ.get("SKETCHLOG_CONTROL_PORT", "7655"))), timeout=120) as launcher:
-        launcher.sendall(json.dumps(asked | {"token": TOKEN}).encode() + b"\n")
-        answer: Json = json.loads(launcher.makefile().readline() or '{"error": "the server has stopped"}')
-    if "error" in answer:
-        raise ValueError(answer["error"])
-    return answer
+def ask_launcher(operation: str, **arguments: object) -> None:
+    """templates/launcher/peers.py describes the messages."""
+    with socket.create_connection(("127.0.0.1", int(os.environ.get("SKETCHLOG_CONTROL_PORT", "7655"))), timeout=120) as launcher, launcher.makefile("rb") as answers:
+        for message in ({"token": TOKEN}, {"operation": operation, "arguments": arguments}):
+            data = json.dumps(message).encode()
+            launcher.sendall(len(data).to_bytes(4) + data)
+            answer = json.loads(answers.read(int.from_bytes(answers.read(4))) or '{"error": "the server has stopped"}')
+            if "error" in answer:
+                raise ValueError(answer["error"])
 
 
 class File:
