@@ -1,4 +1,4 @@
-# warning: spec.restoreFrom: take it out once the cluster is Ready, which restarts no pod; a cluster that is made anew from this spec could go back to 2026-01-31T12:00:00Z
+# warning: spec.restoreFrom: take it out once the cluster is Ready, which restarts no pod; otherwise a cluster that is made anew from this spec could be filled from there, and not from its own newer copy
 ---
 apiVersion: v1
 data:

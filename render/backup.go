@@ -62,8 +62,9 @@ func backupWarnings(spec crds.Spec, workload rendered) (found []string) {
 	if spec.Backup.SecretName == "" && specOf(workload.object).Template.Spec.ServiceAccountName == "default" {
 		found = append(found, "spec.backup: it has no secretName, and the pods have no service account of their own, so they may have no credentials for the bucket")
 	}
-	if from := spec.RestoreFrom; from != nil && from.Time != "" {
-		found = append(found, "spec.restoreFrom: take it out once the cluster is Ready, which restarts no pod; a cluster that is made anew from this spec could go back to "+from.Time)
+	if spec.RestoreFrom != nil {
+		found = append(found, "spec.restoreFrom: take it out once the cluster is Ready, which restarts no pod; "+
+			"otherwise a cluster that is made anew from this spec could be filled from there, and not from its own newer copy")
 	}
 	return found
 }

@@ -51,12 +51,12 @@ func newMover(spec crds.Spec, move crds.Move, servers *unstructured.Unstructured
 			m.Pod[field] = value
 		}
 	}
-	switch goal := *spec.Replicas; {
+	switch goal, pods := *spec.Replicas, max(move.From, move.To); {
 	case move.Step == crds.StepStarting:
 	case goal == move.To:
-		m.Arguments = []int32{goal, max(move.From, move.To)}
+		m.Arguments = []int32{goal, pods, pods}
 	default: // cancelled, perhaps because a new shard is broken, so do not wait for those
-		m.Arguments = []int32{goal, goal}
+		m.Arguments = []int32{goal, pods, goal}
 	}
 	return m
 }

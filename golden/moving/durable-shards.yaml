@@ -662,6 +662,7 @@ spec:
             - /scripts/mover.py
             - "3"
             - "3"
+            - "3"
           env:
             - name: SKETCHLOG_PORT
               value: "8000"

@@ -4,6 +4,7 @@ import asyncio
 import uuid
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 
 import peers
 from faults import Fault, Unwritable
@@ -26,24 +27,31 @@ async def ask(shards: Iterable[int], operation: str, patience: float, /, **argum
 class Coordinator:
     def __init__(self, own: Shard) -> None:
         self._own = own
-        self._wanted = 0
+        self._wanted = self._attempted = 0
         self._moving: asyncio.Task[None] | None = None
         self._lock = asyncio.Lock()
 
-    async def reshard(self, to: int, pods: int) -> Json:
-        """Starts a move if one is needed. It is done once there are `to` shards, and the first `pods` servers have only their own rows."""
+    async def reshard(self, to: int, pods: int, needed: int) -> Json:
+        """Starts a move if there are not `to` shards. It is done once there are, and the first `needed` of the `pods` servers have only their own rows."""
         async with self._lock:
             self._wanted = to
             if (moving := self._moving) is not None:
                 if not moving.done():
                     return {"done": False}
                 self._moving = None
-                moving.result()
+                if (failure := moving.exception()) and self._attempted == to:  # the failure of a cancelled move is of no interest
+                    raise failure
             shards = self._own.shards
-            if not all(state["idle"] for state in await ask(range(max(shards, to, pods)), "describe", 5)) or shards != self._own.shards:
+            needed = max(shards, to, needed)
+            states = await ask(range(needed), "describe", 5)
+            if not all(state["idle"] for state in states) or shards != self._own.shards:
                 return {"done": False}
+            for shard in range(needed, pods):
+                with suppress(Fault):  # a move may have been cancelled because this one is down
+                    states += await ask([shard], "describe", 5)
+            check_agreement(shards, states)
             if shards != to:
-                self._moving = asyncio.create_task(self._move(shards, to))
+                self._moving, self._attempted = asyncio.create_task(self._move(shards, to)), to
             return {"done": shards == to}
 
     async def _move(self, shards: int, to: int) -> None:
@@ -56,11 +64,11 @@ class Coordinator:
             while copying and self._wanted == to:
                 copying = [shard for shard, answer in zip(copying, await ask(copying, "copy", 120, move=move), strict=True) if not answer["done"]]
             # The bulk goes to the bucket before any request has to wait for that.
-            await ask(everyone, "secure", 30, move=move)
+            await ask(everyone, "await_upload", 30, move=move)
             if self._wanted != to:
                 return
             await ask(everyone, "freeze", 20, move=move)
-            await ask(everyone, "secure", 30, move=move)
+            await ask(everyone, "await_upload", 30, move=move)
             await self._decide(move)
         finally:
             self._own.leading = None
@@ -74,6 +82,17 @@ class Coordinator:
                 if fault.status == 507:
                     raise
                 await asyncio.sleep(1)
+
+
+def check_agreement(shards: int, states: list[Json]) -> None:
+    """Going on could delete the streams of a shard that shard 0 does not know of, or retire it."""
+    for state in states:
+        is_in_use = state["shard"] < shards or state["shard"] < state["shards"] and state["has_rows"]
+        if is_in_use and state["idle"] and state["shards"] != shards:
+            raise Fault(
+                f"the file of shard {state['shard']} is for {state['shards']} shards, and that of shard 0 for {shards}; "
+                "one of the two claims is a new one, or from another time (docs/data.md#if-a-move-fails)", 409,
+            )
 
 
 def check_room(surveys: list[Json]) -> None:

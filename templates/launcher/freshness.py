@@ -11,7 +11,7 @@ from pathlib import Path
 ENABLED = "SKETCHLOG_BACKUP_FOLDER" in os.environ
 FOLDER = Path(os.environ.get("SKETCHLOG_BACKUP_FOLDER", ""))
 # It exists once the server has found its file sound and its own. No other file may replace the copy.
-SOUND = FOLDER / "sound"
+FILE_CHECKED = FOLDER / "file-checked"
 # A message to this socket has the backup container copy at once.
 HURRY = FOLDER / "hurry"
 
@@ -44,6 +44,6 @@ def hurry() -> None:
 
 def vouch_for_file(sound: bool) -> None:
     if ENABLED and sound:
-        SOUND.touch()
+        FILE_CHECKED.touch()
     elif ENABLED:
-        SOUND.unlink(missing_ok=True)
+        FILE_CHECKED.unlink(missing_ok=True)

@@ -34,12 +34,16 @@ def check_owner(state: dict[str, Any], holder: str) -> None:
         stop("WrongShard", f"{holder} is that of shard {state['shard']}, but this pod is shard {SHARD}; give the pod its own claim")
 
 
+def number_in(state: dict[str, Any]) -> int:
+    return int(state["moving_to"] if "decided" in state else state["shards"])
+
+
 def check_number(state: dict[str, Any], holder: str) -> None:
-    shard, shards = state["shard"], state["moving_to"] if "decided" in state else state["shards"]
+    shard, shards = state["shard"], number_in(state)
     # Only shard 0 knows how a move that was cut off has ended. A retired shard's file fits any that is being added.
     is_undecided, is_retired = shard > 0 and "move" in state, shard >= shards and "move" not in state
     if shards in NUMBERS or is_undecided and state["moving_to"] in NUMBERS or is_retired and SHARD >= min(NUMBERS):
         return
     # The operator reads the number at the end of the message, and lets that edit through.
-    what = f"shard {shard}, which was retired when there came to be {shards}" if is_retired else f"shard {shard} of {shards}"
+    what = f"shard {shard}, which was retired when the cluster shrank to {shards}" if is_retired else f"shard {shard} of {shards}"
     stop("WrongShard", f"{holder} is that of {what}, but this cluster has {SHARDS}; with spec.sharding, set spec.replicas to {shards}")

@@ -23,12 +23,12 @@ async def main(arguments: list[int]) -> None:
             if not arguments:
                 await peers.call(0, "describe", 5)
                 break
-            if (await peers.call(0, "reshard", 30, to=arguments[0], pods=arguments[1]))["done"]:
+            if (await peers.call(0, "reshard", 30, to=arguments[0], pods=arguments[1], needed=arguments[2]))["done"]:
                 break
         except Fault as fault:
             print(fault, file=sys.stderr)
             failures.append(time.monotonic())
-            if arguments and (fault.status == 507 or len(failures) > 3 and failures[-1] - failures[0] > PATIENCE):
+            if arguments and (fault.status in (409, 507) or len(failures) > 3 and failures[-1] - failures[0] > PATIENCE):
                 stop("ReshardingFailed", str(fault))
             await asyncio.sleep(1)
         await asyncio.sleep(0.2)

@@ -1,6 +1,7 @@
 """A note on the volume of how far this claim has written its copy. It shows if the copy has moved on without it."""
 
 import contextlib
+import hashlib
 import json
 import os
 from dataclasses import asdict, dataclass
@@ -9,7 +10,8 @@ from http import HTTPStatus
 from bucket import OWN, Problem
 from layout import PATH
 
-FILE = os.path.join(os.path.dirname(PATH), "backup-receipt.json")
+# One for each url, so that a cluster can go back to an earlier one.
+FILE = os.path.join(os.path.dirname(PATH), f"backup-receipt-{hashlib.sha256(OWN.encode()).hexdigest()[:16]}.json")
 
 
 @dataclass
@@ -22,8 +24,7 @@ class Receipt:
     @staticmethod
     def read() -> "Receipt":
         with contextlib.suppress(FileNotFoundError, ValueError), open(FILE) as file:
-            if (receipt := Receipt(**json.load(file))).url == OWN:
-                return receipt
+            return Receipt(**json.load(file))
         return Receipt()
 
     def write(self) -> None:
@@ -37,7 +38,7 @@ class Receipt:
         if newest_in_bucket > self.transaction:
             raise Problem(
                 "BackupConflict",
-                f"the copy at {OWN} has changes that this claim lacks: the claim is an old one, or another cluster writes there too. "
-                "To take the copy, delete the claim and the pod. To keep the claim, change spec.backup.url",
+                f"the copy at {OWN} has changes that did not come from this claim, and either of the two may be the newer. "
+                "To keep the claim, change spec.backup.url. To give up its streams and take the copy, delete the claim and the pod",
                 HTTPStatus.CONFLICT,
             )

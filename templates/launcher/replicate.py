@@ -11,7 +11,7 @@ from contextlib import closing
 
 import bucket
 from bucket import OWN, Problem
-from freshness import HURRY, SOUND, Freshness, hurry
+from freshness import HURRY, FILE_CHECKED, Freshness, hurry
 from layout import PATH
 from receipt import Receipt
 from uploader import Transactions, Uploader
@@ -37,9 +37,9 @@ class Replicator:
 
     def run(self) -> None:
         """Litestream runs only while the bucket works. Otherwise it would pile up files, and keep the server's log from being emptied."""
-        while not self.stopping or SOUND.exists():
+        while not self.stopping or FILE_CHECKED.exists():
             try:
-                if not SOUND.exists():
+                if not FILE_CHECKED.exists():
                     self.sleep(0.2)
                 elif self.replicate():
                     return
@@ -60,7 +60,7 @@ class Replicator:
         with closing(Uploader()) as uploader, closing(sqlite3.connect(f"file:{PATH}?mode=ro", uri=True)) as database:
             if database.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
                 raise Problem("BackupStale", f"{PATH} is damaged, and must not replace the copy")
-            while SOUND.exists():
+            while FILE_CHECKED.exists():
                 is_last, started, previous = self.stopping, time.time(), version
                 version = database.execute("PRAGMA data_version").fetchall()
                 if started - checked > CHECK_SECONDS or version != previous and started - max(checked, uploaded) > PAUSE_SECONDS:

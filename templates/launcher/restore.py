@@ -50,7 +50,7 @@ def fill_claim() -> None:
     receipt = Receipt(transaction=bucket.position(OWN, PATIENCE).newest)
     started, state = datetime.now(UTC).timestamp(), download(OWN) if receipt.transaction else None
     notes = {"cluster_uid": CLUSTER_UID}
-    if state is not None and comes_before_source(state):
+    if state is not None and prefers_own_copy(state) and not is_abandoned(state):
         layout.check_owner(state, f"the copy at {OWN}")
         receipt.through = started
     elif is_being_added():  # it gets its streams from the other shards
@@ -75,9 +75,20 @@ def fill_claim() -> None:
     shutil.rmtree(STAGING)
 
 
-def comes_before_source(own_copy: dict[str, Any]) -> bool:
+def prefers_own_copy(own_copy: dict[str, Any]) -> bool:
     """restoreFrom is for a new cluster, and counts once. After that, the cluster's own copy is the newer one."""
     return not SOURCE or own_copy.get("cluster_uid") == CLUSTER_UID or own_copy.get("restored_from") == SOURCE_NAME
+
+
+def is_abandoned(own_copy: dict[str, Any]) -> bool:
+    """A shard that is being added may find a copy from an earlier time with more shards. Shard 0's copy says whether it still counts."""
+    if layout.SHARD < min(layout.NUMBERS) or "move" in own_copy or layout.SHARD >= own_copy["shards"]:
+        return False
+    first = download(f"{bucket.CLUSTER}/0")
+    if first is not None and layout.SHARD >= layout.number_in(first):
+        return True
+    download(OWN)  # again, since shard 0's has taken its place
+    return False
 
 
 def is_being_added() -> bool:
@@ -86,9 +97,9 @@ def is_being_added() -> bool:
     if not SOURCE:
         return True
     # The number may have been raised to that of the source, which then has streams for this shard.
-    if (first := download(f"{bucket.CLUSTER}/0")) is None or not comes_before_source(first):
+    if (first := download(f"{bucket.CLUSTER}/0")) is None or not prefers_own_copy(first):
         first = download(f"{SOURCE}/0", TIME)
-    return first is not None and layout.SHARD >= first["shards"]
+    return first is not None and layout.SHARD >= layout.number_in(first)
 
 
 def download_source() -> None:

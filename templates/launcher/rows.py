@@ -26,6 +26,10 @@ def page_after(store: Store, number: int) -> list[Row]:
     return [Row(number, (namespace, stream_id), size) for number, namespace, stream_id, size in rows]
 
 
+def has_any(store: Store) -> bool:
+    return bool(store.database.query("SELECT 1 FROM sketchlog_streams LIMIT 1"))
+
+
 async def pages(store: Store) -> AsyncIterator[list[Row]]:
     number = 0
     while page := page_after(store, number):

@@ -44,7 +44,7 @@ def main() -> None:
     replies, shard = Replies(store, homes), Shard(store, homes)
     server.wrap_handlers(replies.around)
     operations: list[control.Operation] = [Additions(store, homes).add_streams, Forwarded(server.app).serve_forwarded, Coordinator(shard).reshard]
-    operations += [shard.describe, shard.begin, shard.copy, shard.take_rows, shard.freeze, shard.secure]
+    operations += [shard.describe, shard.begin, shard.copy, shard.take_rows, shard.freeze, shard.await_upload]
 
     @asynccontextmanager
     async def lifespan(_: Any) -> AsyncIterator[None]:

@@ -51,7 +51,7 @@ class Shard:
         if "move" in state:
             self.move = Move(state["move"], state["moving_to"], sent=None, frozen=True, decided="decided" in state)
         # During a move, a file with no streams may be a new one, whose number is only a guess.
-        must_ask = self.move is not None or len(NUMBERS) > 1 and (SHARD >= self.shards or not rows.page_after(self.store, 0))
+        must_ask = self.move is not None or len(NUMBERS) > 1 and (SHARD >= self.shards or not rows.has_any(self.store))
         if SHARD == 0 or not must_ask:
             self.homes.set(self.shards, self.move.to if self.move else None)
 
@@ -70,7 +70,7 @@ class Shard:
             await asyncio.sleep(1)
             self.load()
         elif self.move is not None and self.move.decided:
-            # If shard 0 lost its volume now, its copy must not say otherwise than the shards that we tell.
+            # Upload the decision before telling anyone, so that a restored shard 0 cannot contradict them.
             await self.upload()
             self._settle(self.move.to)
         elif self.move is None and self.untidy:
@@ -92,7 +92,7 @@ class Shard:
 
     def _settle(self, shards: int) -> None:
         expected = shards == self.shards or self.move is not None and self.move.frozen and shards == self.move.to
-        if not expected and rows.page_after(self.store, 0):
+        if not expected and rows.has_any(self.store):
             stop("WrongShard", f"{self.database.path} is that of shard {SHARD} of {self.shards}, but shard 0 has that of {shards} shards; they are from different times")
         self.shards, self.move, self.untidy, self.database.changed = shards, None, True, None
         self.homes.set(shards)
@@ -103,6 +103,8 @@ class Shard:
         await rows.delete_others(self.store, self.shards)
         with self.store.writing():
             self.database.set_state(untidy=None)
+        if SHARD >= self.shards:  # this pod is about to go, and its copy must not keep the old rows
+            await self.upload()
         self.untidy = False
 
     async def upload(self) -> None:
@@ -140,11 +142,12 @@ class Shard:
         if not self.shards:
             raise self.homes.fault or Fault("it is starting")
         under_way = self.move.id if self.move is not None and self.move.decided else self.leading
-        return {"shards": self.shards, "move": under_way, "idle": bool(self.homes.shards) and self.move is None and not self.untidy}
+        idle = bool(self.homes.shards) and self.move is None and not self.untidy
+        return {"shard": SHARD, "shards": self.shards, "move": under_way, "idle": idle, "has_rows": rows.has_any(self.store)}
 
     async def begin(self, move: str, shards: int, to: int, restored_from: str | None) -> Json:
-        if not (await self.describe())["idle"] or SHARD < shards != self.shards:
-            raise Fault(f"it is busy, or has the streams of {self.shards} shards and not of {shards}")
+        if not (await self.describe())["idle"]:
+            raise Fault("it is still busy with an earlier move")
         await rows.delete_others(self.store, self.shards)
         with self.store.writing():
             self.database.set_state(shards=shards, untidy=1, restored_from=restored_from)
@@ -180,7 +183,7 @@ class Shard:
         await self._send_changes(freezing)
         return {}
 
-    async def secure(self, move: str) -> Json:
+    async def await_upload(self, move: str) -> Json:
         self._taking_part(move)
         await self.upload()
         return {}

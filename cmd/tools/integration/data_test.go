@@ -198,4 +198,11 @@ func TestDiffSaysWhatABackupChanges(t *testing.T) {
 	if kept, ended := r.diff(spec(backup+", maxStreams: 5")), r.diff(spec("")); kept.Reason != "" || ended.Reason != "WouldLoseData" {
 		t.Errorf("with the backup:\n%s\nwithout it:\n%s", kept, ended)
 	}
+	r.Patch("pod/c-sketchlog-0", `{status: {conditions: [{type: Ready, status: "False"}]}}`, "status")
+	r.Eventually(func() error {
+		if warnings := fmt.Sprint(r.Cluster("c").Status.Warnings); !strings.Contains(warnings, "the copy in the bucket may be behind") {
+			return fmt.Errorf("the warnings are %s", warnings)
+		}
+		return nil
+	})
 }

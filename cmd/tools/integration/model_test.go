@@ -24,7 +24,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 3, "how many seeds TestModel runs")
+	seeds     = flag.Uint64("seeds", 4, "how many seeds TestModel runs")
 	firstSeed = flag.Uint64("first-seed", 0, "the first of them")
 )
 
@@ -40,6 +40,8 @@ type model struct {
 	claims map[string]types.UID // those that the test has not deleted
 	// wasDeleted has the names that an earlier cluster has had.
 	wasDeleted map[string]bool
+	// reshards is set for every fourth seed, whose steps are all about the number of shards of one cluster.
+	reshards bool
 }
 
 // The cluster named kept always has keepData, and most of its edits change its shape.
@@ -54,7 +56,7 @@ func TestModel(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			m := &model{
 				rig: serialRig(t), random: rand.New(rand.NewPCG(seed, 5)), specs: map[string]map[string]string{}, atRest: map[string]map[string]string{},
-				events: map[string]events{}, claims: map[string]types.UID{}, wasDeleted: map[string]bool{},
+				events: map[string]events{}, claims: map[string]types.UID{}, wasDeleted: map[string]bool{}, reshards: seed%4 == 3,
 			}
 			m.run()
 		})
@@ -71,8 +73,12 @@ func (m *model) run() {
 	m.settle("kept")
 	for range 50 {
 		name := pick(m.random, "a", "b", "b", "kept", "kept", "kept", "taken")
-		pick(m.random, m.edit, m.edit, m.edit, m.edit, m.edit, m.edit, m.drift, m.drift, m.deleteChild, m.deleteChild, m.deleteChild, m.deleteClaim, m.deleteCluster,
-			m.breakRequests, m.breakWatches, m.loseManagedFields, m.restart, m.breathe, m.breathe, m.move, m.settle)(name)
+		step := pick(m.random, m.edit, m.edit, m.edit, m.edit, m.edit, m.edit, m.drift, m.drift, m.deleteChild, m.deleteChild, m.deleteChild, m.deleteClaim, m.deleteCluster,
+			m.breakRequests, m.breakWatches, m.loseManagedFields, m.restart, m.breathe, m.breathe, m.move, m.settle)
+		if m.reshards {
+			name, step = "kept", pick(m.random, step, step, step, m.breathe, m.move, m.move)
+		}
+		step(name)
 		for name := range m.events {
 			m.checkEvents(name)
 		}
@@ -183,9 +189,12 @@ func (m *model) checkHeld(name string, status crds.Status) error {
 func (m *model) edit(name string) {
 	// Half of the time, give up an edit that may be held.
 	spec := pick(m.random, m.specs[name], m.atRest[name])
-	if name != "kept" || m.random.IntN(4) == 0 {
+	switch {
+	case m.reshards:
+		spec = randomShards(m.random)
+	case name != "kept" || m.random.IntN(4) == 0:
 		spec = randomSpec(m.random, spec)
-	} else {
+	default:
 		spec = randomShape(m.random, spec)
 	}
 	if name == "kept" {
@@ -200,6 +209,14 @@ func (m *model) edit(name string) {
 		m.Apply(name, joinSpec(spec))
 	}
 	m.specs[name] = spec
+}
+
+func randomShards(random *rand.Rand) map[string]string {
+	spec := map[string]string{"storage": durable, "image": pick(random, `image: "x:1"`, `image: "x:1"`, `image: "x:1"`, `image: "x:2"`)}
+	if random.IntN(8) > 0 {
+		spec["sharding"], spec["replicas"] = rebalance, fmt.Sprint("replicas: ", pick(random, 0, 1, 1, 2, 2, 3, 3, 4))
+	}
+	return spec
 }
 
 // randomShape changes a field that the guard looks at. For a new cluster it picks them all.

@@ -133,13 +133,16 @@ func TestOneServerGetsAndLosesShardingWithNoRestart(t *testing.T) {
 	r.Apply("c", strings.Replace(rebalancing(2), "rebalance: true", "rebalance: false", 1))
 	r.Await("c", crds.PhasePending, "WouldStrandStreams", "set spec.sharding.rebalance")
 
-	r.Apply("c", strings.Replace(rebalancing(2), "rebalance: true", `rebalance: true, routerImage: "x:missing"`, 1))
+	mistyped := strings.Replace(rebalancing(2), "rebalance: true", `rebalance: true, routerImage: "x:missing"`, 1)
+	r.Apply("c", mistyped)
 	r.Await("c", crds.PhaseError, "ImagePullFailed", "c-router")
 	r.Expect(service, ".spec.selector.sketchlog-cluster", "c")
 	r.Expect(statefulSet, ".spec.replicas", "1")
 	r.ready(single)
 
 	r.expectText(r.diff(rebalancing(2)).String(), "reshards from one server without sharding to 2 shards")
+	r.Apply("c", mistyped)
+	r.Await("c", crds.PhaseError, "ImagePullFailed", "c-router")
 	r.Apply("c", rebalancing(2))
 	r.awaitMover(2)
 	r.Expect(service, `.spec.selector.app\.kubernetes\.io/component`, "router")
@@ -208,6 +211,36 @@ func TestAMoveIsCancelledOrWaitedFor(t *testing.T) {
 	r.Delete(r.awaitMover(4), metav1.DeletePropagationBackground)
 	r.finishMove(4)
 	r.AwaitReady("c")
+}
+
+func TestNoStreamMovesToAClaimThatIsBeingDeleted(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	spec := func(replicas int) string { return strings.Replace(rebalancing(replicas), image, `image: "x:held"`, 1) }
+	makeReady := func(component string, count int) {
+		r.Eventually(func() error {
+			pods := r.List("pod", "app.kubernetes.io/component="+component)
+			for _, pod := range pods {
+				r.Patch("pod/"+pod.GetName(), podIsReady, "status")
+			}
+			if len(pods) != count {
+				return fmt.Errorf("%d pods of the component %s", len(pods), component)
+			}
+			return nil
+		})
+	}
+	r.Apply("c", spec(1))
+	makeReady("server", 1)
+	r.AwaitReady("c")
+	r.Apply("c", spec(2))
+	makeReady("server", 2)
+	r.Delete("pvc/data-c-sketchlog-1", metav1.DeletePropagationBackground)
+	makeReady("mover", 1)
+	r.AwaitField(mover, ".status.availableReplicas", "1")
+	r.Await("c", crds.PhasePending, "ClaimTerminating")
+	r.Expect(cluster, ".status.accepted.move.step", "Starting")
+	r.Patch("pvc/data-c-sketchlog-1", "{metadata: {finalizers: null}}")
+	r.awaitMover(2)
 }
 
 // stopWith reports a container as having ended with a message of the launcher's.

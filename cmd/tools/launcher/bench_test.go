@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -16,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"sketchlog.io/operator/cmd/tools/internal/bucket"
 )
 
 // throughput has 8 clients write to 300 streams for a while, and returns their requests a second.
@@ -39,26 +40,83 @@ func (s *server) throughput(events int, duration time.Duration) float64 {
 	return float64(sent.Load()) / time.Since(started).Seconds()
 }
 
-// The two take turns, twice. Each turn is over a minute long, so that it has one of the stock server's saves. The better turn counts.
+// They take turns, twice. Each turn is over a minute long, so that it has one of the stock server's saves. The better turn counts.
 func BenchmarkThroughput(b *testing.B) {
 	for _, events := range []int{10, 1000} {
 		b.Run(fmt.Sprint(events, " events a request"), func(b *testing.B) {
-			var rates [2][]float64
-			for range 2 {
-				for i, start := range []func(*server) *server{(*server).startStock, (*server).start} {
-					s := start(newServer(b))
+			copies, best := bucket.Start(b, "127.0.0.1"), map[string]float64{}
+			for turn := range 2 {
+				for _, kind := range []string{"stock", "durable", "backup"} {
+					s := newServer(b)
+					switch kind {
+					case "stock":
+						s.startStock()
+					case "durable":
+						s.start()
+					default:
+						s = newPod(b, copies, fmt.Sprint("c", turn)).boot()
+					}
 					s.throughput(events, 2*time.Second)
-					rates[i] = append(rates[i], s.throughput(events, time.Minute+5*time.Second))
-					s.stop(syscall.SIGKILL)
+					best[kind] = max(best[kind], s.throughput(events, time.Minute+5*time.Second))
+					if killAll(s.process); s.sidecar != nil {
+						killAll(s.sidecar)
+					}
 				}
 			}
-			stock, durable := slices.Max(rates[0]), slices.Max(rates[1])
-			b.ReportMetric(stock, "stock-requests/s")
-			b.ReportMetric(durable, "durable-requests/s")
-			b.ReportMetric(durable/stock, "ratio")
+			for kind, rate := range best {
+				b.ReportMetric(rate, kind+"-requests/s")
+			}
+			b.ReportMetric(best["durable"]/best["stock"], "ratio")
 			b.ReportMetric(0, "ns/op")
 		})
 	}
+}
+
+// Two servers have 2,500 streams each. One gets no request, and the other 100 writes a second, spread over all of them.
+// The figures for an hour are six times those of ten minutes, which has two of Litestream's clean-ups.
+func BenchmarkBucket(b *testing.B) {
+	const window = 10 * time.Minute
+	var both sync.WaitGroup
+	var reporting sync.Mutex
+	for _, kind := range []string{"idle", "busy"} {
+		copies := bucket.Start(b, "127.0.0.1")
+		s := newPod(b, copies, "c", "SKETCHLOG_MAX_STREAMS=2500").boot()
+		l := s.newLedger(2500)
+		l.Write(s.origin)
+		s.awaitCopy()
+		both.Go(func() {
+			requests, bytes, ticks := copies.Requests.Load(), copies.Bytes.Load(), time.Tick(10*time.Millisecond)
+			writes := 0
+			for started := time.Now(); time.Since(started) < window; <-ticks {
+				if kind == "busy" {
+					writes++
+					s.expect(l.WriteTo(s.origin, writes*997%len(l.Streams)), http.StatusAccepted)
+				}
+			}
+			reporting.Lock()
+			defer reporting.Unlock()
+			hours := window.Hours()
+			b.ReportMetric(float64(copies.Requests.Load()-requests)/hours, kind+"-requests/h")
+			b.ReportMetric(float64(copies.Bytes.Load()-bytes)/(1<<20)/hours, kind+"-MiB/h")
+			b.ReportMetric(float64(writes)/window.Seconds(), kind+"-writes/s")
+			b.ReportMetric(peakMiB(strconv.Itoa(s.sidecar.Process.Pid)), kind+"-sidecar-MiB")
+		})
+	}
+	both.Wait()
+	b.ReportMetric(0, "ns/op")
+}
+
+// peakMiB adds up the peak resident memory of a process and its children.
+func peakMiB(pid string) (sum float64) {
+	status, _ := os.ReadFile("/proc/" + pid + "/status")
+	_, value, _ := strings.Cut(string(status), "VmHWM:")
+	_, _ = fmt.Sscan(value, &sum) // a child may just have ended
+	sum /= 1024
+	children, _ := os.ReadFile("/proc/" + pid + "/task/" + pid + "/children")
+	for child := range strings.FieldsSeq(string(children)) {
+		sum += peakMiB(child)
+	}
+	return sum
 }
 
 func (s *server) cpuSeconds() float64 {

@@ -125,7 +125,7 @@ func TestAnOldClaimDoesNotReplaceTheCopy(t *testing.T) {
 	l.Write(s.boot().origin)
 	s.shutDown()
 	s.folder = old
-	s.expectNoBoot("BackupConflict: ", "the claim is an old one")
+	s.expectNoBoot("BackupConflict: ", "did not come from this claim")
 
 	// With the bucket down it starts, and is found out later.
 	b.Down()
@@ -235,6 +235,16 @@ func TestCredentialsThatTheSecretDoesNotHold(t *testing.T) {
 	}))
 	defer agent.Close()
 	s, l := filled(t, b, "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_CONTAINER_CREDENTIALS_FULL_URI="+agent.URL, "AWS_CA_BUNDLE=/etc/ssl/certs/ca-certificates.crt")
+	s.loseClaim()
+	l.Check(s.boot().origin)
+}
+
+func TestGoingBackToAnEarlierURLKeepsTheClaim(t *testing.T) {
+	s, l := filled(t, newBucket(t))
+	for _, cluster := range []string{"other", "c"} {
+		l.Write(s.with("SKETCHLOG_BACKUP_URL=" + bucket.URL + "/ns/" + cluster).boot().origin)
+		s.awaitCopy().shutDown()
+	}
 	s.loseClaim()
 	l.Check(s.boot().origin)
 }

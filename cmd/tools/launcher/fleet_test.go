@@ -86,9 +86,9 @@ func (f *fleet) send(method, address, body string) ledger.Response {
 func (f *fleet) newLedger(size int) *ledger.Ledger { return ledger.New(f.TB, size, 8, f.send) }
 
 // startMover returns a stand-in whose process is the mover, and whose port opens once that is done.
-func (f *fleet) startMover(to, pods int) *server {
+func (f *fleet) startMover(to, needed int) *server {
 	mover := newServer(f.TB, f.servers[0].env...)
-	mover.spawn(testbed.Path("templates/launcher/mover.py"), strconv.Itoa(to), strconv.Itoa(pods))
+	mover.spawn(testbed.Path("templates/launcher/mover.py"), strconv.Itoa(to), strconv.Itoa(len(f.servers)), strconv.Itoa(needed))
 	return mover
 }
 

@@ -99,8 +99,8 @@ func (s *server) crashAfter(step string, startMove func()) {
 func TestAMoveCanBeCutOffAfterAnyStep(t *testing.T) {
 	t.Parallel()
 	for victim, steps := range [][]string{
-		{"begin", "take_rows", "copy", "freeze", "secure", "decide", "decide", "_settle", "_tidy"},
-		{"begin", "copy", "take_rows", "freeze", "freeze", "secure", "secure", "_settle", "_settle"},
+		{"begin", "take_rows", "copy", "freeze", "await_upload", "decide", "decide", "_settle", "_tidy"},
+		{"begin", "copy", "take_rows", "freeze", "freeze", "await_upload", "await_upload", "_settle", "_settle"},
 	} {
 		t.Run(fmt.Sprint("shard ", victim), func(t *testing.T) {
 			t.Parallel()
@@ -241,4 +241,43 @@ func TestRestoreFromAndAMoveAtOnce(t *testing.T) {
 	restored.startMover(2, 2).awaitMover()
 	restored.finish(1, 2)
 	restored.check(l)
+}
+
+// The cluster went back to a time with one shard, so the second shard's copy has streams that are gone since.
+func TestGrowingOverAnAbandonedCopyBringsNothingBack(t *testing.T) {
+	b := newBucket(t)
+	f := newFleet(t, 2, 2, b)
+	f.newLedger(200).Write(router)
+	for _, s := range f.servers {
+		s.shutDown()
+		s.loseClaim()
+	}
+	f.servers[0].must(os.RemoveAll(b.Folder("ns/c/0")))
+	f.configure(1, 1)
+	f.start(0, 1)
+	f.servers[0].awaitCopy()
+	l := f.newLedger(200)
+	f.prepare(1, 2)
+	f.startMover(2, 2).awaitMover()
+	f.finish(1, 2)
+	f.check(l)
+}
+
+// With no bucket, the new file of shard 0 does not know of the move. Neither going on nor cancelling may cost the other shard its streams.
+func TestShard0LosesItsClaimJustAfterAMove(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, 2, 1, nil)
+	f.newLedger(200).Write(router)
+	f.prepare(1, 2)
+	f.startMover(2, 2).awaitMover()
+	first, stored := f.servers[0], f.servers[1].metric("sketchlog_stored_streams")
+	killAll(first.process)
+	first.folder = t.TempDir()
+	first.start()
+	for _, to := range []int{2, 1} {
+		f.startMover(to, to).awaitExit("ReshardingFailed: ", "shard 1 is for 2 shards, and that of shard 0 for 1")
+	}
+	if now := f.servers[1].metric("sketchlog_stored_streams"); now != stored || now == 0 {
+		t.Errorf("shard 1 had %.0f streams, and has %.0f", stored, now)
+	}
 }

@@ -49,7 +49,7 @@ var launcherStatuses = map[string]struct{ reason, message string }{
 	"500": {CannotSave, "its volume is read-only or failing, so it refuses writes"},
 	"502": {BackupStale, "its changes are not reaching the bucket; the log of its container backup says why"},
 	"403": {BackupStale, "its changes are not reaching the bucket, which refuses its credentials"},
-	"409": {BackupConflict, "its copy in the bucket has changes that its claim lacks, so it has stopped copying: the claim is an old one, or another cluster writes there too"},
+	"409": {BackupConflict, "its copy in the bucket has changes that did not come from its claim, so it has stopped copying"},
 }
 
 // diagnoseEvent reports a Secret or ConfigMap that a volume lacks as it would one that a variable lacks.

@@ -25,13 +25,14 @@ func advance(observed observe.Snapshot, wanted, current *target.Target, now time
 	claimsAreLabelled := observed.ClaimsErr == nil && !slices.ContainsFunc(observed.Claims, func(claim *observe.Claim) bool {
 		return !claim.Terminating && claim.ShardsLabel != current.ShardsLabelOf(claim)
 	})
+	losesAClaim := slices.ContainsFunc(observed.Claims, func(claim *observe.Claim) bool { return claim.Terminating && current.Mounts(claim) })
 	clientsAreRouted := isApplied(observed.ByRole(render.RoleService))
 
 	switch move.Step {
 	case crds.StepStarting:
 		if goalOf(current) != move.To { // cancelled before any mover was told to move
 			move.Step = crds.StepFinishing
-		} else if isUp(servers) && isUp(mover) && claimsAreLabelled {
+		} else if isUp(servers) && isUp(mover) && claimsAreLabelled && !losesAClaim {
 			move.Step = crds.StepMoving
 		}
 	case crds.StepMoving:

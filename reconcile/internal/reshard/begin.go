@@ -42,7 +42,7 @@ func begin(observed observe.Snapshot, wanted, inForce *target.Target) *target.Ta
 	case serves && !hasClaimsBeyond && !numbersWritten(observed, inForce).Has(to):
 		return wanted.During(cluster, crds.Move{From: from, To: to, Step: crds.StepStarting})
 	}
-	// An earlier move may have been cut off, with its record. Only the servers know, so nothing may skip the mover.
+	// An earlier move may have been cut off, and its status lost. Start at Moving, where even a cancel runs the mover.
 	return wanted.During(cluster, crds.Move{From: from, To: to, Step: crds.StepMoving})
 }
 

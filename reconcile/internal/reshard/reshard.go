@@ -22,7 +22,7 @@ import (
 
 // Next takes the targets of the cluster's spec and of the last accepted one, and returns them as
 // they should be now. Without a move they come back as they are. If the spec must wait its turn, both are the one in force.
-func Next(observed observe.Snapshot, wanted, inForce *target.Target, now time.Time) (_, _ *target.Target) {
+func Next(observed observe.Snapshot, wanted, inForce *target.Target, now time.Time) (next, current *target.Target) {
 	cluster, move := observed.Cluster, observed.Cluster.Status.Accepted.Move
 	if move.Step != "" && inForce.HasSpec() {
 		inForce = withGoalOf(wanted, inForce, cluster, move)
@@ -34,15 +34,19 @@ func Next(observed observe.Snapshot, wanted, inForce *target.Target, now time.Ti
 		return begin(observed, wanted, inForce), inForce
 	}
 
-	isEdited := wanted != inForce
-	inForce = inForce.During(cluster, move)
-	switch {
-	case wanted.Invalid != nil:
-		return wanted, inForce
-	case isEdited && mayJoin(observed, wanted, inForce):
-		return wanted.During(cluster, move), inForce
+	current = inForce.During(cluster, move)
+	if wanted.Invalid != nil {
+		return wanted, current
 	}
-	return inForce, inForce
+	edit, stuck := wanted, isStuck(observed)
+	if stuck && wanted.Spec.Sharding != nil && goalOf(current) > 0 { // a new number must wait, but what comes with it may be the cure
+		edit = wanted.WithReplicas(cluster, goalOf(current))
+	}
+	disturbsNothing := move.Step == crds.StepStarting || move.Step == crds.StepFinishing
+	if wanted != inForce && !edit.HasSpecOf(current) && keepsShards(edit, current) && (stuck || disturbsNothing) {
+		return edit.During(cluster, move), current
+	}
+	return current, current
 }
 
 // Outcome returns what the cluster's spec comes to after all moves, for a preview. next is the first result of [Next].
@@ -67,11 +71,9 @@ func withGoalOf(wanted, inForce *target.Target, cluster *observe.Cluster, move c
 	return inForce
 }
 
-// mayJoin reports whether an edit of other fields goes ahead during the move. It does if it disturbs nothing, or may be the cure for what is wrong.
-func mayJoin(observed observe.Snapshot, wanted, inForce *target.Target) bool {
-	keepsShards := wanted.Servers.Shards == goalOf(inForce) && wanted.Servers.Replicas == *inForce.Spec.Replicas && wanted.Servers.Durable && wanted.CanBeRecorded()
-	step := inForce.Move().Step
-	return keepsShards && (step == crds.StepStarting || step == crds.StepFinishing || isStuck(observed))
+// keepsShards reports whether an edit can be made in the middle of a move.
+func keepsShards(edit, current *target.Target) bool {
+	return edit.Servers.Shards == goalOf(current) && edit.Servers.Replicas == *current.Spec.Replicas && edit.Servers.Durable && edit.CanBeRecorded()
 }
 
 // goalOf returns the number of shards that a target's spec has, or 0 without sharding.

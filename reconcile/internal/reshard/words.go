@@ -39,7 +39,7 @@ func State(t, wanted *target.Target) health.State {
 func Describe(move crds.Move) string {
 	switch {
 	case move.From == move.To:
-		return "to the " + Shards(move.To) + " of the saved streams"
+		return "to " + Shards(move.To) + ", which is what the saved streams have"
 	case move.From == 0 || move.To == 0:
 		return "from " + Shards(move.From) + " to " + Shards(move.To)
 	}

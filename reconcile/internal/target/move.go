@@ -43,17 +43,17 @@ func (t Target) Mounts(claim *observe.Claim) bool {
 
 // ShardsLabelOf returns the value that a claim should have in the label [render.ShardsKey], or "" for none.
 func (t Target) ShardsLabelOf(claim *observe.Claim) string {
-	move := t.Move()
-	finishing := move.Step == crds.StepFinishing
-	// A claim that was made by hand, or was retired, must say how it is written from now on.
-	comesIntoUse := t.Mounts(claim) && (!claim.Labelled || claim.Retired())
-	switch {
-	case finishing && !t.Mounts(claim) && claim.Ordinal < max(move.From, move.To):
-		return render.Retired
-	case !comesIntoUse && (!finishing || claim.Retired()):
-		return claim.ShardsLabel
-	case t.Servers.Shards == 0:
-		return ""
+	move, number := t.Move(), ""
+	if t.Servers.Shards > 0 {
+		number = strconv.Itoa(int(t.Servers.Shards))
 	}
-	return strconv.Itoa(int(t.Servers.Shards))
+	switch {
+	case t.Mounts(claim) && (!claim.Labelled || claim.Retired()): // it comes into use, and must say how it is written from now on
+		return number
+	case move.Step != crds.StepFinishing, claim.Retired():
+		return claim.ShardsLabel
+	case !t.Mounts(claim) && claim.Ordinal < max(move.From, move.To):
+		return render.Retired
+	}
+	return number
 }

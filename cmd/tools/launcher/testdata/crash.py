@@ -36,5 +36,5 @@ if sys.orig_argv[-1].endswith("launch.py"):
     sys.path.insert(0, os.path.dirname(sys.orig_argv[-1]))
     from shard import Shard
 
-    for step in ("begin", "take_rows", "copy", "freeze", "secure", "decide", "_settle", "_tidy"):
+    for step in ("begin", "take_rows", "copy", "freeze", "await_upload", "decide", "_settle", "_tidy"):
         setattr(Shard, step, watched(getattr(Shard, step)))
