@@ -136,7 +136,7 @@ func TestAPodWithAnEmptyClaimWaitsAndSaysWhy(t *testing.T) {
 	w.createBucketSecrets(b, bucket.SecretKey)
 	b.Garbles.Store(true)
 	w.Kubectl("", "delete", "pod", "c-sketchlog-1")
-	expect("BackupDamaged", "checksum")
+	expect("BackupDamaged", "is damaged")
 	b.Garbles.Store(false)
 	b.Down()
 	w.Kubectl("", "delete", "pod", "c-sketchlog-1")

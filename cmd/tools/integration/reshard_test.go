@@ -82,6 +82,7 @@ func TestAMoveTakesItsStepsInOrder(t *testing.T) {
 	r.awaitMover(3)
 	r.Await("c", crds.PhasePending, "Resharding", "from 2 to 3 shards, step Moving")
 	r.Expect(cluster, `.status.conditions[?(@.type=="Resharding")].reason`, "Moving")
+	r.expectArgo(r.Get(cluster), "Progressing", "Resharding")
 	r.Expect(statefulSet, ".status.readyReplicas", "3")
 	r.Expect(configMap, ".data['SKETCHLOG_SHARDS', 'SKETCHLOG_OTHER_SHARDS']", "2 3")
 	r.expectText(scene.Field(r.Get(routerConfig), `.data.haproxy\.cfg`), "mod(2)")

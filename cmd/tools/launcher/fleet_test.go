@@ -139,7 +139,7 @@ func (f *fleet) check(l *ledger.Ledger) []ledger.Answer {
 	answers, stored := l.Check(router), 0
 	for _, s := range f.servers[:f.routedBy.Load()] {
 		s.awaitStatus("/ready", http.StatusOK).eventually(func() error {
-			if state := s.ask(s.token, "describe", nil); !strings.Contains(state, `"idle": true`) {
+			if state := s.describe(s.token); !strings.Contains(state, `"idle": true`) {
 				return fmt.Errorf("it says %s", state)
 			}
 			return nil
@@ -152,16 +152,13 @@ func (f *fleet) check(l *ledger.Ledger) []ledger.Answer {
 	return answers
 }
 
-// ask makes a call as a peer would, and returns the last answer.
-func (s *server) ask(token, operation string, arguments map[string]any) (answer string) {
+// describe makes that call as a peer would, and returns the last answer.
+func (s *server) describe(token string) (answer string) {
 	s.Helper()
 	connection, err := net.Dial("tcp", s.control)
 	s.must(err)
 	defer connection.Close()
-	if arguments == nil {
-		arguments = map[string]any{}
-	}
-	for _, message := range []map[string]any{{"token": token}, {"operation": operation, "arguments": arguments}} {
+	for _, message := range []map[string]any{{"token": token}, {"operation": "describe", "arguments": struct{}{}}} {
 		data, _ := json.Marshal(message)
 		_, err = connection.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(data))), data...))
 		s.must(err)

@@ -67,7 +67,7 @@ func TestEveryRouteIsForwardedWithTheClientsOwnRights(t *testing.T) {
 	wrong.token = "team"
 	wrong.expect(wrong.call("/v1/namespaces/own/streams/pay/events", oneEvent), http.StatusAccepted)
 	wrong.expect(wrong.call("/v1/namespaces/other/streams/pay/metrics", ""), http.StatusForbidden)
-	wrong.expectText(home.ask("team", "describe", nil), "the token is wrong")
+	wrong.expectText(home.describe("team"), "the token is wrong")
 }
 
 // crashing returns the variables with which crashAfter works.

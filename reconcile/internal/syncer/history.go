@@ -70,10 +70,9 @@ type failures struct {
 
 // record notes the steps just done: their Events, and which of them were repairs.
 func (s *Syncer) record(h *History, p plan.Plan, decision plan.Decision, done applied) {
-	moveEvents := eventsForMove(p.Observed, done.observed)
 	takesStep := p.Observed.Cluster.Status.Accepted.Move != decision.Findings.Accepted.Move
 	repair := !takesStep && (decision.Rejected || !p.IsEdit && p.Observed.Cluster.Observed())
-	if events := append(moveEvents, eventsFor(p.Observed, done, repair)...); len(events) > 0 {
+	if events := append(eventsForMove(p.Observed, done.observed), eventsFor(p.Observed, done, repair)...); len(events) > 0 {
 		h.lastWrite, h.unsent = time.Now(), append(h.unsent, events...)
 	}
 	if !repair {
