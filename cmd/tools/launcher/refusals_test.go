@@ -130,7 +130,7 @@ func TestTokens(t *testing.T) {
 	newServer(t, "SKETCHLOG_AUTH_TOKEN=").expectRefusal("TokenEmpty: ")
 	s := newServer(t, "SKETCHLOG_AUTH_TOKEN=secret").start()
 	s.expect(s.call("/v1/streams/a/events", oneEvent), http.StatusUnauthorized)
-	s.expectText(s.ask("", "describe", nil)+s.ask("secret", "describe", nil), "the token is wrong", `"idle": true`)
+	s.expectText(s.describe("")+s.describe("secret"), "the token is wrong", `"idle": true`)
 	s.token = "secret"
 	s.expect(s.call("/v1/streams/a/events", oneEvent), http.StatusAccepted)
 }
