@@ -120,7 +120,7 @@ release: $(GORELEASER)/fetched $(HELM)/fetched $(KUBERNETES)/fetched ## Build ev
 e2e: $(KUBERNETES)/fetched $(HELM)/fetched $(TRAEFIK)/fetched $(SERVERS) $(PROMTOOL) build ## Run real SketchLog servers under the operator on a real node; needs root
 	CACHE='$(CACHE)' TRAEFIK='$(TRAEFIK)/bin/traefik' PROMTOOL='$(PROMTOOL)' cmd/tools/e2e/run $(ARGS)
 
-e2e-short: ## The same without its three longest trials, as CI runs it
+e2e-short: ## The same without its longest trials, as CI runs it
 	$(MAKE) e2e ARGS='-test.short'
 
 bench: bench-operator bench-launcher bench-servers ## Measure the figures of docs/performance.md

@@ -6,7 +6,7 @@ metadata:
   name: metrics
 spec:
   replicas: 3
-  sharding: {}
+  sharding: {rebalance: true} # another replicas moves the streams
   keepData: true
   image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
   maxStreams: 2500 # for each shard

@@ -57,7 +57,8 @@ def command(verb: str, url: str, settings: dict[str, Any] | None = None, databas
     # replicate.py asks for each upload, so Litestream should make none by itself.
     replica["sync-interval"] = "8760h"
     file = FOLDER / f"{verb}.json"
-    file.write_text(json.dumps({"logging": {"level": "warn", "stderr": True}, "dbs": [{"path": PATH, "replica": replica} | (database or {})]} | (settings or {})))
+    databases = [{"path": PATH, "replica": replica} | (database or {})]
+    file.write_text(json.dumps({"logging": {"level": "warn", "stderr": True}, "dbs": databases} | (settings or {})))
     return [str(FOLDER / "litestream"), verb, "-no-expand-env", "-config", str(file)]
 
 

@@ -101,4 +101,5 @@ def check_room(surveys: list[Json]) -> None:
         needed.update({int(shard): size for shard, size in survey["sends"].items()})
     for shard, size in sorted(needed.items()):
         if size + MARGIN > (room := surveys[shard]["room"]):
-            raise Fault(f"shard {shard} needs {((size + MARGIN) >> 20) + 1} MiB for its new streams, and has {room >> 20} MiB free; raise spec.storage.volume.size", 507)
+            mebibytes = ((size + MARGIN) >> 20) + 1
+            raise Fault(f"shard {shard} needs {mebibytes} MiB for its new streams, and has {room >> 20} MiB free; raise spec.storage.volume.size", 507)

@@ -11,7 +11,7 @@ from contextlib import closing
 
 import bucket
 from bucket import OWN, Problem
-from freshness import HURRY, FILE_CHECKED, Freshness, hurry
+from freshness import FILE_CHECKED, HURRY, Freshness, hurry
 from layout import PATH
 from receipt import Receipt
 from uploader import Transactions, Uploader

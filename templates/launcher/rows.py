@@ -22,7 +22,8 @@ class Row:
 
 
 def page_after(store: Store, number: int) -> list[Row]:
-    rows = store.database.query("SELECT rowid, namespace, stream_id, length(payload) FROM sketchlog_streams WHERE rowid > ? ORDER BY rowid LIMIT ?", number, PAGE)
+    sql = "SELECT rowid, namespace, stream_id, length(payload) FROM sketchlog_streams WHERE rowid > ? ORDER BY rowid LIMIT ?"
+    rows = store.database.query(sql, number, PAGE)
     return [Row(number, (namespace, stream_id), size) for number, namespace, stream_id, size in rows]
 
 

@@ -93,7 +93,7 @@ class Shard:
     def _settle(self, shards: int) -> None:
         expected = shards == self.shards or self.move is not None and self.move.frozen and shards == self.move.to
         if not expected and rows.has_any(self.store):
-            stop("WrongShard", f"{self.database.path} is that of shard {SHARD} of {self.shards}, but shard 0 has that of {shards} shards; they are from different times")
+            stop("WrongShard", f"this pod's file is for {self.shards} shards, and that of shard 0 for {shards}; the two claims are from different times")
         self.shards, self.move, self.untidy, self.database.changed = shards, None, True, None
         self.homes.set(shards)
 

@@ -142,5 +142,5 @@ func (w *world) example(name string) string {
 	text, err := os.ReadFile(testbed.Path("crds/examples/" + name))
 	w.Must(err)
 	return strings.NewReplacer("sketchlog/sketchlog:latest", imageA, "ghcr.io/sbalavignesh123/sketchlog:1.2.5", imageA,
-		"sharding: {}", sharding, "namespace: monitoring", "namespace: "+w.Namespace).Replace(string(text))
+		"sharding: {rebalance: true}", rebalance, "namespace: monitoring", "namespace: "+w.Namespace).Replace(string(text))
 }

@@ -175,6 +175,11 @@ func TestAMoveThatCannotGoOnLeavesTheOldShardsServing(t *testing.T) {
 	w.awaitAccepted(traffic, 100)
 	w.expectNoFailure(traffic)
 	l.check(service("c"))
+
+	// A shard's file says this while it may have the rows of another.
+	w.python("c-sketchlog-1", `db.execute("INSERT INTO operator_state VALUES ('untidy', 1)")`)
+	_, stderr := w.operator(1, "", "backup", "c", "-o", t.TempDir()+"/backup")
+	w.expectText(stderr, "the number of shards is changing")
 }
 
 // One shard is restarted, and then a third is added, both under steady requests to 5,000 of the streams.

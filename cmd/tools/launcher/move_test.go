@@ -281,3 +281,25 @@ func TestShard0LosesItsClaimJustAfterAMove(t *testing.T) {
 		t.Errorf("shard 1 had %.0f streams, and has %.0f", stored, now)
 	}
 }
+
+func TestAMoveWaitsForTheBucket(t *testing.T) {
+	b := newBucket(t)
+	f := newFleet(t, 2, 1, b)
+	l := f.newLedger(200)
+	l.Write(router)
+	f.prepare(1, 2)
+	b.Down()
+	mover := f.startMover(2, 2)
+	mover.eventually(func() error {
+		if log := mover.log(); !strings.Contains(log, "its changes are not reaching the bucket") {
+			return fmt.Errorf("the mover says %q", log)
+		}
+		return nil
+	})
+	mover.expectText(f.servers[0].describe(""), `"shards": 1`)
+	l.Write(router)
+	b.Up()
+	mover.awaitMover()
+	f.finish(1, 2)
+	f.check(l)
+}

@@ -49,7 +49,8 @@ def metrics(*names: str) -> list[int]:
 
 def ask_launcher(operation: str, **arguments: object) -> None:
     """templates/launcher/peers.py describes the messages."""
-    with socket.create_connection(("127.0.0.1", int(os.environ.get("SKETCHLOG_CONTROL_PORT", "7655"))), timeout=120) as launcher, launcher.makefile("rb") as answers:
+    port = int(os.environ.get("SKETCHLOG_CONTROL_PORT", "7655"))
+    with socket.create_connection(("127.0.0.1", port), timeout=120) as launcher, launcher.makefile("rb") as answers:
         for message in ({"token": TOKEN}, {"operation": operation, "arguments": arguments}):
             data = json.dumps(message).encode()
             launcher.sendall(len(data).to_bytes(4) + data)
