@@ -7,11 +7,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"sketchlog.io/operator/cmd/tools/internal/ledger"
 )
 
 const oneEvent = `{"latencies": [1]}`
@@ -63,11 +66,8 @@ func TestAServerRefusesAFileThatIsNotItsOwn(t *testing.T) {
 	// The makers' server leaves no record, so the streams must show whose file it is.
 	s := newServer(t).startStock()
 	l := s.newLedger(200)
-	for i, stream := range l.Streams {
-		if stream.Home(3) == 1 {
-			s.expect(l.WriteTo(s.origin, i), http.StatusAccepted)
-		}
-	}
+	l.Streams = slices.DeleteFunc(l.Streams, func(stream ledger.Stream) bool { return stream.Home(3) != 1 })
+	l.Write(s.origin)
 	s.stop(syscall.SIGTERM)
 	for _, s.env = range [][]string{shard(0, 3), shard(1, 2)} {
 		s.expectRefusal("WrongShard: ", "do not belong on shard")
