@@ -104,6 +104,8 @@ func TestTheRules(t *testing.T) {
 		want   []Loss
 		words  string
 	}{
+		"shards: a mesh that never ran":   {running(shards, shards.with(0), meshed.with(0)).to(shards), nil, ""},
+		"shards: fewer, by a move":        {running(shards).to(shards.with(2)).edited(func(c *Change) { c.Moves = true }), nil, "their claims are kept, but will hold no streams"},
 		"memory: a restart":               {running(one).to(one.upgraded()), []Loss{MemoryRestarted}, "restarts 1 pod; streams held in memory will be lost"},
 		"memory: no server has started":   {running(one).to(one.upgraded()).edited(neverStarted), nil, "restarts 1 pod; no events are lost"},
 		"memory: the pod is stopping":     {running(one).to(one.upgraded()).edited(func(c *Change) { c.Pods[0].Stopping = true }), nil, ""},

@@ -80,7 +80,9 @@ var rules = []rule{
 
 // isSavedMesh reports servers whose answers are whole only because each loads its own streams and copies the others'.
 func (c Change) isSavedMesh() bool {
-	return c.From.Topology == render.Mesh && c.before() > 1 && c.hasSavedEvents()
+	// A mesh that was asked for at 0 replicas has never run on the claims of shards.
+	hasShardsClaims := slices.ContainsFunc(c.keptClaims(), func(claim Claim) bool { return claim.Shards > 0 })
+	return c.From.Topology == render.Mesh && c.before() > 1 && c.hasSavedEvents() && !hasShardsClaims
 }
 
 // claimsUnmounted returns the claims in use that would have no pod. If the storage is left for

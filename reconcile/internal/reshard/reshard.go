@@ -49,14 +49,12 @@ func Next(observed observe.Snapshot, wanted, inForce *target.Target, now time.Ti
 	return current, current
 }
 
-// Outcome returns what the cluster's spec comes to after all moves, for a preview. next is the first result of [Next].
+// Outcome returns what the cluster's spec comes to after all moves, for a preview. next is the first result of [Next], and has a move.
 func Outcome(observed observe.Snapshot, wanted, next *target.Target) *target.Target {
-	move := next.Move()
-	keepsNumber := wanted.Servers.Shards == goalOf(next)
-	if move.Step == "" || !keepsNumber && !rebalances(wanted, next) {
+	if wanted.Servers.Shards != goalOf(next) && !rebalances(wanted, next) {
 		return wanted
 	}
-	return wanted.During(observed.Cluster, crds.Move{From: move.From, To: wanted.Servers.Shards, Step: crds.StepFinishing})
+	return wanted.During(observed.Cluster, crds.Move{From: next.Move().From, To: wanted.Servers.Shards, Step: crds.StepFinishing})
 }
 
 // withGoalOf cancels a move if spec.replicas has been set back, or takes it up again. The rest of that edit may have to wait.

@@ -23,14 +23,19 @@ func (s *Syncer) decide(ctx context.Context, observed observe.Snapshot, conflict
 		return p, d, err
 	}
 	to, inForce := reshard.Next(observed, wanted, target.InForce(observed, wanted), time.Now())
-	if preview { // a person wants to see where a move ends, and not its next step
-		to = reshard.Outcome(observed, wanted, to)
+	try := func(to *target.Target) (plan.Plan, plan.Decision) {
+		p := s.dryRun(ctx, plan.New(observed, to, inForce), preview)
+		return p, p.Decide(conflicts, time.Now())
 	}
 
-	p = s.dryRun(ctx, plan.New(observed, to, inForce), preview)
-	if d = p.Decide(conflicts, time.Now()); d.Rejected {
-		to = inForce
-		d = s.dryRun(ctx, plan.New(observed, inForce, inForce), preview).Decide(conflicts, time.Now()).InsteadOf(d, p)
+	// If a move can take its next step, a person wants to see where it ends.
+	if p, d = try(to); preview && !d.Rejected && to.Move().Step != "" {
+		to = reshard.Outcome(observed, wanted, to)
+		p, d = try(to)
+	}
+	if d.Rejected {
+		_, instead := try(inForce)
+		to, d = inForce, instead.InsteadOf(d, p)
 	}
 	d.Findings.Resharding = reshard.State(to, wanted)
 	if apierrors.IsConflict(d.Failure) { // what we read is out of date
