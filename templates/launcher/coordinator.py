@@ -44,6 +44,9 @@ class Coordinator:
             shards = self._own.shards
             needed = max(shards, to, needed)
             states = await ask(range(needed), "describe", 5)
+            for state in states:
+                if state["obstacle"]:
+                    raise Fault(f"shard {state['shard']}: {state['obstacle']}")
             if not all(state["idle"] for state in states) or shards != self._own.shards:
                 return {"done": False}
             for shard in range(needed, pods):

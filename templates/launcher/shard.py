@@ -38,6 +38,7 @@ class Shard:
         self.move: Move | None = None
         self.untidy = False  # the file may have rows that are not this shard's
         self.leading: str | None = None  # on shard 0, the move that the coordinator is making
+        self._obstacle = ""  # what keeps it from finishing a move
         self._wake = asyncio.Event()
 
     def load(self) -> None:
@@ -56,13 +57,14 @@ class Shard:
             self.homes.set(self.shards, self.move.to if self.move else None)
 
     async def run(self) -> None:
-        last_fault = ""
         while True:
             try:
                 await self._go_on()
+                self._obstacle = ""
             except Fault as fault:
-                if last_fault != (last_fault := str(fault)):
+                if self._obstacle != str(fault):
                     print(f"waiting to finish a move: {fault}", file=sys.stderr)
+                self._obstacle = str(fault)
                 await asyncio.sleep(0.5)
 
     async def _go_on(self) -> None:
@@ -143,7 +145,7 @@ class Shard:
             raise self.homes.fault or Fault("it is starting")
         under_way = self.move.id if self.move is not None and self.move.decided else self.leading
         idle = bool(self.homes.shards) and self.move is None and not self.untidy
-        return {"shard": SHARD, "shards": self.shards, "move": under_way, "idle": idle, "has_rows": rows.has_any(self.store)}
+        return {"shard": SHARD, "shards": self.shards, "move": under_way, "idle": idle, "obstacle": self._obstacle, "has_rows": rows.has_any(self.store)}
 
     async def begin(self, move: str, shards: int, to: int, restored_from: str | None) -> Json:
         if not (await self.describe())["idle"]:
