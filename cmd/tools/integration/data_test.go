@@ -192,12 +192,9 @@ func TestDiffSaysWhatABackupChanges(t *testing.T) {
 		t.Error(restoring)
 	}
 
-	// With its claim deleted, the pod may restart only for as long as it would restore itself.
 	r.Delete("pvc/data-c-sketchlog-0", metav1.DeletePropagationBackground)
 	r.Await("c", crds.PhasePending, "ClaimTerminating", "restores itself from the bucket")
-	if kept, ended := r.diff(spec(backup+", maxStreams: 5")), r.diff(spec("")); kept.Reason != "" || ended.Reason != "WouldLoseData" {
-		t.Errorf("with the backup:\n%s\nwithout it:\n%s", kept, ended)
-	}
+	r.expectText(r.diff(spec("")).String(), "held back (WouldLoseData)", "although a server has lost its claim")
 	r.Patch("pod/c-sketchlog-0", `{status: {conditions: [{type: Ready, status: "False"}]}}`, "status")
 	r.Eventually(func() error {
 		if warnings := fmt.Sprint(r.Cluster("c").Status.Warnings); !strings.Contains(warnings, "the copy in the bucket may be behind") {

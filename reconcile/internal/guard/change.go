@@ -41,8 +41,6 @@ type Pod struct {
 	// UpToDate is set if the pod already runs the new template, so that a restart leaves it alone.
 	UpToDate bool
 	Stopping bool
-	// Ready is false, among other times, while the pod's copy in the bucket is stale.
-	Ready bool
 	// GraceSeconds is the time that it gets to stop, and SaveSeconds the time that it may need.
 	GraceSeconds, SaveSeconds int64
 }
@@ -92,24 +90,23 @@ func (c Change) claimsInUse() []Claim {
 	return where(c.keptClaims(), func(claim Claim) bool { return c.isNew() || c.From.Storage == render.Volume && claim.Ordinal < before })
 }
 
-// hasSavedEvents assumes the worst of what we cannot see: a database, or claims that we may not list.
+// hasSavedEvents assumes the worst of what we cannot see: a database, a bucket, or claims that we may not list.
 func (c Change) hasSavedEvents() bool {
-	return c.From.Storage == render.Database || c.From.Storage == render.Volume && c.ClaimsUnknown || len(c.claimsInUse()) > 0
+	return c.From.Storage == render.Database || c.From.Backup != "" || c.From.Storage == render.Volume && c.ClaimsUnknown || len(c.claimsInUse()) > 0
 }
 
-// onlyCopies returns the pods whose events would not outlast them.
+// onlyCopies returns the pods whose events would not outlast them. A copy in a bucket does not count, since it may be behind.
 func (c Change) onlyCopies() []Pod {
 	kept, before := c.keptClaims(), c.before()
 	return where(c.Pods, func(pod Pod) bool {
-		hasClaim := c.ClaimsUnknown || slices.ContainsFunc(kept, func(claim Claim) bool { return claim.Ordinal == pod.Ordinal })
-		saves := c.From.Storage == render.Database || c.From.Storage == render.Volume && (hasClaim || c.keepsBackup() && pod.Ready)
+		isOwn := func(claim Claim) bool { return claim.Ordinal == pod.Ordinal }
+		saves := c.From.Storage == render.Database || c.From.Storage == render.Volume && (c.ClaimsUnknown || slices.ContainsFunc(kept, isOwn))
+		// A deleted claim has its events for as long as its pod exists, even if the server has crashed.
+		hasEvents := pod.MayHoldEvents || c.From.Storage == render.Volume && slices.ContainsFunc(c.Claims, isOwn)
 		getsTraffic := c.From.Replicas > 0 && (c.From.Topology != render.Sharded || pod.Ordinal < before)
-		return pod.MayHoldEvents && !pod.Stopping && getsTraffic && !saves
+		return hasEvents && !pod.Stopping && getsTraffic && !saves
 	})
 }
-
-// keepsBackup reports that a pod which loses its claim would restore itself.
-func (c Change) keepsBackup() bool { return c.From.Backup != "" && c.From.Backup == c.To.Backup }
 
 func (c Change) restarts(pod Pod) bool {
 	return c.Switches || c.Restarts && !pod.UpToDate && !c.removes(pod)

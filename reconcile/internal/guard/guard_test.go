@@ -96,6 +96,8 @@ func TestTheRules(t *testing.T) {
 	inDatabase, shardsInMemory := of(plain, database, 1), of(sharded, memory, 3)
 	neverStarted := func(c *Change) { c.Pods[len(c.Pods)-1].MayHoldEvents = false }
 	terminating := func(c *Change) { c.Claims[len(c.Claims)-1].Terminating = true }
+	claimsLost := func(c *Change) { c.Claims = nil }
+	copied := func(from, to string) func(*Change) { return func(c *Change) { c.From.Backup, c.To.Backup = from, to } }
 	unseen := func(c *Change) { c.Claims, c.ClaimsUnknown = nil, true }
 
 	fired := map[Loss]bool{}
@@ -104,20 +106,25 @@ func TestTheRules(t *testing.T) {
 		want   []Loss
 		words  string
 	}{
-		"shards: a mesh that never ran":   {running(shards, shards.with(0), meshed.with(0)).to(shards), nil, ""},
-		"shards: fewer, by a move":        {running(shards).to(shards.with(2)).edited(func(c *Change) { c.Moves = true }), nil, "their claims are kept, but will hold no streams"},
-		"memory: a restart":               {running(one).to(one.upgraded()), []Loss{MemoryRestarted}, "restarts 1 pod; streams held in memory will be lost"},
-		"memory: no server has started":   {running(one).to(one.upgraded()).edited(neverStarted), nil, "restarts 1 pod; no events are lost"},
-		"memory: the pod is stopping":     {running(one).to(one.upgraded()).edited(func(c *Change) { c.Pods[0].Stopping = true }), nil, ""},
-		"memory: the pod has it already":  {running(one).to(one.upgraded()).edited(func(c *Change) { c.Pods[0].UpToDate = true }), nil, ""},
-		"memory: one of two has started":  {running(one.with(2)).to(one.with(2).upgraded()).edited(neverStarted), []Loss{MemoryRestarted}, "restarts 2 pods"},
-		"memory: a volume is added":       {running(one).to(saved), []Loss{MemoryRestarted}, "replaces 1 pod"},
-		"memory: 2 → 1":                   {running(one.with(2)).to(one), []Loss{MemoryRemoved}, "stops 1 of 2 pods"},
-		"memory: 2 → 1, which never ran":  {running(one.with(2)).to(one).edited(neverStarted), nil, "stops 1 of 2 pods"},
-		"memory: 1 → 0":                   {running(one).to(one.with(0)), []Loss{MemoryRemoved}, "stops 1 of 1 pod"},
-		"memory: 1 → 2":                   {running(one).to(one.with(2)), []Loss{PodsAdded}, "own share alone"},
-		"memory: 1 → 2 before it started": {running(one).to(one.with(2)).edited(neverStarted), nil, ""},
-		"memory: a mesh grows":            {running(of(mesh, memory, 2)).to(of(mesh, memory, 3)), nil, ""},
+		"shards: a mesh that never ran":      {running(shards, shards.with(0), meshed.with(0)).to(shards), nil, ""},
+		"volume: a crash on a deleted claim": {running(saved).to(saved.upgraded()).edited(terminating).edited(neverStarted), []Loss{ClaimDeleted}, ""},
+		"bucket: a deleted claim":            {running(saved).to(saved.upgraded()).edited(terminating).edited(copied("a", "a")), []Loss{ClaimDeleted}, "not reached the bucket"},
+		"bucket: another one":                {running(saved).to(saved.upgraded()).edited(copied("a", "b")), nil, "starts new copies at b"},
+		"bucket: another one, no claims":     {running(saved, saved.with(0)).to(saved).edited(claimsLost).edited(copied("a", "b")), []Loss{BackupLeft}, "would start with no streams"},
+		"bucket: more pods, no claims":       {running(saved, saved.with(0)).to(saved.with(3)).edited(claimsLost).edited(copied("a", "a")), []Loss{PodsAdded}, ""},
+		"shards: fewer, by a move":           {running(shards).to(shards.with(2)).edited(func(c *Change) { c.Moves = true }), nil, "their claims are kept, but will hold no streams"},
+		"memory: a restart":                  {running(one).to(one.upgraded()), []Loss{MemoryRestarted}, "restarts 1 pod; streams held in memory will be lost"},
+		"memory: no server has started":      {running(one).to(one.upgraded()).edited(neverStarted), nil, "restarts 1 pod; no events are lost"},
+		"memory: the pod is stopping":        {running(one).to(one.upgraded()).edited(func(c *Change) { c.Pods[0].Stopping = true }), nil, ""},
+		"memory: the pod has it already":     {running(one).to(one.upgraded()).edited(func(c *Change) { c.Pods[0].UpToDate = true }), nil, ""},
+		"memory: one of two has started":     {running(one.with(2)).to(one.with(2).upgraded()).edited(neverStarted), []Loss{MemoryRestarted}, "restarts 2 pods"},
+		"memory: a volume is added":          {running(one).to(saved), []Loss{MemoryRestarted}, "replaces 1 pod"},
+		"memory: 2 → 1":                      {running(one.with(2)).to(one), []Loss{MemoryRemoved}, "stops 1 of 2 pods"},
+		"memory: 2 → 1, which never ran":     {running(one.with(2)).to(one).edited(neverStarted), nil, "stops 1 of 2 pods"},
+		"memory: 1 → 0":                      {running(one).to(one.with(0)), []Loss{MemoryRemoved}, "stops 1 of 1 pod"},
+		"memory: 1 → 2":                      {running(one).to(one.with(2)), []Loss{PodsAdded}, "own share alone"},
+		"memory: 1 → 2 before it started":    {running(one).to(one.with(2)).edited(neverStarted), nil, ""},
+		"memory: a mesh grows":               {running(of(mesh, memory, 2)).to(of(mesh, memory, 3)), nil, ""},
 
 		"volume: a restart":              {running(saved).to(saved.upgraded()), nil, "restarts 1 pod; streams are saved and loaded again"},
 		"volume: fewer streams":          {running(saved).to(saved.narrowed()), nil, ""},
@@ -131,7 +138,6 @@ func TestTheRules(t *testing.T) {
 		"volume: a terminating claim":    {running(saved).to(saved.upgraded()).edited(terminating), []Loss{ClaimDeleted}, "has been deleted"},
 		"volume: the same, to 0":         {running(saved).to(saved.with(0)).edited(terminating), []Loss{ClaimDeleted}, ""},
 		"volume: the same, no restart":   {running(saved).to(saved).edited(terminating), nil, ""},
-		"volume: the same, never ran":    {running(saved).to(saved.upgraded()).edited(terminating).edited(neverStarted), nil, ""},
 		"volume: the claim is gone":      {running(saved).to(saved.upgraded()).edited(func(c *Change) { c.Claims = nil }), []Loss{ClaimDeleted}, ""},
 		"volume: unseen, a restart":      {running(saved).to(saved.upgraded()).edited(unseen), nil, ""},
 		"volume: unseen, removed":        {running(saved).to(one).edited(unseen), []Loss{StorageLeft}, ""},

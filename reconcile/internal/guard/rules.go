@@ -20,6 +20,7 @@ const (
 	MemoryRemoved   Loss = "MemoryRemoved"   // a pod with no storage is scaled away
 	ClaimDeleted    Loss = "ClaimDeleted"    // a pod stops, and its claim goes with it
 	StorageLeft     Loss = "StorageLeft"     // the servers move to other storage
+	BackupLeft      Loss = "BackupLeft"      // the bucket is left while it has the only copy of a server's streams
 	ClaimsUnmounted Loss = "ClaimsUnmounted" // a claim is left with no pod
 	PodsAdded       Loss = "PodsAdded"       // requests are spread over more pods that share nothing
 	MeshEnded       Loss = "MeshEnded"       // the pods stop copying each other's events
@@ -61,6 +62,10 @@ var rules = []rule{
 	}},
 	{StorageLeft, false, func(c Change) bool {
 		return c.From.Storage != render.Memory && c.changesStorage() && c.hasSavedEvents()
+	}},
+	{BackupLeft, false, func(c Change) bool {
+		lacksAClaim := !c.ClaimsUnknown && len(c.claimsInUse()) < int(c.before())
+		return c.From.Backup != "" && c.To.Backup != c.From.Backup && lacksAClaim
 	}},
 	{ClaimsUnmounted, false, func(c Change) bool {
 		unseen := c.ClaimsUnknown && c.From.Storage == render.Volume && c.after() < c.before()

@@ -101,7 +101,12 @@ func (v Verdict) describe(loss Loss) string {
 		return v.restarts() + "; streams held in memory will be lost"
 	case MemoryRemoved:
 		return v.stops() + "; their share of the streams will be lost"
+	case BackupLeft:
+		return "leaves the copies at " + c.From.Backup + ", although a server has lost its claim; that server would start with no streams"
 	case ClaimDeleted:
+		if c.From.Backup != "" {
+			return "stops a pod whose PersistentVolumeClaim has been deleted; events that have not reached the bucket will be lost"
+		}
 		return "stops a pod whose PersistentVolumeClaim has been deleted; that pod's streams will be lost"
 	case StorageLeft:
 		return "moves to other storage; saved streams stay in the old storage, and will no longer be read"
@@ -140,7 +145,7 @@ func (v Verdict) describeClaimsOfOtherShards(reshape string) string {
 			"To go on, set spec.replicas to the number of shards that wrote them, by way of 0 if servers are running. If the spec is right, %s",
 			names(c.keptClaims()), withShards(span(c.keptClaims())), withShards(c.To.Shards), label)
 	}
-	cure := reshape + ". Or delete the claims, if they are not needed"
+	cure := reshape + ". If the streams are not needed, scale to 0 and then delete the claims"
 	if claim.Shards == 0 {
 		cure += ". If they are copies of shards' claims, " + label
 	}

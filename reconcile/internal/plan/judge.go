@@ -133,7 +133,7 @@ func (p Plan) podsOf(step Step, from render.Servers) (pods []guard.Pod) {
 		}
 	}
 	for _, listed := range p.Observed.PodsOf(step.ID) {
-		pod := guard.Pod{Name: listed.ID.Name, Ordinal: listed.Ordinal, MayHoldEvents: listed.ServerStarted, Stopping: listed.Stopping, Ready: listed.Ready}
+		pod := guard.Pod{Name: listed.ID.Name, Ordinal: listed.Ordinal, MayHoldEvents: listed.ServerStarted, Stopping: listed.Stopping}
 		// Ask the pod itself, because a hand edit or a LimitRange may have given it more streams or less CPU.
 		pod.GraceSeconds, pod.SaveSeconds = render.TimesToStop(listed.Template.Spec, p.runningMaxStreams())
 		// If someone's edit has not reached a pod yet, undoing the edit leaves that pod alone.
