@@ -7,6 +7,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -24,7 +25,17 @@ const imageA, imageB, routerImage, litestreamImage = "sketchlog-server:a", "sket
 
 var admin testbed.Admin
 
+var fetch = flag.Bool("fetch", false, "download what the tests need, and run none")
+
 func TestMain(m *testing.M) {
+	if flag.Parse(); *fetch {
+		for _, source := range []testbed.CRDSource{testbed.ServiceMonitorCRD, testbed.HTTPRouteCRD} {
+			if _, err := source.Fetch(); err != nil {
+				log.Fatal(err)
+			}
+		}
+		return
+	}
 	kubeconfig := os.Getenv("E2E_KUBECONFIG")
 	if kubeconfig == "" {
 		log.Fatal("E2E_KUBECONFIG is not set; run make e2e")
