@@ -92,13 +92,17 @@ func TestTheNumberOfShardsGoesUpAndDown(t *testing.T) {
 // atEachStep starts a move, and calls do as soon as the status shows each of its steps.
 func (w *world) atEachStep(start, do func()) {
 	clusters, _ := w.Resource("slc")
-	changes, err := clusters.Watch(w.Context(), metav1.ListOptions{TimeoutSeconds: new(int64(600))})
+	changes, err := clusters.Watch(w.Context(), metav1.ListOptions{ResourceVersion: w.Cluster("c").ResourceVersion, TimeoutSeconds: new(int64(600))})
 	w.Must(err)
 	defer changes.Stop()
 	start()
 	steps := []crds.Step{crds.StepStarting, crds.StepMoving, crds.StepSwitching, crds.StepFinishing}
 	for change := range changes.ResultChan() {
-		if scene.Field(change.Object.(*unstructured.Unstructured), ".status.accepted.move.step") != string(steps[0]) {
+		cluster, ok := change.Object.(*unstructured.Unstructured)
+		if !ok {
+			w.Fatal("the watch failed:", change.Object)
+		}
+		if scene.Field(cluster, ".status.accepted.move.step") != string(steps[0]) {
 			continue
 		}
 		if do(); len(steps) == 1 {
