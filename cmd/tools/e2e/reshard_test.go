@@ -146,9 +146,21 @@ func TestAMoveGoesOnAfterAKillAtEachStep(t *testing.T) {
 			w.awaitAccepted(traffic, 100)
 			result := traffic.Stop()
 			t.Logf("killing %s on the way to %d shards: %d of %d requests failed", victim.name, shards, len(result.Failures), result.Sent)
-			l.check(service("c"))
+			l.check(w.liveRouter())
 		}
 	}
+}
+
+// liveRouter is a way round the Service. Once all routers have died together, the node remembers the
+// unanswered connections for two minutes, and sends a new one from the same port to the dead pod.
+func (w *world) liveRouter() string {
+	for _, pod := range w.List("pod", "app.kubernetes.io/component=router") {
+		if pod.GetDeletionTimestamp() == nil {
+			return "http://" + scene.Field(&pod, ".status.podIP") + ":8080"
+		}
+	}
+	w.Fatal("there is no router")
+	return ""
 }
 
 func TestAMoveThatCannotGoOnLeavesTheOldShardsServing(t *testing.T) {
