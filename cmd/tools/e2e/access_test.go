@@ -57,6 +57,7 @@ func TestAnEmptyTokenLetsNobodyIn(t *testing.T) {
 }
 
 func TestRotatingTokens(t *testing.T) {
+	longTrial(t)
 	w := newWorld(t)
 	teams := func(tokens ...string) {
 		const namespaces = `": ["default", "team-a", "streams"]`

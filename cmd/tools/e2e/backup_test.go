@@ -58,6 +58,7 @@ func TestMergingIntoDurablePodsCountsEachEventOnce(t *testing.T) {
 }
 
 func TestABackupFitsTheSpecThatItCameFrom(t *testing.T) {
+	longTrial(t)
 	w := newWorld(t)
 	const spec = `{maxStreams: 20, keepData: true, ` + image + `, ` + volume + `}`
 	w.Apply("c", spec)
@@ -153,6 +154,7 @@ func (w *world) reshape(file, spec string) {
 }
 
 func TestOneServerBecomesThreeShardsAndThenTwo(t *testing.T) {
+	longTrial(t)
 	w := newWorld(t)
 	const common = `keepData: true, ` + image + `, ` + volume
 	w.Apply("c", `{`+common+`}`)

@@ -156,6 +156,7 @@ func TestAPodWithAnEmptyClaimWaitsAndSaysWhy(t *testing.T) {
 }
 
 func TestABadDeleteIsUndoneFromAPointInTime(t *testing.T) {
+	longTrial(t)
 	w := newWorld(t)
 	_, backup := w.withBucket()
 	const common = `replicas: 2, ` + image + `, ` + sharding + `, ` + durable

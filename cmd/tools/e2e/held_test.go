@@ -38,6 +38,7 @@ func TestACrashingSidecarDoesNotHideAServersEvents(t *testing.T) {
 }
 
 func TestADeletedClaimHoldsARestartAndCanBeCured(t *testing.T) {
+	longTrial(t)
 	w := newWorld(t)
 	spec := func(image string) string { return `{keepData: true, image: "` + image + `", ` + volume + `}` }
 	w.Apply("c", spec(imageA))

@@ -82,7 +82,7 @@ func newScene(t testing.TB) *scene.Scene {
 	return s
 }
 
-// longTrial marks a test that takes minutes, for which CI has no time.
+// longTrial marks a test that takes over a minute, and for which CI has no time.
 func longTrial(t *testing.T) {
 	if testing.Short() {
 		t.Skip("a long trial, which make e2e runs")

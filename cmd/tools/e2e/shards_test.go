@@ -17,6 +17,7 @@ import (
 const sharding = `sharding: {routerImage: "` + routerImage + `"}`
 
 func TestTheManualsExampleWithShardsIsExact(t *testing.T) {
+	longTrial(t)
 	w := serialWorld(t)
 	w.Kubectl(w.example("manual.yaml")+"  "+sharding+"\n  "+volume+"\n", "apply", "-f", "-")
 	w.AwaitReady("production")
