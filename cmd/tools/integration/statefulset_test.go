@@ -124,3 +124,28 @@ func TestAServiceThatKeepsBeingDeletedInTheForegroundIsAConflict(t *testing.T) {
 	}
 	r.awaitEvent("Warning FieldConflict", "Service")
 }
+
+// A StatefulSet that adopted such a pod would try for ever to give it the volume.
+func TestAPodThatOutlastsItsStatefulSetIsStoppedToAddAVolume(t *testing.T) {
+	r := newRig(t)
+	r.converge("{" + mesh + "}")
+	old := r.Pods("c")["c-sketchlog-0"]
+	r.Delete(statefulSet, metav1.DeletePropagationOrphan)
+	r.AwaitGone(statefulSet)
+
+	// The edit is accepted, but does not reach the pod before keepData is turned on.
+	r.proxy.inject(func(w http.ResponseWriter, request *http.Request) bool {
+		return request.Method != http.MethodGet && strings.Contains(request.URL.Path, "/configmaps/") && !request.URL.Query().Has("dryRun") && refuse(503)(w, request)
+	})
+	r.Apply("c", "{maxStreams: 5, "+mesh+", "+volume+"}")
+	r.expectText(fmt.Sprint(r.operator().RunOnce(t.Context())), "injected")
+	r.expectText(r.Cluster("c").Status.Accepted.Spec, `"volume"`)
+	r.proxy.inject(nil)
+	r.Apply("c", "{maxStreams: 5, keepData: true, "+mesh+", "+volume+"}")
+	r.start()
+	r.Await("c", crds.PhasePending, "WouldLoseData", "streams held in memory")
+	r.Expect("pod/c-sketchlog-0", ".metadata['uid', 'deletionTimestamp']", string(old))
+
+	r.ready("{maxStreams: 5, " + mesh + ", " + volume + "}")
+	r.Expect("pod/c-sketchlog-0", ".spec.volumes[*].persistentVolumeClaim.claimName", "data-c-sketchlog-0")
+}

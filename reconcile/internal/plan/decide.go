@@ -66,7 +66,7 @@ func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
 			step, waiting[step.ID] = p.interimService(step)
 		}
 		if step.Writes() {
-			d.Writes = append(d.Writes, withPodsToStop(step, judged))
+			d.Writes = append(d.Writes, p.withPodsToStop(step, judged))
 		} else if step.Prunes() {
 			d.Prunes = append(d.Prunes, step)
 		}
@@ -111,8 +111,11 @@ func appliedHash(object *unstructured.Unstructured) string {
 	return object.GetAnnotations()[observe.HashAnnotation]
 }
 
-func withPodsToStop(step Step, judged []judgement) Step {
+func (p Plan) withPodsToStop(step Step, judged []judgement) Step {
 	step.StopPods = map[string]int64{}
+	for _, pod := range p.orphansWithoutVolume(step) {
+		step.StopPods[pod.ID.Name], _ = render.TimesToStop(pod.Template.Spec, p.runningMaxStreams())
+	}
 	for _, pod := range first(where(judged, func(j judgement) bool { return j.step.ID == step.ID })).StopFirst {
 		if pod.Name != "" {
 			step.StopPods[pod.Name] = pod.SaveSeconds

@@ -34,6 +34,9 @@ func (p Plan) judge() (all []judgement) {
 	}
 	for _, step := range p.Where(func(step Step) bool { return step.Row.RunsServers }) {
 		var verdicts []guard.Verdict
+		if p.inForce.Servers.Storage == render.Volume && len(p.orphansWithoutVolume(step)) > 0 {
+			verdicts = append(verdicts, guard.Judge(p.fromOrphans(step)))
+		}
 		if p.inForce.Wants(step.Child) {
 			verdicts = append(verdicts, guard.Judge(p.fromRecord(step)))
 		}
@@ -77,6 +80,13 @@ func (p Plan) fromRecord(step Step) guard.Change {
 			c.From.Replicas, c.Restarts = max(c.From.Replicas, pod.Ordinal+1), c.Restarts || !runsContainersOf(template, pod)
 		}
 	}
+	return c
+}
+
+// fromOrphans is the change from pods that lost their StatefulSet before an accepted volume reached them.
+func (p Plan) fromOrphans(step Step) guard.Change {
+	c := p.fromRecord(step)
+	c.From.Storage, c.Restarts = render.Memory, true
 	return c
 }
 

@@ -1,9 +1,13 @@
 package plan
 
 import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/target"
 )
@@ -29,4 +33,15 @@ func (p Plan) collectStrayPods(child observe.Child) Step {
 		return Step{Child: child, Action: Unchanged, Failure: err}
 	}
 	return Step{Child: child, Action: Created, Desired: target.Stamped(object, cluster), Temporary: true, Unchecked: "it is not needed yet"}
+}
+
+// orphansWithoutVolume are those that a step's StatefulSet must not adopt, for the reason in [Step.KeepsPods].
+func (p Plan) orphansWithoutVolume(step Step) []observe.Pod {
+	if step.ID.Kind != kube.StatefulSet || !step.Writes() {
+		return nil
+	}
+	claims := specOf(step.Desired).Claims
+	return where(p.Observed.Orphans(), func(pod observe.Pod) bool {
+		return len(claims) > 0 && !slices.ContainsFunc(pod.Template.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == claims[0].Name })
+	})
 }
