@@ -150,8 +150,13 @@ func TestAPodWithAnEmptyClaimWaitsAndSaysWhy(t *testing.T) {
 	w.Apply("c", spec(3))
 	expect("WrongShard", "set spec.replicas to 2")
 	w.Expect("statefulset/c-sketchlog", ".status.availableReplicas", "0")
+	var oldRouters []string
+	for _, pod := range w.List("pod", "app.kubernetes.io/component=router") {
+		oldRouters = append(oldRouters, "pod/"+pod.GetName())
+	}
 	w.Apply("c", spec(2))
 	w.AwaitReady("c")
+	w.AwaitGone(oldRouters...) // the node may lag, and send a request to one that still waits for a third shard
 	l.check(service("c"))
 }
 
