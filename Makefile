@@ -49,7 +49,7 @@ CHART_TOOL    := $(if $(wildcard $(or $(KUBEBUILDER_ASSETS),/nonexistent)/helm),
 export SKETCHLOG_TOOLS := $(KUBERNETES)/bin:$(HELM)/bin:$(MINIO)/bin
 
 # Each of these is one program.
-PYTHON := templates/preload.py templates/launcher cmd/sketchlog-operator/internal/backup/agent cmd/tools/e2e/client.py
+PYTHON := templates/preload.py templates/launcher cmd/sketchlog-operator/internal/backup/agent cmd/tools/e2e/client.py cmd/tools/e2e/flood.py
 BINARY := $(CURDIR)/.build/sketchlog-operator
 BUILD  := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)'
 
@@ -81,7 +81,7 @@ lint: $(LINT)/fetched $(SCRIPTS)/fetched $(SKETCHLOG)/installed $(PROMTOOL) ## C
 	go mod tidy -diff
 	'$(SCRIPTS)/bin/ruff' check --no-cache --line-length 160 --select E,F,B,UP,I $(PYTHON)
 	for program in $(PYTHON); do '$(SCRIPTS)/bin/mypy' --cache-dir .build/mypy --strict --python-executable '$(SKETCHLOG)/bin/python' $$program || exit; done
-	'$(SCRIPTS)/bin/selene' --config .ci/selene.toml templates/router.lua
+	'$(SCRIPTS)/bin/selene' --config .ci/selene.toml templates/*.lua
 	'$(PROMTOOL)' check rules crds/monitoring/alerts.yaml
 	'$(PROMTOOL)' test rules crds/monitoring/alerts_test.yaml
 

@@ -5,6 +5,10 @@ metadata:
   name: sketchlogclusters.sketchlog.io
   labels:
     app.kubernetes.io/name: sketchlog-operator
+  # Deleting this would delete every SketchLogCluster, so Argo CD and Flux must never do it.
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: sketchlog.io
   scope: Namespaced
@@ -426,7 +430,7 @@ spec:
                   additionalProperties:
                     type: string
                 commonAnnotations:
-                  description: Annotations for every child. They do not reach the pods, so a change restarts none.
+                  description: Annotations for every child and claim. They do not reach the pods, so a change restarts none.
                   type: object
                   additionalProperties:
                     type: string

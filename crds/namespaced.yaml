@@ -48,7 +48,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, list]
-  # Claims say where saved streams are. A patch raises a claim's size or sets commonLabels.
+  # Claims say where saved streams are. A patch raises a claim's size or sets its labels and annotations.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [list, watch, patch]

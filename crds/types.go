@@ -21,6 +21,9 @@ const (
 // MaxMeshReplicas is the most origins that the server merges into one stream.
 const MaxMeshReplicas = 50
 
+// MaxShards is the most replicas that a cluster with sharding can have.
+const MaxShards = 100
+
 // SketchLogCluster is a set of SketchLog servers.
 type SketchLogCluster struct {
 	metav1.TypeMeta   `json:",inline"`

@@ -16,7 +16,6 @@ import (
 
 const (
 	maxStatefulName = 42
-	maxShards       = 100
 	grpcPort        = 7654
 	launcherPort    = 7655
 )
@@ -94,8 +93,8 @@ func (v *validator) sharding(spec Spec, replicas int32) {
 	if spec.Storage != nil && spec.Storage.Database != nil {
 		v.Add("spec.sharding", "cannot be combined with storage.database; use storage.volume")
 	}
-	if replicas > maxShards {
-		v.Add("spec.replicas", "sharding allows at most %d replicas", maxShards)
+	if replicas > MaxShards {
+		v.Add("spec.replicas", "sharding allows at most %d replicas", MaxShards)
 	}
 	if spec.Sharding.Rebalance && !spec.Durable() && !v.faultBelow("spec.storage") {
 		v.Add("spec.sharding.rebalance", "needs storage.durable")

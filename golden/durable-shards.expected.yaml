@@ -223,6 +223,8 @@ apiVersion: v1
 data:
   additions.py: |-
     (templates/launcher/additions.py)
+  auth.py: |-
+    (templates/launcher/auth.py)
   bucket.py: |-
     (templates/launcher/bucket.py)
   control.py: |-
@@ -284,10 +286,18 @@ apiVersion: v1
 data:
   haproxy.cfg: |
     global
+      lua-load /etc/router/keys.lua
       lua-load /etc/router/router.lua
       nbthread 1
-      maxconn 2000
-      hard-stop-after 70s
+      # More than the clients may take, so that the probes always get through.
+      maxconn 4100
+      # The server takes 64 KiB of headers.
+      tune.bufsize 67584
+      tune.http.maxhdr 1000
+      # Told to stop, go on as usual for this long: a plain stop would end the checks, and a waiting
+      # request would never see its shard return. router.lua exits as soon as the last client has gone.
+      grace 65s
+      hard-stop-after 5s
 
     defaults
       mode http
@@ -301,15 +311,14 @@ data:
       retry-on conn-failure
       retries 3
       option redispatch 1
-      # Drop a waiting request if its client gives up, since the client may send it again.
+      # Do not send on a waiting request whose client has given up, since the client may send it again.
       option abortonclose
-      option idle-close-on-response
 
     resolvers cluster
       parse-resolv-conf
       timeout resolve 1s
       timeout retry 1s
-      # A pod's name goes when it starts to stop. If DNS itself fails, keep the last address.
+      # If DNS itself fails, keep the last address.
       hold nx 1s
       hold timeout 24h
       hold refused 24h
@@ -317,61 +326,101 @@ data:
 
     frontend probes
       bind "${ANY_ADDRESS-0.0.0.0}:8404" v4v6
+      maxconn 100
+      .if feature(PROMEX)
+      http-request use-service prometheus-exporter if { path /metrics }
+      .endif
       http-request return status 200 if { path /health } || { lua.checked_shards -m int gt 0 }
       http-request return status 503
 
     frontend clients
       bind "${ANY_ADDRESS-0.0.0.0}:8080" v4v6
+      maxconn 4000
+      # Send a client that keeps its connection to another router.
+      http-after-response set-header connection close if { stopping } !{ status 101 }
       http-request wait-for-body time 10s if METH_POST { path,url_dec /v1/query }
       http-request lua.find_key
       http-request return status 400 content-type application/json string '{"detail":"The stream id is not UTF-8"}' if { var(txn.not_utf8) -m found }
+      http-request return status 422 content-type application/json string '{"detail":"The router cannot read this query. It must be JSON in UTF-8 that arrives within 10 s, and no longer than 64 KiB with the headers"}' if { var(txn.unreadable) -m found }
       # A stored format: saved streams are on the shard that this line chose.
       use_backend shard-%[var(txn.key),crc32,mod(3)] if { var(txn.key) -m found }
       # A request that names no stream, such as /health, goes to the first shard that is up.
       use_backend shard-0 if { srv_is_up(shard-0/pod) }
       use_backend shard-1 if { srv_is_up(shard-1/pod) }
       use_backend shard-2 if { srv_is_up(shard-2/pod) }
+      default_backend no-shard
+
+    backend no-shard
+      http-request return status 503 content-type application/json string '{"detail":"No shard is ready"}' hdr retry-after 5 hdr connection close
+
+    # Counts the requests that wait: for each shard, and for all.
+    backend waiting
+      stick-table type string size 200 store conn_cur
 
     backend shard-0
-      http-request lua.wait_for_shard unless { srv_is_up(shard-0/pod) }
-      http-request return status 503 content-type application/json string '{"detail":"shard-0 is not ready"}' unless { srv_is_up(shard-0/pod) }
-      # DNS may still give an address that another pod has taken, so check who answers.
-      option httpchk GET /health
+      acl waits var(txn.waits) -m found
+      http-request set-var(txn.waits) bool(true) if !{ srv_is_up(shard-0/pod) } || !{ srv_is_up(shard-0/name) } { lua.is_stopping -m bool }
+      # Only so many may wait, so that the router keeps connections and memory for the other shards.
+      http-request track-sc0 be_name table waiting if waits
+      http-request track-sc1 str(all) table waiting if waits
+      http-request lua.wait_for_shard if waits { sc0_conn_cur le 400 } { sc1_conn_cur le 500 }
+      http-request return status 503 content-type application/json string '{"detail":"shard-0 is not ready"}' hdr retry-after 5 hdr connection close if waits
+      http-request return status 503 content-type application/json string '{"detail":"shard-0 has too many open requests"}' hdr retry-after 5 hdr connection close if { be_conn gt 2000 }
+      # A Service may still lead to an address that another pod has taken, so check who answers.
+      option httpchk
+      http-check send meth GET uri /health ver HTTP/1.1 hdr host shards-shard-0.default
       http-check expect status 200
       http-check expect hdr name x-sketchlog-pod value default/shards-sketchlog-0
       timeout check 10s
-      server pod "shards-sketchlog-0.shards-peers.default.${SERVICE_DOMAIN-svc.cluster.local}:8000" resolvers cluster init-addr none check inter 1s rise 1 fall 1 observe layer4 error-limit 1 on-error mark-down
+      server pod "shards-shard-0.default.${SERVICE_DOMAIN-svc.cluster.local}:8080" resolvers cluster init-addr none check inter 1s rise 1 fall 1 observe layer4 error-limit 1 on-error mark-down
+      # Gets no request. It only shows whether the pod's own name is in DNS; see is_stopping in router.lua.
+      server name "shards-sketchlog-0.shards-peers.default.${SERVICE_DOMAIN-svc.cluster.local}:1" resolvers cluster init-addr none weight 0
       # A request whose connection failed comes back to us, and waits like the rest.
       server requeue 127.0.0.1:8080 backup
 
     backend shard-1
-      http-request lua.wait_for_shard unless { srv_is_up(shard-1/pod) }
-      http-request return status 503 content-type application/json string '{"detail":"shard-1 is not ready"}' unless { srv_is_up(shard-1/pod) }
-      # DNS may still give an address that another pod has taken, so check who answers.
-      option httpchk GET /health
+      acl waits var(txn.waits) -m found
+      http-request set-var(txn.waits) bool(true) if !{ srv_is_up(shard-1/pod) } || !{ srv_is_up(shard-1/name) } { lua.is_stopping -m bool }
+      # Only so many may wait, so that the router keeps connections and memory for the other shards.
+      http-request track-sc0 be_name table waiting if waits
+      http-request track-sc1 str(all) table waiting if waits
+      http-request lua.wait_for_shard if waits { sc0_conn_cur le 400 } { sc1_conn_cur le 500 }
+      http-request return status 503 content-type application/json string '{"detail":"shard-1 is not ready"}' hdr retry-after 5 hdr connection close if waits
+      http-request return status 503 content-type application/json string '{"detail":"shard-1 has too many open requests"}' hdr retry-after 5 hdr connection close if { be_conn gt 2000 }
+      # A Service may still lead to an address that another pod has taken, so check who answers.
+      option httpchk
+      http-check send meth GET uri /health ver HTTP/1.1 hdr host shards-shard-1.default
       http-check expect status 200
       http-check expect hdr name x-sketchlog-pod value default/shards-sketchlog-1
       timeout check 10s
-      server pod "shards-sketchlog-1.shards-peers.default.${SERVICE_DOMAIN-svc.cluster.local}:8000" resolvers cluster init-addr none check inter 1s rise 1 fall 1 observe layer4 error-limit 1 on-error mark-down
+      server pod "shards-shard-1.default.${SERVICE_DOMAIN-svc.cluster.local}:8080" resolvers cluster init-addr none check inter 1s rise 1 fall 1 observe layer4 error-limit 1 on-error mark-down
+      # Gets no request. It only shows whether the pod's own name is in DNS; see is_stopping in router.lua.
+      server name "shards-sketchlog-1.shards-peers.default.${SERVICE_DOMAIN-svc.cluster.local}:1" resolvers cluster init-addr none weight 0
       # A request whose connection failed comes back to us, and waits like the rest.
       server requeue 127.0.0.1:8080 backup
 
     backend shard-2
-      http-request lua.wait_for_shard unless { srv_is_up(shard-2/pod) }
-      http-request return status 503 content-type application/json string '{"detail":"shard-2 is not ready"}' unless { srv_is_up(shard-2/pod) }
-      # DNS may still give an address that another pod has taken, so check who answers.
-      option httpchk GET /health
+      acl waits var(txn.waits) -m found
+      http-request set-var(txn.waits) bool(true) if !{ srv_is_up(shard-2/pod) } || !{ srv_is_up(shard-2/name) } { lua.is_stopping -m bool }
+      # Only so many may wait, so that the router keeps connections and memory for the other shards.
+      http-request track-sc0 be_name table waiting if waits
+      http-request track-sc1 str(all) table waiting if waits
+      http-request lua.wait_for_shard if waits { sc0_conn_cur le 400 } { sc1_conn_cur le 500 }
+      http-request return status 503 content-type application/json string '{"detail":"shard-2 is not ready"}' hdr retry-after 5 hdr connection close if waits
+      http-request return status 503 content-type application/json string '{"detail":"shard-2 has too many open requests"}' hdr retry-after 5 hdr connection close if { be_conn gt 2000 }
+      # A Service may still lead to an address that another pod has taken, so check who answers.
+      option httpchk
+      http-check send meth GET uri /health ver HTTP/1.1 hdr host shards-shard-2.default
       http-check expect status 200
       http-check expect hdr name x-sketchlog-pod value default/shards-sketchlog-2
       timeout check 10s
-      server pod "shards-sketchlog-2.shards-peers.default.${SERVICE_DOMAIN-svc.cluster.local}:8000" resolvers cluster init-addr none check inter 1s rise 1 fall 1 observe layer4 error-limit 1 on-error mark-down
+      server pod "shards-shard-2.default.${SERVICE_DOMAIN-svc.cluster.local}:8080" resolvers cluster init-addr none check inter 1s rise 1 fall 1 observe layer4 error-limit 1 on-error mark-down
+      # Gets no request. It only shows whether the pod's own name is in DNS; see is_stopping in router.lua.
+      server name "shards-sketchlog-2.shards-peers.default.${SERVICE_DOMAIN-svc.cluster.local}:1" resolvers cluster init-addr none weight 0
       # A request whose connection failed comes back to us, and waits like the rest.
       server requeue 127.0.0.1:8080 backup
-  router.lua: |
-    -- What haproxy.cfg cannot say itself: which stream a request names, read as the server reads it,
-    -- and when a shard can take it.
-
-    local WAIT_SECONDS = 60
+  keys.lua: |
+    -- Finds the stream that a request names, and reads it as the server does.
 
     ---@param text string
     ---@return string
@@ -393,15 +442,41 @@ data:
 
     local JSON_ESCAPES = { ['"'] = "\\u0022", ["\\"] = "\\u005c", ["/"] = "/", b = "\b", f = "\f", n = "\n", r = "\r", t = "\t" }
 
-    -- HAProxy's own json_query cannot decode \u escapes.
-    ---@param body string
+    ---@param text string a JSON string's content, with no escapes but \u
     ---@return string
-    local function sql_of(body)
-      local text = (body:match('"query"%s*:%s*"(.*)') or ""):gsub("\\(.)", JSON_ESCAPES):match('^[^"]*')
+    local function decode_unicode(text)
       text = text:gsub("\\u([dD][89abAB]%x%x)\\u([dD]%x%x%x)", function(high, low)
         return utf8.char(0x10000 + (tonumber(high, 16) - 0xd800) * 0x400 + tonumber(low, 16) % 0x400)
       end)
       return (text:gsub("\\u(%x%x%x%x)", function(hex) return utf8.char(tonumber(hex, 16)) end))
+    end
+
+    -- Returns the body's own field "query", and not one of an object inside it. HAProxy's json_query
+    -- cannot do this job, because it does not decode \u escapes.
+    ---@param body string
+    ---@return string? sql empty if the body has none, and nil if the body is cut off or is not UTF-8
+    local function sql_of(body)
+      if body:find("\0", 1, true) then return nil end
+      local text = body:gsub("\\(.)", JSON_ESCAPES) -- now each quote starts or ends a string
+      local at, depth, key, sql = text:find("[{[]"), 0, nil, nil
+      while at do
+        local char = text:sub(at, at)
+        if char == '"' then
+          local content, colon, after = text:match('^"([^"]*)"%s*(:?)()', at)
+          if not content then break end
+          if depth == 1 and colon == ":" then
+            key = decode_unicode(content)
+          elseif depth == 1 and key == "query" then
+            sql = decode_unicode(content)
+          end
+          at = after
+        else
+          depth, at = depth + ((char == "{" or char == "[") and 1 or -1), at + 1
+          if depth == 0 then return sql or "" end
+        end
+        at = text:find('["{}[%]]', at)
+      end
+      return sql
     end
 
     -- Splits at the spaces that are outside quotes and parentheses.
@@ -451,8 +526,10 @@ data:
       local id = path:match("^/v1/streams/(.*)") or path:match("^/v1/namespaces/[^/]+/streams/(.*)")
       if path == "/v1/namespaces/aggregate" then
         id = parameter(txn.sf:query(), "stream_id")
-      elseif path == "/v1/query" then
-        id = queried_stream(sql_of(txn.sf:req_body()))
+      elseif path == "/v1/query" and txn.sf:method() == "POST" then
+        local sql = sql_of(txn.sf:req_body())
+        if not sql then txn:set_var("txn.unreadable", true) end
+        id = sql and queried_stream(sql)
       end
       if not id then return end
       local key = id:match("^[^/]*")
@@ -460,25 +537,63 @@ data:
       if not utf8.len(key) then txn:set_var("txn.not_utf8", true) end
       txn:set_var("txn.key", key)
     end)
+  router.lua: |
+    -- Decides when a shard can take a request, and when a router that was told to stop can exit.
 
-    core.register_action("wait_for_shard", { "http-req" }, function(txn)
-      local pod, deadline = core.backends[txn.sf:be_name()].servers.pod, core.now().sec + WAIT_SECONDS
-      while not pod:get_stats().status:match("^UP") and core.now().sec < deadline do
-        core.msleep(200)
-      end
+    local WAIT_SECONDS = 60
+    -- A little less than the grace in haproxy.cfg, so that each waiting request still gets an answer.
+    local STOP_SECONDS = 63
+
+    local stop_by = math.huge
+
+    -- A server that is not durable gives no sign before it closes its port, and then drops the requests
+    -- that are just arriving. But its pod's name leaves DNS five seconds earlier, unless a cache keeps it.
+    ---@param servers table those of a shard's backend
+    ---@return boolean
+    local function is_stopping(servers)
+      local name = servers.name:get_stats()
+      if not name.status:match("^MAINT") or name.lastchg > 10 then return false end
+      -- A cache may still say that the name is missing when the shard is back.
+      return servers.pod:get_stats().lastchg > name.lastchg
+    end
+
+    core.register_fetches("is_stopping", function(txn)
+      return is_stopping(core.backends[txn.sf:be_name()].servers)
     end)
 
-    -- HAProxy takes a server for up as soon as it has an address, a moment before the first check.
+    -- Clears txn.waits once the shard can take the request.
+    core.register_action("wait_for_shard", { "http-req" }, function(txn)
+      local servers, deadline = core.backends[txn.sf:be_name()].servers, core.now().sec + WAIT_SECONDS
+      while not servers.pod:get_stats().status:match("^UP") or is_stopping(servers) do
+        if core.now().sec >= math.min(deadline, stop_by) then return end
+        core.msleep(200)
+      end
+      txn:unset_var("txn.waits")
+    end)
+
+    -- Counts the shards that have passed their check. It is 0 while any shard has no address or no result yet.
     core.register_fetches("checked_shards", function()
       local passed = 0
       for _, backend in pairs(core.backends) do
         local stats = backend.servers.pod and backend.servers.pod:get_stats()
-        if stats and stats.status:match("^UP") then
-          if not stats.check_status:match("L7OK") then return 0 end
+        if stats and not stats.status:match("^DOWN") then
+          -- HAProxy takes a server for up as soon as it has an address, a moment before the first check.
+          if not stats.status:match("^UP") or not stats.check_status:match("L7OK") then return 0 end
           passed = passed + 1
         end
       end
       return passed
+    end)
+
+    core.register_task(function()
+      while core.get_info().Stopping == 0 do
+        core.msleep(500)
+      end
+      stop_by = core.now().sec + STOP_SECONDS
+      while core.frontends.clients:get_stats().scur > 0 do
+        core.msleep(200)
+      end
+      os.exit(0)
     end)
 kind: ConfigMap
 metadata:
@@ -518,7 +633,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "3fbf1a644344e06d"
+        sketchlog.io/config-hash: "793de1f86e2e7292"
       labels:
         app.kubernetes.io/component: router
         app.kubernetes.io/instance: shards
@@ -532,7 +647,7 @@ spec:
             - sh
             - "-c"
             - "while read -r line; do\n  for word in $line; do\n    case $word in svc.*) export SERVICE_DOMAIN=\"${SERVICE_DOMAIN:-$word}\" ;; esac\n  done\ndone </etc/resolv.conf\nif [ -e /proc/net/if_inet6 ]; then export ANY_ADDRESS=::; fi\nexec haproxy -db -f /etc/router/haproxy.cfg\n"
-          image: docker.io/library/haproxy:3.0.11
+          image: docker.io/library/haproxy:3.0.31
           imagePullPolicy: IfNotPresent
           lifecycle:
             preStop:
@@ -630,9 +745,83 @@ spec:
           protocol: TCP
         - port: 8080
           protocol: TCP
+        - port: 8404
+          protocol: TCP
   podSelector:
     matchLabels:
       app.kubernetes.io/instance: shards
       app.kubernetes.io/managed-by: sketchlog-operator
   policyTypes:
     - Ingress
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/component: shard
+    app.kubernetes.io/instance: shards
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: shards
+  name: shards-shard-0
+  namespace: default
+spec:
+  ports:
+    - name: tcp
+      port: 8080
+      protocol: TCP
+      targetPort: http
+  publishNotReadyAddresses: true
+  selector:
+    sketchlog-cluster: shards
+    sketchlog.io/workload: statefulset
+    statefulset.kubernetes.io/pod-name: shards-sketchlog-0
+  type: ClusterIP
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/component: shard
+    app.kubernetes.io/instance: shards
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: shards
+  name: shards-shard-1
+  namespace: default
+spec:
+  ports:
+    - name: tcp
+      port: 8080
+      protocol: TCP
+      targetPort: http
+  publishNotReadyAddresses: true
+  selector:
+    sketchlog-cluster: shards
+    sketchlog.io/workload: statefulset
+    statefulset.kubernetes.io/pod-name: shards-sketchlog-1
+  type: ClusterIP
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/component: shard
+    app.kubernetes.io/instance: shards
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: shards
+  name: shards-shard-2
+  namespace: default
+spec:
+  ports:
+    - name: tcp
+      port: 8080
+      protocol: TCP
+      targetPort: http
+  publishNotReadyAddresses: true
+  selector:
+    sketchlog-cluster: shards
+    sketchlog.io/workload: statefulset
+    statefulset.kubernetes.io/pod-name: shards-sketchlog-2
+  type: ClusterIP

@@ -217,6 +217,8 @@ apiVersion: v1
 data:
   additions.py: |-
     (templates/launcher/additions.py)
+  auth.py: |-
+    (templates/launcher/auth.py)
   bucket.py: |-
     (templates/launcher/bucket.py)
   control.py: |-

@@ -228,14 +228,17 @@ data:
 
     import http.client
     import os
+    import re
     import sqlite3
     import sys
     from contextlib import closing
     from urllib.parse import quote
 
+    TOKEN = os.environ.get("SKETCHLOG_AUTH_TOKEN", "")
+
 
     def get(server: http.client.HTTPConnection, path: str) -> None:
-        server.request("GET", path, headers={"X-SketchLog-Auth-Token": os.environ.get("SKETCHLOG_AUTH_TOKEN", "")})
+        server.request("GET", path, headers={"X-SketchLog-Auth-Token": TOKEN})
         response = server.getresponse()
         response.read()
         if response.status not in (200, 404):  # a stream may have been deleted meanwhile
@@ -243,6 +246,9 @@ data:
 
 
     def main(port: int) -> None:
+        # Python's own error would quote the token, and what a probe prints ends up in the status.
+        if TOKEN != TOKEN.strip() or not re.fullmatch(r"[\t -~\xa0-\xff]*", TOKEN):
+            sys.exit("the token of spec.auth.tokenSecretRef ends in a newline, or has another character that no client can send; make the Secret again without it")
         server = http.client.HTTPConnection("127.0.0.1", port)
         get(server, "/health")
         with closing(sqlite3.connect("file:/data/sketchlog.db?mode=ro", uri=True)) as database:

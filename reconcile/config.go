@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,8 +34,11 @@ type Config struct {
 	CACertPath string
 	// Kubeconfig and Context choose a kubeconfig file and a context in it.
 	Kubeconfig, Context string
+	// Impersonate, if set, has every request made as another user, as kubectl's --as does.
+	Impersonate *rest.ImpersonationConfig
 
-	// Namespace limits the operator to one namespace.
+	// Namespace limits the operator to one namespace, or to several with commas between them. A
+	// cluster that is passed with no namespace is in the first.
 	Namespace string
 	// Selector limits the operator to the clusters with matching labels.
 	Selector string
@@ -127,12 +131,22 @@ func (c Config) complete() (Config, error) {
 	if c.Workers < 0 || c.ReconcileInterval < 0 || c.WatchTimeout < 0 || c.HTTPTimeout < 0 {
 		return c, errors.New("config: Workers, ReconcileInterval, WatchTimeout and HTTPTimeout must not be negative")
 	}
-	for _, namespace := range []string{c.Namespace, c.LeaderElectionNamespace} {
+	c.Namespace = strings.ReplaceAll(c.Namespace, ", ", ",")
+	// An empty entry would mean all namespaces.
+	if strings.Contains(c.Namespace, ",") && slices.Contains(c.namespaces(), "") {
+		return c, fmt.Errorf("namespace %q: the list has an empty entry", c.Namespace)
+	}
+	for _, namespace := range append(c.namespaces(), c.LeaderElectionNamespace) {
 		if causes := validation.IsDNS1123Label(namespace); namespace != "" && len(causes) > 0 {
 			return c, fmt.Errorf("namespace %q: %s", namespace, causes[0])
 		}
 	}
 	return c, nil
+}
+
+// namespaces are sorted, so that their order does not change the Lease's name.
+func (c Config) namespaces() []string {
+	return slices.Compact(slices.Sorted(strings.SplitSeq(c.Namespace, ",")))
 }
 
 // RESTConfig finds the API server as [New] does, for use with client-go. It also returns the
@@ -148,6 +162,6 @@ func (c Config) connect(wrap transport.WrapperFunc) (*kube.Client, error) {
 func (c Config) target() kube.Target {
 	return kube.Target{
 		APIServer: c.APIServer, Token: c.Token, TokenPath: c.TokenPath, CACertPath: c.CACertPath,
-		Kubeconfig: c.Kubeconfig, Context: c.Context,
+		Kubeconfig: c.Kubeconfig, Context: c.Context, Impersonate: c.Impersonate,
 	}
 }

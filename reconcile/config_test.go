@@ -37,6 +37,27 @@ func TestConfigFromEnv(t *testing.T) {
 	}
 }
 
+func TestAListOfNamespaces(t *testing.T) {
+	lease := func(namespaces string) string {
+		operator, err := New(Config{APIServer: "https://127.0.0.1:1", Namespace: namespaces})
+		if err != nil {
+			return err.Error()
+		}
+		return leaseName(operator.scope())
+	}
+	// The first two are those of a released operator, with which an upgraded one must compete.
+	for namespaces, want := range map[string]string{
+		"": "sketchlog-operator", "a": "sketchlog-operator-b3dda5b674", "b, a,b": lease("a,b"), "a,": `namespace "a,": the list has an empty entry`,
+	} {
+		if have := lease(namespaces); have != want {
+			t.Errorf("%q: %s, want %s", namespaces, have, want)
+		}
+	}
+	if lease("a,b") == lease("a") || !strings.HasPrefix(lease("a,B"), `namespace "B"`) {
+		t.Error(lease("a,b"), lease("a,B"))
+	}
+}
+
 func TestTheTokenIsNeverPrinted(t *testing.T) {
 	config := Config{APIServer: "https://127.0.0.1:1", Token: "s3cret"}
 	operator, err := New(config)

@@ -158,7 +158,9 @@ func fieldsOf(change plan.ClaimChange) (changes []Change) {
 	before, after := &unstructured.Unstructured{}, &unstructured.Unstructured{}
 	before.SetLabels(observe.ParseLabels(claim.CommonLabels))
 	after.SetLabels(change.Labels)
-	if claim.CommonLabels == change.CommonLabels { // someone has edited them, or the claim was made by hand
+	before.SetAnnotations(labels.Merge(claim.CommonAnnotations, nil))
+	after.SetAnnotations(labels.Merge(change.Annotations, nil))
+	if claim.CommonLabels == change.CommonLabels && (claim.LabelsEdited || !claim.Labelled) { // someone has edited them, or the claim was made by hand
 		before.SetLabels(map[string]string{})
 	}
 	if change.ShardsLabel != claim.ShardsLabel {
@@ -169,7 +171,7 @@ func fieldsOf(change plan.ClaimChange) (changes []Change) {
 		}
 	}
 	for _, change := range diff.Compare(before, after) {
-		if change.Path != "metadata.labels" { // an empty mapping
+		if change.Path != "metadata.labels" && change.Path != "metadata.annotations" { // an empty mapping
 			changes = append(changes, Change(change))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -117,9 +118,10 @@ func (l *strictLock) Update(ctx context.Context, record resourcelock.LeaderElect
 
 // leaseName gives each share of a fleet a Lease of its own.
 func leaseName(scope observe.Scope) string {
-	if scope == (observe.Scope{}) {
+	share := strings.Join(scope.Namespaces, ",") + "/" + scope.Selector
+	if share == "/" {
 		return kube.FieldManager
 	}
-	sum := sha256.Sum256([]byte(scope.Namespace + "/" + scope.Selector))
+	sum := sha256.Sum256([]byte(share))
 	return fmt.Sprintf("%s-%x", kube.FieldManager, sum[:5])
 }

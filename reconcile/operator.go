@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -191,7 +192,8 @@ func (o *Operator) withSpec(ctx context.Context, given *crds.SketchLogCluster) (
 }
 
 func (o *Operator) keyOf(cluster *crds.SketchLogCluster) observe.Key {
-	return observe.Key{Namespace: cmp.Or(cluster.Namespace, o.config.Namespace, o.client.Namespace), Name: cluster.Name}
+	first, _, _ := strings.Cut(o.config.Namespace, ",")
+	return observe.Key{Namespace: cmp.Or(cluster.Namespace, first, o.client.Namespace), Name: cluster.Name}
 }
 
 func (o *Operator) newSyncer() *syncer.Syncer {
@@ -199,5 +201,5 @@ func (o *Operator) newSyncer() *syncer.Syncer {
 }
 
 func (o *Operator) scope() observe.Scope {
-	return observe.Scope{Namespace: o.config.Namespace, Selector: o.selector.String()}
+	return observe.Scope{Namespaces: o.config.namespaces(), Selector: o.selector.String()}
 }

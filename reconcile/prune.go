@@ -21,7 +21,7 @@ import (
 // writes nothing. It looks at those that match Config.Selector in a namespace, or with "" in all.
 func (o *Operator) DiffPruned(ctx context.Context, namespace string, keep []*crds.SketchLogCluster) ([]Diff, error) {
 	reader := observe.Reader{Client: o.client}
-	stored, err := reader.ListClusters(ctx, observe.Scope{Namespace: namespace, Selector: o.selector.String()})
+	stored, err := reader.ListClusters(ctx, observe.Scope{Namespaces: []string{namespace}, Selector: o.selector.String()})
 	if apierrors.IsNotFound(err) { // with no CRD there are none
 		return nil, nil
 	} else if err != nil {

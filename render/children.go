@@ -1,6 +1,7 @@
 package render
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -28,10 +29,12 @@ const (
 	RoleFiles         Role = "files"          // a ConfigMap of scripts or configuration that pods mount
 	RoleRouter        Role = "router"         // the Deployment in front of shards
 	RoleMover         Role = "mover"          // the Deployment that starts a move to another number of shards
-	RoleBudget        Role = "budget"         // the PodDisruptionBudget
+	RoleShard         Role = "shard"          // the Service through which the routers reach one shard
+	RoleBudget        Role = "budget"         // the servers' PodDisruptionBudget
+	RoleRouterBudget  Role = "router-budget"  // the routers' PodDisruptionBudget
 	RoleNetworkPolicy Role = "network-policy" // limits who can reach the pods
 	RolePublisher     Role = "publisher"      // lets in clients from outside Kubernetes
-	RoleMonitor       Role = "monitor"        // has Prometheus scrape the servers
+	RoleMonitor       Role = "monitor"        // has Prometheus scrape the servers, or the routers
 )
 
 // Child describes one object that a cluster can have. The operator watches, writes and prunes
@@ -54,6 +57,7 @@ type Child struct {
 	template string
 	field    string // the field of the spec that asks for an optional child
 	wanted   func(crds.Spec) bool
+	shard    int32        // for [RoleShard]
 	goType   reflect.Type // says how a patch merges
 }
 
@@ -62,7 +66,7 @@ var (
 	networking, gateway, monitoring = networkingv1.SchemeGroupVersion, schema.GroupVersion(gatewayv1.GroupVersion), monitoringv1.SchemeGroupVersion
 )
 
-var children = []Child{
+var children = append([]Child{
 	row[corev1.ConfigMap](core, "configmaps", Child{Role: RoleSettings, template: "configmap.yaml", Suffix: "-config", wanted: always}),
 	row[appsv1.Deployment](apps, "deployments", Child{Role: RoleServers, template: "deployment.yaml", Suffix: "-sketchlog", wanted: stateless, PruneAfterRollout: true}),
 	row[appsv1.StatefulSet](apps, "statefulsets", Child{Role: RoleServers, template: "statefulset.yaml", Suffix: "-sketchlog", wanted: crds.Spec.Stateful, PruneAfterRollout: true}),
@@ -73,12 +77,19 @@ var children = []Child{
 	row[appsv1.Deployment](apps, "deployments", Child{Role: RoleRouter, template: "router.yaml", Suffix: "-router", wanted: sharded, PruneAfterRollout: true}),
 	row[appsv1.Deployment](apps, "deployments", Child{Role: RoleMover, template: "mover.yaml", Suffix: "-mover", wanted: onlyDuringMoves}),
 
-	optional[policyv1.PodDisruptionBudget](policy, "poddisruptionbudgets", RoleBudget, "disruptionBudget", func(s crds.Spec) bool { return s.DisruptionBudget != nil }),
+	budget,
 	optional[networkingv1.NetworkPolicy](networking, "networkpolicies", RoleNetworkPolicy, "networkPolicy", func(s crds.Spec) bool { return s.NetworkPolicy != nil }),
 	optional[networkingv1.Ingress](networking, "ingresses", RolePublisher, "ingress", func(s crds.Spec) bool { return s.Ingress != nil }),
 	optional[gatewayv1.HTTPRoute](gateway, "httproutes", RolePublisher, "httpRoute", func(s crds.Spec) bool { return s.HTTPRoute != nil }),
-	optional[monitoringv1.ServiceMonitor](monitoring, "servicemonitors", RoleMonitor, "monitoring", func(s crds.Spec) bool { return s.Monitoring != nil }),
-}
+	monitor,
+	forRouters(budget, RoleRouterBudget),
+	forRouters(monitor, RoleMonitor),
+}, shardServices()...)
+
+var (
+	budget  = optional[policyv1.PodDisruptionBudget](policy, "poddisruptionbudgets", RoleBudget, "disruptionBudget", func(s crds.Spec) bool { return s.DisruptionBudget != nil })
+	monitor = optional[monitoringv1.ServiceMonitor](monitoring, "servicemonitors", RoleMonitor, "monitoring", func(s crds.Spec) bool { return s.Monitoring != nil })
+)
 
 // row fills in the kind of a child whose Go type is T.
 func row[T any](api schema.GroupVersion, resource string, c Child) Child {
@@ -94,6 +105,22 @@ func optional[T any](api schema.GroupVersion, resource string, role Role, field 
 	return c
 }
 
+// forRouters is the row that does for the routers what an optional one does for the servers.
+func forRouters(servers Child, role Role) Child {
+	c := servers
+	c.Role, c.Suffix, c.template = role, "-router", "router-"+servers.template
+	c.wanted = func(spec crds.Spec) bool { return sharded(spec) && servers.wanted(spec) }
+	return c
+}
+
+func shardServices() (rows []Child) {
+	for shard := range int32(crds.MaxShards) {
+		c := Child{Role: RoleShard, template: "service-shard.yaml", Suffix: fmt.Sprint("-shard-", shard), shard: shard, wanted: sharded, PruneAfterRollout: true}
+		rows = append(rows, row[corev1.Service](core, "services", c))
+	}
+	return rows
+}
+
 func always(crds.Spec) bool          { return true }
 func onlyDuringMoves(crds.Spec) bool { return false }
 func stateless(spec crds.Spec) bool  { return !spec.Stateful() }
@@ -101,6 +128,7 @@ func hasScripts(spec crds.Spec) bool { return preloads(spec) || spec.Durable() }
 func sharded(spec crds.Spec) bool    { return spec.Sharding != nil }
 
 // Children returns every child that a cluster can have, in the order in which they are printed.
+// The rows of [RoleShard] come last, one for each shard that a cluster can have.
 func Children() []Child { return slices.Clone(children) }
 
 // Name returns the child's name in the cluster of the given name.

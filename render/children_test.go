@@ -33,7 +33,7 @@ func TestEveryTemplateHasARowThatDescribesIt(t *testing.T) {
 		}
 	}
 	files, _ := fs.Glob(templates.FS, "*.yaml")
-	if diff := cmp.Diff(files, slices.Sorted(slices.Values(listed))); diff != "" {
+	if diff := cmp.Diff(files, slices.Compact(slices.Sorted(slices.Values(listed)))); diff != "" {
 		t.Errorf("(-templates +rows):\n%s", diff)
 	}
 }

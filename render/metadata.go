@@ -16,6 +16,15 @@ import (
 // that they can be removed when the spec drops them. Its value has the form "a=1,b=2".
 const CommonLabelsAnnotation = "sketchlog.io/common-labels"
 
+// CommonAnnotationsAnnotation does the same for spec.commonAnnotations. Its value has the form "a,b".
+const CommonAnnotationsAnnotation = "sketchlog.io/common-annotations"
+
+// ClaimAnnotations returns what the operator sets on each claim. They are not in the StatefulSet's
+// claim template, which cannot change.
+func ClaimAnnotations(spec crds.Spec) map[string]string {
+	return withoutReserved(spec.CommonAnnotations)
+}
+
 // InventoryAnnotation lists the optional kinds of which a cluster may have a child, so that nobody
 // need ask the API server about the others. The operator sets it on the ConfigMap and the Service.
 const InventoryAnnotation = "sketchlog.io/optional-children"

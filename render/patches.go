@@ -102,6 +102,8 @@ func protectedFields(cluster crds.Spec, child rendered, before *unstructured.Uns
 		})...)
 	case child.Role == RolePeers:
 		protect("pods find each other through this Service", spec, "type", "clusterIP", "clusterIPs", "publishNotReadyAddresses")
+	case child.Role == RoleShard:
+		protect("the routers reach a shard through this Service", spec, "type", "clusterIP", "clusterIPs", "ports", "publishNotReadyAddresses")
 	case child.RunsServers:
 		protect("it comes from spec.replicas", spec, "replicas")
 		protect("it decides which pod has which streams", spec, "ordinals", "serviceName", "podManagementPolicy")

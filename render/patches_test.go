@@ -60,6 +60,7 @@ func TestPatchesThatAreRefused(t *testing.T) {
 	for patch, want := range map[string]string{
 		"kind: Secret, patch: {}":                                                                         "kind: must be one of",
 		"kind: ConfigMap, patch: {}":                                                                      "name: must name a ConfigMap of this cluster: a-config, a-router",
+		"kind: Service, name: a-shard-1, patch: {spec: {type: NodePort}}":                                 "the routers reach a shard through this Service",
 		"kind: Service, name: other, patch: {}":                                                           "name: must name a Service",
 		"kind: Service, patch: {spec: {loadBalancerSourceRange: []}}":                                     `did you mean "loadBalancerSourceRanges"`,
 		"kind: Service, patch: {spec: {ports: [{name: x}]}}":                                              "ports[0].port: is required",
@@ -164,22 +165,49 @@ func TestWarningsAboutAccess(t *testing.T) {
 	for spec, want := range map[string]string{
 		"serviceType: NodePort": "spec.serviceType: without spec.auth",
 		"patches: [{kind: Service, patch: {spec: {type: LoadBalancer}}}]": "reach the LoadBalancer",
-		"ingress: {}":                                  "spec.ingress: without spec.auth",
-		"httpRoute: {parentRefs: [{name: g}]}":         "spec.httpRoute: without spec.auth",
-		"httpRoute: {}, " + auth:                       "no Gateway serves",
-		"ingress: {}, serviceType: NodePort, " + auth:  "",
-		"networkPolicy: {}":                            "",
-		"networkPolicy: {}, monitoring: {}":            "only this namespace",
-		"disruptionBudget: {}":                         "",
-		"disruptionBudget: {maxUnavailable: 1%}":       "",
-		"disruptionBudget: {maxUnavailable: 0}":        "blocks the drain",
-		"disruptionBudget: {minAvailable: 0}":          "",
-		"disruptionBudget: {minAvailable: 50%}":        "blocks the drain",
-		"commonLabels: {app.kubernetes.io/name: mine}": "app.kubernetes.io/name is left out",
+		"ingress: {}":                                                         "spec.ingress: without spec.auth",
+		"httpRoute: {parentRefs: [{name: g}]}":                                "spec.httpRoute: without spec.auth",
+		"httpRoute: {}, " + auth:                                              "no Gateway serves",
+		"ingress: {}, serviceType: NodePort, " + auth:                         "",
+		"networkPolicy: {}":                                                   "",
+		"networkPolicy: {}, monitoring: {}":                                   "only this namespace",
+		"disruptionBudget: {}":                                                "",
+		"disruptionBudget: {maxUnavailable: 1%}":                              "",
+		"disruptionBudget: {maxUnavailable: 0}":                               "blocks the drain",
+		"disruptionBudget: {minAvailable: 0}":                                 "",
+		"disruptionBudget: {minAvailable: 50%}":                               "blocks the drain",
+		"commonLabels: {app.kubernetes.io/name: mine}":                        "app.kubernetes.io/name is left out",
+		"commonLabels: {helm.sh/chart: team-1.2.0}":                           "spec.commonLabels: the label helm.sh/chart usually changes with each release",
+		"podTemplate: {metadata: {labels: {app.kubernetes.io/version: '2'}}}": "spec.podTemplate: the label app.kubernetes.io/version",
+		"commonLabels: {app.kubernetes.io/version: '1'}":                      "", // the image's tag
+		"commonAnnotations: {helm.sh/chart: team-1.2.0}":                      "",
 	} {
 		result, err := renderSpec(`{image: "x:1", ` + spec + "}")
 		if have := strings.Join(result.Warnings, "\n"); err != nil || len(result.Warnings) > 1 || (want == "") != (have == "") || !strings.Contains(have, want) {
 			t.Errorf("%s: want %q, have %q, %v", spec, want, have, err)
+		}
+	}
+}
+
+func TestRoutesFollowTheServicesPortOrGetAWarning(t *testing.T) {
+	move := func(name string) string {
+		return "{kind: Service, patch: {spec: {ports: [{port: 8080, $patch: delete}, {name: " + name + ", port: 80, targetPort: http}]}}}"
+	}
+	const ownRules = ", {kind: HTTPRoute, patch: {spec: {rules: [{backendRefs: [{name: a-sketchlog, port: 8080}, {name: other, port: 1}]}]}}}"
+	for patches, want := range map[string][]string{
+		"":                      {"8080"},
+		move("http"):            {"80"},
+		move("http") + ownRules: {"8080 1", "HTTPRoute sends requests to port 8080"},
+		move("web"):             {"8080", "Ingress sends requests to port http", "HTTPRoute sends requests to port 8080"},
+	} {
+		result, err := renderSpec(`{image: "x:1", auth: {tokenSecretRef: {name: a, key: k}}, ingress: {}, httpRoute: {parentRefs: [{name: g}]}, patches: [` + patches + "]}")
+		if ports := field(t, result, "HTTPRoute/a-sketchlog", "..backendRefs[*].port"); err != nil || ports != want[0] || len(result.Warnings) != len(want)-1 {
+			t.Fatalf("%s: the ports are %s, and the warnings %q; %v", patches, ports, result.Warnings, err)
+		}
+		for i, warning := range result.Warnings {
+			if !strings.Contains(warning, want[i+1]) {
+				t.Errorf("%s: want %q, have %q", patches, want[i+1], warning)
+			}
 		}
 	}
 }

@@ -46,7 +46,7 @@ func During(cluster *crds.SketchLogCluster, move crds.Move) (Result, error) {
 	spec, values := cluster.Spec, newValues(cluster, move)
 	var all []rendered
 	for _, child := range children {
-		if child.wanted(spec) {
+		if child.wanted(spec) && (child.Role != RoleShard || child.shard < values.Counts.Servers) {
 			one, err := child.render(*values)
 			if err != nil {
 				return Result{}, err
@@ -61,6 +61,8 @@ func During(cluster *crds.SketchLogCluster, move crds.Move) (Result, error) {
 	if err := applyPatches(cluster, all); err != nil {
 		return Result{}, err
 	}
+
+	followServicePort(all)
 
 	if hasMover(move) && spec.Sharding != nil {
 		values.Mover = newMover(spec, move, workload.object)
@@ -95,8 +97,11 @@ type rendered struct {
 	unpatched *unstructured.Unstructured
 }
 
-func serversWorkload(all []rendered) rendered {
-	return all[slices.IndexFunc(all, func(child rendered) bool { return child.RunsServers })]
+func serversWorkload(all []rendered) rendered { return withRole(all, RoleServers) }
+
+// withRole is for a role that every cluster has.
+func withRole(all []rendered, role Role) rendered {
+	return all[slices.IndexFunc(all, func(child rendered) bool { return child.Role == role })]
 }
 
 // Render returns this one child of a cluster, before spec.patches. The spec need not ask for the
@@ -116,7 +121,7 @@ func (c Child) Render(cluster *crds.SketchLogCluster) (*unstructured.Unstructure
 }
 
 func (c Child) render(v values) (rendered, error) {
-	v.Kind, v.Name = c.Kind, c.Name(v.Cluster)
+	v.Kind, v.Name, v.ShardPod = c.Kind, c.Name(v.Cluster), v.podName(int(c.shard))
 	var text bytes.Buffer
 	if err := parsed().ExecuteTemplate(&text, c.template, &v); err != nil {
 		return rendered{}, err

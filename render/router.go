@@ -13,7 +13,7 @@ import (
 
 const (
 	// Changing this restarts the routers of every cluster that does not name an image.
-	defaultRouterImage = "docker.io/library/haproxy:3.0.11"
+	defaultRouterImage = "docker.io/library/haproxy:3.0.31"
 	routerReplicas     = 2
 )
 
@@ -38,8 +38,9 @@ type router struct {
 
 type shard struct {
 	Name string
-	Host string // without the DNS domain of Services
-	Pod  string // namespace/name, as the server gives it in its answers
+	// Service and Host are the DNS names of the shard's Service and of its pod, without the cluster's domain.
+	Service, Host string
+	Pod           string // namespace/name, as the server gives it in its answers
 }
 
 func newRouter(v *values) *router {
@@ -54,9 +55,9 @@ func newRouter(v *values) *router {
 	}
 	podpatch.DropDirectives(r.Placement)
 	for ordinal := range v.Counts.Routed {
-		pod := v.podName(int(ordinal))
+		name, pod := fmt.Sprint("shard-", ordinal), v.podName(int(ordinal))
 		r.Replicas = routerReplicas // with no shards, no router either
-		r.Shards = append(r.Shards, shard{Name: fmt.Sprint("shard-", ordinal), Host: v.host(pod), Pod: v.Namespace + "/" + pod})
+		r.Shards = append(r.Shards, shard{Name: name, Service: v.Cluster + "-" + name + "." + v.Namespace, Host: v.host(pod), Pod: v.Namespace + "/" + pod})
 	}
 	return r
 }

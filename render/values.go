@@ -21,6 +21,7 @@ const (
 type values struct {
 	Cluster, Namespace string
 	Kind, Name         string // of the child that is being rendered
+	ShardPod           string // the pod that it leads to, if it is a shard's Service
 
 	Spec       crds.Spec
 	Alpha      string

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -73,7 +74,8 @@ func warnings(spec crds.Spec, servers Servers, all []rendered) []string {
 	ignored("retentionDays", spec.RetentionDays != defaults().RetentionDays)
 	ignored("sketchType", spec.SketchType != defaults().SketchType)
 	ignored("alpha", spec.Alpha != defaults().Alpha)
-	return slices.Concat(found, backupWarnings(spec, serversWorkload(all)), accessWarnings(spec, all), budgetWarnings(spec, all), reservedWarnings(spec))
+	return slices.Concat(found, backupWarnings(spec, serversWorkload(all)), accessWarnings(spec, all), portWarnings(all),
+		budgetWarnings(spec, all), reservedWarnings(spec), releaseLabelWarnings(spec, serversWorkload(all)))
 }
 
 // accessWarnings is about who can reach the servers: anyone, or not those who should.
@@ -128,5 +130,23 @@ func reservedWarnings(spec crds.Spec) (found []string) {
 	}
 	check("commonLabels", spec.CommonLabels)
 	check("commonAnnotations", spec.CommonAnnotations)
+	return found
+}
+
+// releaseLabels are those to which common tools give a new value with each release.
+var releaseLabels = []string{"app.kubernetes.io/version", "chart", "helm.sh/chart", "skaffold.dev/run-id", "tags.datadoghq.com/version", "version"}
+
+func releaseLabelWarnings(spec crds.Spec, servers rendered) (found []string) {
+	for _, key := range releaseLabels {
+		field, value := "spec.commonLabels", spec.CommonLabels[key]
+		if own, isSet := valueAt(servers.object.Object, []string{"spec", "template", "metadata", "labels", key}).(string); isSet {
+			field, value = "spec.podTemplate", own
+		}
+		// A label with the image's tag changes only when the pods restart anyway.
+		if value != "" && !strings.HasSuffix(spec.Image, ":"+value) {
+			found = append(found, fmt.Sprintf("%s: the label %s usually changes with each release, and each change of a pod's label restarts the servers; "+
+				"put it in spec.commonAnnotations instead", field, key))
+		}
+	}
 	return found
 }

@@ -19,3 +19,7 @@ spec:
         - path: {type: PathPrefix, value: /v1}
       backendRefs:
         - {name: {{ .NameOf "service.yaml" | quote }}, port: 8080}
+      {{- if .Router }}
+      # A router holds a request for up to 60 s while its shard restarts. Some gateways give up after 15 s.
+      timeouts: {request: 90s}
+      {{- end }}

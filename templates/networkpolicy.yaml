@@ -30,4 +30,7 @@ spec:
         {{- if and .Router (ne .Spec.ContainerPort 8080) }}
         - {port: 8080, protocol: TCP}
         {{- end }}
+        {{- if .Router }}
+        - {port: 8404, protocol: TCP}
+        {{- end }}
     {{- end }}

@@ -12,5 +12,6 @@ data:
 {{- /* The router's pod template has a hash of these, so a change to any of them restarts it. */ -}}
 {{- define "routerFiles" -}}
 haproxy.cfg: {{ include "haproxy.cfg" . | quote }}
+keys.lua: {{ include "keys.lua" . | quote }}
 router.lua: {{ include "router.lua" . | quote }}
 {{- end }}

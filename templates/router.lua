@@ -1,112 +1,57 @@
--- What haproxy.cfg cannot say itself: which stream a request names, read as the server reads it,
--- and when a shard can take it.
+-- Decides when a shard can take a request, and when a router that was told to stop can exit.
 
 local WAIT_SECONDS = 60
+-- A little less than the grace in haproxy.cfg, so that each waiting request still gets an answer.
+local STOP_SECONDS = 63
 
----@param text string
----@return string
-local function url_decode(text)
-  return (text:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end))
+local stop_by = math.huge
+
+-- A server that is not durable gives no sign before it closes its port, and then drops the requests
+-- that are just arriving. But its pod's name leaves DNS five seconds earlier, unless a cache keeps it.
+---@param servers table those of a shard's backend
+---@return boolean
+local function is_stopping(servers)
+  local name = servers.name:get_stats()
+  if not name.status:match("^MAINT") or name.lastchg > 10 then return false end
+  -- A cache may still say that the name is missing when the shard is back.
+  return servers.pod:get_stats().lastchg > name.lastchg
 end
 
----@param query string
----@param name string
----@return string? value the last one given
-local function parameter(query, name)
-  local found
-  for pair in query:gsub("%+", " "):gmatch("[^&]+") do
-    local key, value = pair:match("^([^=]*)=?(.*)")
-    if url_decode(key) == name then found = url_decode(value) end
-  end
-  return found
-end
-
-local JSON_ESCAPES = { ['"'] = "\\u0022", ["\\"] = "\\u005c", ["/"] = "/", b = "\b", f = "\f", n = "\n", r = "\r", t = "\t" }
-
--- HAProxy's own json_query cannot decode \u escapes.
----@param body string
----@return string
-local function sql_of(body)
-  local text = (body:match('"query"%s*:%s*"(.*)') or ""):gsub("\\(.)", JSON_ESCAPES):match('^[^"]*')
-  text = text:gsub("\\u([dD][89abAB]%x%x)\\u([dD]%x%x%x)", function(high, low)
-    return utf8.char(0x10000 + (tonumber(high, 16) - 0xd800) * 0x400 + tonumber(low, 16) % 0x400)
-  end)
-  return (text:gsub("\\u(%x%x%x%x)", function(hex) return utf8.char(tonumber(hex, 16)) end))
-end
-
--- Splits at the spaces that are outside quotes and parentheses.
----@param sql string
----@return string[]
-local function words_of(sql)
-  local words, start, depth, quote = {}, 1, 0, nil
-  for at, char in (sql .. " "):gmatch("()([%s'\"()])") do
-    if quote then
-      if char == quote then quote = nil end
-    elseif char == "'" or char == '"' then
-      quote = char
-    elseif char == "(" or char == ")" then
-      depth = depth + (char == "(" and 1 or -1)
-    elseif depth == 0 then
-      if at > start then table.insert(words, sql:sub(start, at - 1)) end
-      start = at + 1
-    end
-  end
-  return words
-end
-
--- FROM names [namespace/]stream, quoted or not.
----@param sql string
----@return string?
-local function queried_stream(sql)
-  local words, from = words_of(sql), nil
-  for i, word in ipairs(words) do
-    word = word:upper()
-    if not from then
-      if word == "FROM" then from = {} end
-    elseif word == "HAVING" or word == "GROUP" and (words[i + 1] or ""):upper() == "BY" then
-      break
-    else
-      table.insert(from, words[i])
-    end
-  end
-  if not from then return nil end
-  local source = table.concat(from, " ")
-  source = source:match('^"(.*)"$') or source:match("^'(.*)'$") or source
-  return source:match("^[^/]*/(.*)") or source
-end
-
--- Sets txn.key to the stream's id up to its first slash.
-core.register_action("find_key", { "http-req" }, function(txn)
-  local path = url_decode(txn.sf:path())
-  local id = path:match("^/v1/streams/(.*)") or path:match("^/v1/namespaces/[^/]+/streams/(.*)")
-  if path == "/v1/namespaces/aggregate" then
-    id = parameter(txn.sf:query(), "stream_id")
-  elseif path == "/v1/query" then
-    id = queried_stream(sql_of(txn.sf:req_body()))
-  end
-  if not id then return end
-  local key = id:match("^[^/]*")
-  -- The server would store such an id under another spelling, whose home is another shard.
-  if not utf8.len(key) then txn:set_var("txn.not_utf8", true) end
-  txn:set_var("txn.key", key)
+core.register_fetches("is_stopping", function(txn)
+  return is_stopping(core.backends[txn.sf:be_name()].servers)
 end)
 
+-- Clears txn.waits once the shard can take the request.
 core.register_action("wait_for_shard", { "http-req" }, function(txn)
-  local pod, deadline = core.backends[txn.sf:be_name()].servers.pod, core.now().sec + WAIT_SECONDS
-  while not pod:get_stats().status:match("^UP") and core.now().sec < deadline do
+  local servers, deadline = core.backends[txn.sf:be_name()].servers, core.now().sec + WAIT_SECONDS
+  while not servers.pod:get_stats().status:match("^UP") or is_stopping(servers) do
+    if core.now().sec >= math.min(deadline, stop_by) then return end
     core.msleep(200)
   end
+  txn:unset_var("txn.waits")
 end)
 
--- HAProxy takes a server for up as soon as it has an address, a moment before the first check.
+-- Counts the shards that have passed their check. It is 0 while any shard has no address or no result yet.
 core.register_fetches("checked_shards", function()
   local passed = 0
   for _, backend in pairs(core.backends) do
     local stats = backend.servers.pod and backend.servers.pod:get_stats()
-    if stats and stats.status:match("^UP") then
-      if not stats.check_status:match("L7OK") then return 0 end
+    if stats and not stats.status:match("^DOWN") then
+      -- HAProxy takes a server for up as soon as it has an address, a moment before the first check.
+      if not stats.status:match("^UP") or not stats.check_status:match("L7OK") then return 0 end
       passed = passed + 1
     end
   end
   return passed
+end)
+
+core.register_task(function()
+  while core.get_info().Stopping == 0 do
+    core.msleep(500)
+  end
+  stop_by = core.now().sec + STOP_SECONDS
+  while core.frontends.clients:get_stats().scur > 0 do
+    core.msleep(200)
+  end
+  os.exit(0)
 end)

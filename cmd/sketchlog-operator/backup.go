@@ -3,11 +3,13 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -30,7 +32,7 @@ func (f *backupFlags) runWith(command *cobra.Command, run func(context.Context, 
 	command.Flags().BoolVar(&f.noWait, "no-wait", false, "do not wait for the next save of servers that are not durable, which comes once a minute")
 	command.Flags().BoolVar(&f.allowIncomplete, "allow-incomplete", false, "go on without streams that are damaged or could not be saved, and name them")
 	command.Flags().BoolVar(&f.requireAllClaims, "require-all-claims", false, "fail, instead of warning, if the backup lacks a claim that no pod mounted")
-	command.Args = cobra.ExactArgs(1)
+	command.Args, command.ValidArgsFunction = cobra.ExactArgs(1), f.completeClusters(&f.namespace)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		config, err := f.apply(reconcile.Config{})
 		if err != nil {
@@ -45,14 +47,32 @@ func (f *backupFlags) runWith(command *cobra.Command, run func(context.Context, 
 			return err
 		}
 		cluster.Progress, cluster.NoWait, cluster.AllowIncomplete, cluster.RequireAllClaims = os.Stderr, f.noWait, f.allowIncomplete, f.requireAllClaims
-		ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
-		defer stop()
-		if err := run(ctx, cluster); err != nil {
+		if err := untilInterrupted(command.Context(), func(ctx context.Context) error { return run(ctx, cluster) }); err != nil {
 			return fmt.Errorf("%s: %w", cluster, err)
 		}
 		return nil
 	}
 	return command
+}
+
+// untilInterrupted gives work a moment to clean up after a signal. It does not wait for more,
+// because nothing can end a read or a write that is stuck on a pipe.
+func untilInterrupted(ctx context.Context, work func(context.Context) error) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	done := make(chan error, 1)
+	go func() { done <- work(ctx) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(2 * time.Second):
+		return errors.New("interrupted")
+	}
 }
 
 func newBackupCommand() *cobra.Command {
@@ -62,16 +82,21 @@ func newBackupCommand() *cobra.Command {
 		Short: "Copy every stream of a cluster to a file",
 		Long: `Writes one checksummed file, or none. The cluster needs spec.storage.volume, and keeps serving.
 It uses your own credentials, which need the right to exec in the cluster's pods.`,
-		Example: `  sketchlog-operator backup metrics -n monitoring -o metrics.backup`,
+		Example: `  sketchlog-operator backup metrics -n monitoring -o metrics.backup
+  sketchlog-operator backup metrics -n monitoring -o - | gzip >metrics.backup.gz`,
 	}
-	command.Flags().StringVarP(&flags.path, "output", "o", "", "the file to write")
+	command.Flags().StringVarP(&flags.path, "output", "o", "", "the file to write, or - for stdout")
 	cobra.CheckErr(command.MarkFlagRequired("output"))
 	return flags.runWith(command, func(ctx context.Context, cluster *backup.Cluster) error {
 		header, streams, err := cluster.Backup(ctx, flags.path)
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Printf("%s: %d streams from %s, with %s\n", flags.path, streams, strings.Join(header.Pods, ", "), header.Freshness())
+		report := os.Stdout
+		if backup.IsStdout(flags.path) {
+			report = os.Stderr
+		}
+		_, err = fmt.Fprintf(report, "%s: %d streams from %s, with %s\n", flags.path, streams, strings.Join(header.Pods, ", "), header.Freshness())
 		warnOfGaps(header)
 		if header.Complete && !header.Durable {
 			fmt.Fprintln(os.Stderr, "note: without spec.storage.durable, a server can miss an event that arrives just as its stream is saved, and so can a backup")
@@ -90,7 +115,7 @@ func newRestoreCommand() *cobra.Command {
 that already has the backup's events is left alone, so a restore can be run again at any point.`,
 		Example: `  sketchlog-operator restore metrics -n monitoring -f metrics.backup`,
 	}
-	command.Flags().StringVarP(&flags.path, "filename", "f", "", "the file that backup wrote")
+	command.Flags().StringVarP(&flags.path, "filename", "f", "", "the file that backup wrote, or - for stdin")
 	command.Flags().BoolVar(&merge, "merge", false, "also add to streams that hold other events, none of which may be in the backup")
 	cobra.CheckErr(command.MarkFlagRequired("filename"))
 	return flags.runWith(command, func(ctx context.Context, cluster *backup.Cluster) error {

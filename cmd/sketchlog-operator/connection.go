@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for kubeconfigs that use it
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"sketchlog.io/operator/reconcile"
@@ -17,6 +19,7 @@ import (
 type connectionFlags struct {
 	apiServer, caFile, kubeconfig, context string
 	logLevel, logFormat                    string
+	as                                     rest.ImpersonationConfig
 }
 
 func (f *connectionFlags) register(command *cobra.Command) {
@@ -25,21 +28,24 @@ func (f *connectionFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.caFile, "ca-file", "", "certificate authority of the API server")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file [KUBECONFIG]")
 	flags.StringVar(&f.context, "context", "", "kubeconfig context, if not the current one")
+	flags.StringVar(&f.as.UserName, "as", "", "user or service account to act as")
+	flags.StringArrayVar(&f.as.Groups, "as-group", nil, "group to act as; may be repeated")
+	flags.StringVar(&f.as.UID, "as-uid", "", "UID to act as")
 	flags.StringVar(&f.logLevel, "log-level", "INFO", "DEBUG, INFO, WARNING or ERROR")
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	offer(command, "log-level", "DEBUG", "INFO", "WARNING", "ERROR")
 	offer(command, "log-format", "text", "json")
 }
 
-// offer gives shell completion a flag's values.
-func offer(command *cobra.Command, flag string, values ...string) {
-	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
-}
-
 func (f *connectionFlags) apply(config reconcile.Config) (reconcile.Config, error) {
 	config.APIServer, config.CACertPath, config.Kubeconfig, config.Context = f.apiServer, f.caFile, f.kubeconfig, f.context
 	env, _ := reconcile.ConfigFromEnv() // its errors are about variables that only the operator itself uses
 	config.Token = env.Token
+	if f.as.UserName != "" {
+		config.Impersonate = &f.as
+	} else if len(f.as.Groups) > 0 || f.as.UID != "" {
+		return config, errors.New("--as-group and --as-uid need --as")
+	}
 
 	level, known := map[string]slog.Level{
 		"DEBUG": slog.LevelDebug, "INFO": slog.LevelInfo, "WARN": slog.LevelWarn, "WARNING": slog.LevelWarn,

@@ -55,13 +55,17 @@ variables; ~/.kube/config. KUBE_TOKEN replaces any other credential. A flag beat
 	})
 	command.AddCommand(newRenderCommand(), newDiffCommand(), newStatusCommand(), newBackupCommand(), newRestoreCommand(), newVersionCommand())
 
-	if strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") == "kubectl-sketchlog" {
+	switch strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") {
+	case "kubectl-sketchlog":
+		return asKubectlPlugin(command)
+	case "kubectl_complete-sketchlog": // kubectl runs this to complete the plugin's arguments
+		command.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
 		return asKubectlPlugin(command)
 	}
 
 	flags, config := command.Flags(), &options.config
 	options.register(command)
-	flags.StringVarP(&config.Namespace, "namespace", "n", "", "watch only this namespace, not all [OPERATOR_NAMESPACE]")
+	flags.StringVarP(&config.Namespace, "namespace", "n", "", "watch only this namespace, or these with commas between them [OPERATOR_NAMESPACE]")
 	flags.StringVarP(&config.Selector, "selector", "l", "", "look after only the clusters whose labels match")
 	flags.Var((*interval)(&config.ReconcileInterval), "reconcile-interval", "time between sweeps: 30, 0.5 or 30s [RECONCILE_INTERVAL]")
 	flags.Var((*interval)(&config.StatusHeartbeat), "status-heartbeat", "how often an unchanged status is written; 0 for never")

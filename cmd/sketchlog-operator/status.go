@@ -27,8 +27,9 @@ func newStatusCommand() *cobra.Command {
 it shows every cluster of the namespace. The exit status says whether all could be read, whatever the phase.`,
 		Example: `  sketchlog-operator status metrics -n monitoring
   sketchlog-operator status -A -o json`,
-		Args: cobra.MaximumNArgs(1),
-		RunE: options.run,
+		Args:              cobra.MaximumNArgs(1),
+		RunE:              options.run,
+		ValidArgsFunction: options.completeClusters(&options.namespace),
 	}
 	options.register(command)
 	command.Flags().StringVarP(&options.namespace, "namespace", "n", "", "namespace of the clusters, if not the context's")

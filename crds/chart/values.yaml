@@ -1,9 +1,18 @@
 image:
   repository: sketchlog-operator
-  tag: "" # by default the chart's appVersion
+  # By default the chart's appVersion. Quote it: YAML reads 0123456 and 12e4 as other numbers.
+  tag: ""
   digest: "" # sha256:..., used instead of the tag
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+
+# A parent chart can set these for all its subcharts.
+global: {}
+#  imageRegistry: registry.example.com
+#  imagePullSecrets: [pull-secret]
+
+# The name of every object, if not sketchlog-operator. A second release in one namespace needs one.
+fullnameOverride: ""
 
 # One replica leads and the others stand by.
 replicas: 2
@@ -28,7 +37,7 @@ topologySpreadConstraints:
 podLabels: {}
 podAnnotations: {}
 
-# The one namespace to look after, with rights in that namespace only. Empty means all.
+# A namespace to look after, or a list of them, with rights in those only. Empty means all.
 watchNamespace: ""
 
 crd:

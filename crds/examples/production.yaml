@@ -1,5 +1,5 @@
 # Three shards that give exact answers, keep their streams on volumes and in a bucket, and require a token.
-# Name your own bucket, and make the two Secrets first: docs/running-sketchlog.md has the commands.
+# Change each line that says FILL IN, and make the Secrets first: docs/running-sketchlog.md has the commands.
 apiVersion: sketchlog.io/v1alpha1
 kind: SketchLogCluster
 metadata:
@@ -19,18 +19,25 @@ spec:
     volume: {size: 1Gi}
     durable: true
   backup:
-    url: s3://example-bucket/sketchlog
+    url: s3://example-bucket/sketchlog # FILL IN: your bucket
     secretName: metrics-bucket
   commonLabels: {team: observability}
   disruptionBudget: {}
-  ingress: {host: sketchlog.example.com, tlsSecretName: metrics-tls}
+  ingress:
+    host: sketchlog.example.com # FILL IN: your host name
+    className: traefik # FILL IN: one that `kubectl get ingressclass` lists
+    tlsSecretName: metrics-tls
   monitoring: {} # needs the Prometheus Operator
+  # Nobody else can connect. With a wrong namespace here the cluster is still Ready, but the Ingress or the scrapes time out.
   networkPolicy:
     from:
       - podSelector: {} # this namespace
       - namespaceSelector:
-          matchExpressions:
-            - {key: kubernetes.io/metadata.name, operator: In, values: [ingress, monitoring]}
+          matchLabels:
+            kubernetes.io/metadata.name: traefik # FILL IN: the namespace of your ingress controller's pods
+      - namespaceSelector:
+          matchLabels:
+            kubernetes.io/metadata.name: monitoring # FILL IN: the namespace of your Prometheus
   podTemplate:
     spec:
       topologySpreadConstraints:

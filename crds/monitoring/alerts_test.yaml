@@ -80,6 +80,23 @@ tests:
           - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c}
             exp_annotations: {summary: "Cluster ns/c fails 10% of its requests; see its pods' logs."}
 
+  - name: routers
+    interval: 1m
+    input_series:
+      - series: haproxy_backend_http_responses_total{job="sketchlog-router", namespace="ns", sketchlog_cluster="c", pod="r", proxy="shard-0", code="2xx"}
+        values: 0+9000x60
+      - series: haproxy_backend_http_responses_total{job="sketchlog-router", namespace="ns", sketchlog_cluster="c", pod="r", proxy="shard-1", code="2xx"}
+        values: 0+90x60
+      - series: haproxy_backend_http_responses_total{job="sketchlog-router", namespace="ns", sketchlog_cluster="c", pod="r", proxy="shard-1", code="5xx"}
+        values: 0x30 10+10x29
+    alert_rule_test:
+      - {alertname: SketchLogRouterRequestsFail, eval_time: 29m, exp_alerts: []}
+      - alertname: SketchLogRouterRequestsFail
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c, proxy: shard-1}
+            exp_annotations: {summary: "In cluster ns/c, 10% of the requests for shard-1 fail."}
+
   - name: durable servers
     interval: 1m
     input_series:

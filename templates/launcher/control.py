@@ -6,6 +6,7 @@ import os
 from collections.abc import Awaitable, Callable
 
 import peers
+from auth import TOKEN
 from faults import Fault
 from layout import ORDINAL
 from peers import Json
@@ -19,7 +20,7 @@ async def listen(operations: list[Operation], is_stopping: Callable[[], bool]) -
     by_name = {operation.__name__: operation for operation in operations}
 
     def refusal(greeting: Json) -> str:
-        if not hmac.compare_digest(str(greeting.get("token")).encode(), peers.TOKEN.encode()):
+        if not hmac.compare_digest(str(greeting.get("token")).encode(), TOKEN.encode()):
             return "the token is wrong; if its Secret has changed, restart the servers"
         if greeting.get("to", peers.address(ORDINAL)) != peers.address(ORDINAL):
             return "another pod has that address now"

@@ -8,11 +8,11 @@ import json
 import os
 from typing import Any
 
+from auth import TOKEN
 from faults import Fault
 
 Json = dict[str, Any]
 
-TOKEN = os.environ.get("SKETCHLOG_AUTH_TOKEN", "")
 # Where each shard was found last. The greeting shows if another pod has that address by now.
 _found: dict[int, str] = {}
 

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from typing import Any
 
+import auth
 import control
 import freshness
 import layout
@@ -29,8 +30,7 @@ DRAIN_SECONDS = 2
 
 
 def main() -> None:
-    if os.environ.get("SKETCHLOG_AUTH_TOKEN") == "":
-        stop("TokenEmpty", "the token of spec.auth.tokenSecretRef is empty, with which the server would let anyone in")
+    auth.give_token_to_server()
     layout.check_ordinal()
     freshness.vouch_for_file(False)
     if freshness.ENABLED and not (os.path.exists(PATH) and os.path.getsize(PATH) > 0):  # a new file would replace the copy

@@ -56,6 +56,35 @@ func TestAnEmptyTokenLetsNobodyIn(t *testing.T) {
 	w.Await("teams", crds.PhaseError, "CrashLoop", "the token of spec.auth.tokenSecretRef is empty")
 }
 
+func TestATokenThatEndsInANewlineIsNeverPrinted(t *testing.T) {
+	w := newWorld(t)
+	const token, cause = "very-secret", "ends in a newline"
+	w.setSecret("metrics", "token", token+"\n")
+	w.setSecret("mesh", "secret", meshSecret)
+	w.Apply("plain", `{`+image+`, `+volume+`, auth: {`+adminToken+`}}`)
+	w.Apply("durable", `{`+image+`, `+durable+`, auth: {`+adminToken+`}}`)
+	w.Apply("mesh", `{`+image+`, `+volume+`, keepData: true, mesh: {secretRef: {name: mesh, key: secret}}, auth: {`+adminToken+`}}`)
+	w.AwaitReady("plain")
+	_, stderr := w.operator(1, "", "backup", "plain", "-o", "-")
+	w.expectText(stderr, cause)
+	w.Await("mesh", crds.PhasePending, "PodNotReady", cause)
+	if shown := stderr + w.Kubectl("", "get", "slc,events", "-o", "yaml"); strings.Contains(shown, token) {
+		t.Error(shown)
+	}
+
+	// A durable server leaves the newline out.
+	w.AwaitReady("durable")
+	w.awaitRoute(service("durable"))
+	w.token = token
+	w.post(service("durable"), "s", 3)
+	backup, stderr := w.operator(0, "", "backup", "durable", "-o", "-")
+	w.expectText(stderr, "1 streams")
+	w.expectStatus(204, token, "DELETE", service("durable")+"/v1/streams/s")
+	stdout, _ := w.operator(0, backup, "restore", "durable", "-f", "-")
+	w.expectText(stdout, "1 streams restored")
+	w.expectText(w.call(service("durable")+"/v1/streams/s/metrics", "").Body, `"total_events":3,`)
+}
+
 func TestRotatingTokens(t *testing.T) {
 	longTrial(t)
 	w := newWorld(t)
@@ -65,7 +94,7 @@ func TestRotatingTokens(t *testing.T) {
 	}
 	w.setSecret("metrics", "token", "admin-1")
 	teams("team-1")
-	w.Apply("c", `{replicas: 2, keepData: true, `+image+`, `+sharding+`, `+volume+`, auth: {`+adminToken+`, `+teamTokens+`}}`)
+	w.Apply("c", `{replicas: 2, keepData: true, `+image+`, `+sharding+`, `+durable+`, auth: {`+adminToken+`, `+teamTokens+`}}`)
 	w.AwaitReady("c")
 	w.awaitRoute(service("c"))
 	other := service("c") + "/v1/namespaces/other/streams/s/metrics"
@@ -167,6 +196,7 @@ func TestTheBudgetHoldsASecondEvictionButNeverThatOfABrokenPod(t *testing.T) {
 	}
 	w.createSecret()
 	w.Apply("c", `{replicas: 2, `+image+`, `+mesh+`, disruptionBudget: {}}`)
+	w.Apply("shards", `{`+image+`, `+sharding+`, disruptionBudget: {}}`)
 	w.Apply("broken", `{replicas: 2, `+image+`, `+mesh+`, containerPort: 8080, disruptionBudget: {}}`)
 	w.AwaitReady("c")
 	w.AwaitField("poddisruptionbudget/c-sketchlog", ".status.disruptionsAllowed", "1")
@@ -175,6 +205,14 @@ func TestTheBudgetHoldsASecondEvictionButNeverThatOfABrokenPod(t *testing.T) {
 		t.Errorf("the second eviction: %v", err)
 	}
 	w.Eventually(func() error { return evict("c-sketchlog-1") })
+
+	w.AwaitReady("shards")
+	w.AwaitField("poddisruptionbudget/shards-router", ".status.disruptionsAllowed", "1")
+	routers := w.List("pod", "app.kubernetes.io/component=router")
+	w.Must(evict(routers[0].GetName()))
+	if err := evict(routers[1].GetName()); !apierrors.IsTooManyRequests(err) {
+		t.Errorf("the eviction of the second router: %v", err)
+	}
 
 	w.AwaitField("pod/broken-sketchlog-0", ".status.phase", "Running")
 	w.Must(evict("broken-sketchlog-0"))

@@ -26,8 +26,8 @@ const parallelCalls = 3
 // world is a scene with a client pod in it, so that requests pass through Services as a user's do.
 type world struct {
 	*scene.Scene
-	token   string
-	clients chan client
+	token, cookie string
+	clients       chan client
 }
 
 type client struct {
@@ -76,6 +76,9 @@ func (w *world) send(method, url, body string) (reply ledger.Response) {
 	c := <-w.clients
 	defer func() { w.clients <- c }()
 	headers := map[string]string{"Content-Type": "application/json", "X-SketchLog-Auth-Token": w.token, "X-SketchLog-Cluster-Token": meshSecret}
+	if w.cookie != "" {
+		headers["Cookie"] = w.cookie
+	}
 	if c.requests.Encode([]any{method, url, body, headers}) != nil || c.responses.Decode(&reply) != nil {
 		return ledger.Response{Body: "the client pod is gone"}
 	}

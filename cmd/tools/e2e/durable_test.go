@@ -100,7 +100,7 @@ func TestDurableShardsLoseNothingToKillsAndRestarts(t *testing.T) {
 func TestDurableOnOffAndOnAgain(t *testing.T) {
 	w := newWorld(t)
 	spec := func(storage string) string {
-		return `{replicas: 2, maxStreams: 100, keepData: true, ` + image + `, ` + sharding + `, ` + storage + `}`
+		return `{replicas: 2, maxStreams: 100, keepData: true, ` + image + `, ` + sharding + `, ` + storage + `, ` + uncachedDNS(t) + `}`
 	}
 	w.Apply("c", spec(volume))
 	w.expectText(fmt.Sprint(w.AwaitReady("c").Warnings), "spec.storage.durable")

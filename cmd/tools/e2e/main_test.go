@@ -117,6 +117,9 @@ func (w *world) operator(wantStatus int, stdin string, args ...string) (stdout, 
 	if err := command.Run(); command.ProcessState.ExitCode() != wantStatus {
 		w.Fatalf("%v: %v, want exit status %d\n%s%s", args, err, wantStatus, &out, &errs)
 	}
+	if strings.Contains(errs.String(), "level=ERROR") {
+		w.Errorf("%v logs an error:\n%s", args, &errs)
+	}
 	return out.String(), errs.String()
 }
 

@@ -15,20 +15,26 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 )
 
 func TestAlertsAndDashboardUseRealSeries(t *testing.T) {
 	w := newWorld(t)
 	_, backup := w.withBucket()
-	w.Apply("c", `{`+image+`, `+durable+`, `+backup+`}`)
+	w.Apply("c", `{`+image+`, `+sharding+`, `+durable+`, `+backup+`, monitoring: {}}`)
 	w.AwaitReady("c")
 	w.awaitRoute(service("c"))
 	w.post(service("c"), "s", 1)
 	operator := w.Kubectl("", "-n", "sketchlog-system", "get", "pods", "-l", "app.kubernetes.io/name=sketchlog-operator", "-o", "jsonpath={.items[0].status.podIP}")
+	// Scrape a router as its ServiceMonitor says.
+	monitor, router := w.Get("servicemonitor/c-router"), w.routers()[0]
+	port := scene.Field(&router, `..ports[?(@.name=="`+scene.Field(monitor, "..targetPort")+`")].containerPort`)
+	page := "http://" + scene.Field(&router, ".status.podIP") + ":" + port + "/metrics?scope=" + strings.ReplaceAll(scene.Field(monitor, "..scope[*]"), " ", "&scope=")
 	scraped := slices.Concat(
-		w.scrape("http://"+operator+":8080", labels{"job": "sketchlog-operator"}),
-		w.scrape(service("c"), labels{"job": "sketchlog", "namespace": w.Namespace, "pod": "c-0", "sketchlog_cluster": "c"}))
+		w.scrape(page, labels{"job": scene.Field(monitor, "..replacement"), "namespace": w.Namespace, "pod": "c-router-0", "sketchlog_cluster": "c"}),
+		w.scrape("http://"+operator+":8080/metrics", labels{"job": "sketchlog-operator"}),
+		w.scrape(service("c")+"/metrics", labels{"job": "sketchlog", "namespace": w.Namespace, "pod": "c-0", "sketchlog_cluster": "c"}))
 
 	queries := slices.Concat(w.alertQueries(), w.dashboardQueries())
 	w.expectValidPromQL(queries)
@@ -54,14 +60,14 @@ var (
 )
 
 // scrape returns what Prometheus would store for a target.
-func (w *world) scrape(origin string, target labels) (all []labels) {
+func (w *world) scrape(page string, target labels) (all []labels) {
 	w.Helper()
-	reply := w.call(origin+"/metrics", "")
+	reply := w.call(page, "")
 	if reply.Status != 200 {
-		w.Fatalf("%s: %v", origin, reply)
+		w.Fatalf("%s: %v", page, reply)
 	}
 	for line := range strings.Lines("up 1\n" + reply.Body) {
-		if strings.HasPrefix(line, "#") {
+		if strings.HasPrefix(line, "#") || line == "\n" {
 			continue
 		}
 		sample, series := selectorPattern.FindStringSubmatch(line), maps.Clone(target)

@@ -154,13 +154,7 @@ func TestAMoveGoesOnAfterAKillAtEachStep(t *testing.T) {
 // liveRouter is a way round the Service. Once all routers have died together, the node remembers the
 // unanswered connections for two minutes, and sends a new one from the same port to the dead pod.
 func (w *world) liveRouter() string {
-	for _, pod := range w.List("pod", "app.kubernetes.io/component=router") {
-		if pod.GetDeletionTimestamp() == nil {
-			return "http://" + scene.Field(&pod, ".status.podIP") + ":8080"
-		}
-	}
-	w.Fatal("there is no router")
-	return ""
+	return originOf(w.routers()[0])
 }
 
 func TestAMoveThatCannotGoOnLeavesTheOldShardsServing(t *testing.T) {

@@ -116,6 +116,20 @@ func TestEveryRouteAnswersAsOneServerWould(t *testing.T) {
 	same(202, "POST", "/v1/streams/100%/events", `{"latencies": [1]}`)
 	same(200, "GET", "/v1/streams/100%25/metrics", "")
 	same(422, "POST", "/v1/query", `{"query": "SELECT"}`)
+	for _, from := range []string{"a", "b"} { // they have different homes
+		sql := `"SELECT p99(latency) FROM ` + from + `"`
+		same(200, "POST", "/v1/query", `{"panel": {"query": "A"}, "tags": ["query", "]"], "query": `+sql+`, "more": {"query": "B"}}`)
+		same(200, "POST", "/v1/query", `{"query": "A", "note": "`+strings.Repeat("x", 50_000)+`", "\u0071uery": `+sql+`}`)
+	}
+	same(422, "POST", "/v1/query", `{"panel": {"query": "SELECT p99(latency) FROM b"}}`)
+	if reply := w.call(service("many")+"/v1/query", `{"note": "`+strings.Repeat("x", 70_000)+`", "query": "SELECT p99(latency) FROM b"}`); reply.Status != 422 {
+		t.Errorf("a query that is too long: %v", reply)
+	} else {
+		w.expectText(reply.Body, "The router cannot read this query")
+	}
+	w.cookie = "a=" + strings.Repeat("b", 60_000)
+	same(200, "GET", "/v1/streams/b/metrics", "")
+	w.cookie = ""
 	same(200, "GET", "/health", "")
 	if reply := w.call(service("many")+"/v1/streams/a/diff?baseline=b", ""); reply.Status != 404 {
 		t.Errorf("comparing streams of two shards: %v", reply)
@@ -126,13 +140,13 @@ func TestEveryRouteAnswersAsOneServerWould(t *testing.T) {
 
 func TestAnImageChangeUnderLoadLosesNoEvent(t *testing.T) {
 	w := serialWorld(t)
-	w.Apply("c", `{replicas: 3, `+image+`, `+sharding+`, `+volume+`}`)
+	w.Apply("c", `{replicas: 3, `+image+`, `+sharding+`, `+volume+`, `+uncachedDNS(t)+`}`)
 	w.AwaitReady("c")
 	l := w.newLedger(300)
 	l.write(service("c"))
 
 	l.writeDuring(service("c"), func() {
-		w.Apply("c", `{replicas: 3, image: "`+imageB+`", `+sharding+`, `+volume+`}`)
+		w.Apply("c", `{replicas: 3, image: "`+imageB+`", `+sharding+`, `+volume+`, `+uncachedDNS(t)+`}`)
 		w.AwaitReady("c")
 		routers := w.List("pod", "app.kubernetes.io/component=router")
 		w.Kubectl("", "rollout", "restart", "deployment/c-router")

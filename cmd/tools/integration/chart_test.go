@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -64,7 +65,13 @@ func TestTheChartEqualsThePlainManifests(t *testing.T) {
 	}
 	plain := byKindAndName(t, manifests)
 	delete(plain, "Namespace/sketchlog-system")
-	plain["CustomResourceDefinition/sketchlogclusters.sketchlog.io"].SetAnnotations(map[string]string{"helm.sh/resource-policy": "keep"})
+	crd := plain["CustomResourceDefinition/sketchlogclusters.sketchlog.io"]
+	kept := map[string]string{"argocd.argoproj.io/sync-options": "Prune=false,Delete=false", "kustomize.toolkit.fluxcd.io/prune": "disabled"}
+	if diff := cmp.Diff(kept, crd.GetAnnotations()); diff != "" {
+		t.Errorf("the CRD could be pruned:\n%s", diff)
+	}
+	kept["helm.sh/resource-policy"] = "keep"
+	crd.SetAnnotations(kept)
 	if diff := cmp.Diff(plain, chartObjects(t, "sketchlog-system", "metrics: {service: {enabled: false}}")); diff != "" {
 		t.Errorf("for all namespaces (-plain +chart):\n%s", diff)
 	}
@@ -88,6 +95,13 @@ func TestChartValuesReachThePod(t *testing.T) {
 	for _, c := range []struct{ values, path, want string }{
 		{`image: {repository: "example.com:5000/op", tag: v1}`, server + ".image", "example.com:5000/op:v1"},
 		{`image: {tag: v1, digest: "` + digest + `"}`, server + ".image", "sketchlog-operator@" + digest},
+		{`image: {tag: 12345678}`, server + ".image", "sketchlog-operator:12345678"},
+		{`{global: {imageRegistry: mirror.example.com}, image: {repository: "example.com:5000/team/op"}}`, server + ".image", "mirror.example.com/team/op:local"},
+		{`{global: {imageRegistry: mirror.example.com/}, image: {repository: team/op}}`, server + ".image", "mirror.example.com/team/op:local"},
+		{`{global: {imagePullSecrets: [a, {name: b}]}, imagePullSecrets: [{name: b}, {name: c}]}`, pod + ".imagePullSecrets[*].name", "a b c"},
+		{`watchNamespace: [a, b, a]`, server + ".env[1].value", "a,b"},
+		{`watchNamespace: "a,b"`, server + ".env[1].value", "a,b"},
+		{`watchNamespace: []`, server + ".env[*].name", "GOMEMLIMIT"},
 		{`replicas: 0`, ".spec.replicas", "0"},
 		{`resources: {limits: {memory: 1.5Gi}}`, memory, "1498MiB"},
 		{`resources: {limits: {memory: 268435456}}`, memory, "218MiB"},
@@ -133,7 +147,10 @@ func TestTheChartRefusesBadValuesByName(t *testing.T) {
 		`flags: {workers: 0}`:                     "/flags/workers",
 		`flags: {reconcileInterval: 0}`:           "/flags/reconcileInterval",
 		`flags: {statusHeartbeat: soon}`:          "/flags/statusHeartbeat",
-		`watchNamespace: "a,b"`:                   "/watchNamespace",
+		`watchNamespace: "a,"`:                    "/watchNamespace",
+		`watchNamespace: [a, ""]`:                 "/watchNamespace/1",
+		`image: {tag: 1.10}`:                      "/image/tag",
+		`fullnameOverride: Team`:                  "/fullnameOverride",
 		`resources: {limits: {memory: "128 MB"}}`: "/resources/limits/memory",
 		`metrics: {service: {enabled: false}, serviceMonitor: {enabled: true}}`: "needs metrics.service.enabled",
 	} {
@@ -143,17 +160,23 @@ func TestTheChartRefusesBadValuesByName(t *testing.T) {
 	}
 }
 
-func TestTheChartInstallsOnAnEmptyClusterForAnotherNamespace(t *testing.T) {
+// emptyRig has a control plane of its own, with nothing installed.
+func emptyRig(t *testing.T) *rig {
 	needPlane(t)
 	own, err := testbed.Start(t.Context())
 	t.Cleanup(own.Stop)
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := rigOn(t, own, "")
+	return rigOn(t, own, "")
+}
+
+func TestTheChartInstallsOnAnEmptyClusterForOtherNamespaces(t *testing.T) {
+	r := emptyRig(t)
+	own, second, unwatched := r.plane, scene.New(t, r.Admin), scene.New(t, r.Admin)
 	r.Must(r.Admin.InstallCRDs(testbed.ServiceMonitorCRD, testbed.PrometheusRuleCRD))
-	_, err = own.Helm("install", "any", testbed.Path("crds/chart"), "--namespace", "ops", "--create-namespace", "--values", valuesFile(t,
-		`{watchNamespace: `+r.Namespace+`, metrics: {serviceMonitor: {enabled: true, labels: {team: a}}, prometheusRule: {enabled: true, labels: {team: a}}}}`))
+	_, err := own.Helm("install", "any", testbed.Path("crds/chart"), "--namespace", "ops", "--create-namespace", "--values", valuesFile(t,
+		`{watchNamespace: [`+r.Namespace+`, `+second.Namespace+`], metrics: {serviceMonitor: {enabled: true, labels: {team: a}}, prometheusRule: {enabled: true, labels: {team: a}}}}`))
 	r.Must(err)
 	r.Must(own.AwaitCRD(t.Context()))
 
@@ -172,10 +195,59 @@ func TestTheChartInstallsOnAnEmptyClusterForAnotherNamespace(t *testing.T) {
 	r.config.Token, err = own.Token("ops", "sketchlog-operator")
 	r.Must(err)
 	r.config.LeaderElect, r.config.LeaderElectionNamespace = true, "ops"
+	r.config.Namespace = get("deployment", "-o", `jsonpath={..env[?(@.name=="OPERATOR_NAMESPACE")].value}`)
+	r.config.HealthProbeBindAddress = r.freeAddress()
+	unwatched.Apply("c", "{}")
 	r.start()
-	r.Apply("c", "{}")
-	r.AwaitField(deployment, ".spec.replicas", "1")
+	for _, s := range []*scene.Scene{r.Scene, second} {
+		s.Apply("c", "{disruptionBudget: {}}")
+		s.AwaitField(deployment, ".spec.replicas", "1")
+		s.Delete("poddisruptionbudget/c-sketchlog", "Background")
+		s.AwaitField("poddisruptionbudget/c-sketchlog", ".spec.maxUnavailable", "1")
+	}
+	r.awaitPage(r.config.HealthProbeBindAddress, "/readyz", 200)
+	if roles := get("clusterroles", "-o", "name"); strings.Contains(roles, "sketchlog") || unwatched.Find(deployment) != nil {
+		t.Errorf("it reaches beyond its namespaces: %s", roles)
+	}
 	if answer, _ := own.Kubectl("", "auth", "can-i", "list", "configmaps", "-n", "ops", "--as", "system:serviceaccount:ops:sketchlog-operator"); answer != "no\n" {
 		t.Errorf("may the operator read outside the watched namespace? %q", answer)
 	}
+}
+
+func TestTwoReleasesInOneNamespaceShareNothing(t *testing.T) {
+	needPlane(t)
+	t.Parallel()
+	for _, share := range []string{"watchNamespace: [a, ops]", "flags: {selector: team=a}"} {
+		values := "{crd: {install: false}, metrics: {serviceMonitor: {enabled: true}, prometheusRule: {enabled: true}}, " + share
+		first, second := chartObjects(t, "ops", values+"}"), chartObjects(t, "ops", values+", fullnameOverride: second}")
+		for id, object := range second {
+			names := scene.Field(object, `..app\.kubernetes\.io/name`) + scene.Field(object, "..serviceAccountName") + scene.Field(object, ".subjects") + scene.Field(object, ".roleRef")
+			if first[id] != nil || strings.Contains(names, "sketchlog-operator") {
+				t.Errorf("%s: %s is or names the first release's: %s", share, id, names)
+			}
+		}
+		if job := scene.Field(second["ServiceMonitor/second"], "..replacement"); len(first) != len(second) || job != "sketchlog-operator" {
+			t.Errorf("%s: %d objects for %d, and the job is %q", share, len(second), len(first), job)
+		}
+	}
+}
+
+// These are the steps of docs/install.md.
+func TestAParentChartHoldsTheOperatorAndACluster(t *testing.T) {
+	r := emptyRig(t)
+	parent := t.TempDir()
+	r.Must(os.CopyFS(filepath.Join(parent, "charts/sketchlog-operator"), os.DirFS(testbed.Path("crds/chart"))))
+	r.Must(os.CopyFS(parent, fstest.MapFS{
+		"Chart.yaml":             {Data: []byte("{apiVersion: v2, name: parent, version: 1.0.0}")},
+		"values.yaml":            {Data: []byte("{global: {imageRegistry: mirror.example.com}, sketchlog-operator: {crd: {install: false}}}")},
+		"crds/sketchlog.yaml":    {Data: readFile(t, testbed.Path("crds/crd.yaml"))},
+		"templates/cluster.yaml": {Data: []byte(r.Manifest("c", "{}"))},
+	}))
+	for range 2 {
+		_, err := r.plane.Helm("upgrade", "--install", "parent", parent, "--namespace", r.Namespace)
+		r.Must(err)
+		r.Kubectl("", "apply", "--server-side", "--force-conflicts", "-f", filepath.Join(parent, "crds/sketchlog.yaml"))
+	}
+	r.Expect(cluster, ".spec.replicas", "1")
+	r.Expect("deployment/sketchlog-operator", server+".image", "mirror.example.com/sketchlog-operator:local")
 }

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/creack/pty"
 
@@ -119,7 +118,6 @@ func TestIntervalsLogsAndSignals(t *testing.T) {
 	} {
 		t.Run(line, func(t *testing.T) {
 			r := newRig(t)
-			r.Patience = 20 * time.Second // less than the default interval
 			process := r.spawn(line + " --log-level debug --log-format json --status-heartbeat 0 --workers 2")
 			r.awaitLog(`"msg":"sweeping"`, 10)
 			r.ready("{replicas: 0}")

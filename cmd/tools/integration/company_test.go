@@ -5,7 +5,9 @@ import (
 	"maps"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"sketchlog.io/operator/crds"
 )
@@ -66,6 +68,59 @@ func TestCommonLabelsFollowTheSpecOnOldAndNewClaims(t *testing.T) {
 	r.AwaitField(first, ".metadata.labels['cost', 'theirs']", "z")
 	r.Expect(first, ".metadata.uid", string(claim))
 	r.awaitQuiet()
+}
+
+func TestCommonAnnotationsFollowTheSpecOnClaims(t *testing.T) {
+	r := newRig(t)
+	r.startSweeping()
+	const first, second, options = "pvc/data-c-sketchlog-0", "pvc/data-c-sketchlog-1", `.metadata.annotations.argocd\.argoproj\.io/sync-options`
+	spec := func(replicas int, annotations string) string {
+		return fmt.Sprintf("{%s, %s, replicas: %d, commonLabels: {cost: a}, commonAnnotations: {%s}}", volume, mesh, replicas, annotations)
+	}
+	r.ready(spec(1, "old: x"))
+	r.AwaitField(first, ".metadata.annotations.old", "x")
+	r.Patch(first, "{metadata: {annotations: {theirs: z}}}")
+	uid, pod := r.uid(statefulSet), r.uid("pod/c-sketchlog-0")
+
+	next := spec(2, "argocd.argoproj.io/sync-options: 'Prune=false,Delete=false'")
+	r.expectText(r.diff(next).String(), "Prune=false,Delete=false\n    - metadata.annotations.old: x\n")
+	r.ready(next)
+	r.AwaitField(first, ".metadata.annotations['old', 'theirs']", "z")
+	r.AwaitField(second, options, "Prune=false,Delete=false")
+	r.Patch(second, "{metadata: {annotations: {argocd.argoproj.io/sync-options: null}}}")
+	r.AwaitField(second, options, "Prune=false,Delete=false")
+	r.Expect(statefulSet, ".metadata.uid", uid)
+	r.Expect("pod/c-sketchlog-0", ".metadata.uid", pod)
+	r.awaitQuiet()
+}
+
+// Velero restores the pods, then the cluster without its status, and only then the StatefulSet.
+func TestPodsThatVeleroIsStillFillingAreLeftAlone(t *testing.T) {
+	r := newRig(t)
+	stop := r.start()
+	const spec, name = `{image: "x:held", keepData: true, ` + volume + "}", "pod/c-sketchlog-0"
+	r.Apply("c", spec)
+	r.AwaitField(name, ".metadata.name", "c-sketchlog-0")
+	r.Patch(statefulSet, "{spec: {template: {metadata: {annotations: {reloaded: once}}}}}")
+	r.AwaitField(name, ".metadata.annotations.reloaded", "once")
+	var pod corev1.Pod
+	r.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(r.Get(name).Object, &pod))
+	r.Delete(cluster, metav1.DeletePropagationForeground)
+	r.AwaitGone(cluster, statefulSet, name)
+	stop()
+
+	pod.ObjectMeta = metav1.ObjectMeta{Name: pod.Name, Labels: pod.Labels, Annotations: pod.Annotations}
+	pod.Spec.InitContainers = []corev1.Container{{Name: "restore-wait", Image: "velero", SecurityContext: pod.Spec.Containers[0].SecurityContext}}
+	restored, err := r.Admin.Clientset.CoreV1().Pods(r.Namespace).Create(t.Context(), &pod, metav1.CreateOptions{})
+	r.Must(err)
+	r.startSweeping()
+	r.Apply("c", spec)
+	r.Await("c", crds.PhasePending, "Restoring", "c-sketchlog-0")
+	r.awaitSweeps()
+	r.Expect(name, ".metadata['uid', 'deletionTimestamp', 'ownerReferences']", string(restored.UID))
+
+	r.Patch(name, "{status: {initContainerStatuses: [{name: restore-wait, state: {terminated: {exitCode: 0}}}]}}", "status")
+	r.AwaitField(statefulSet, ".spec.replicas", "1")
 }
 
 func TestPatchesOutlastTheChildAndGoWithTheField(t *testing.T) {

@@ -266,7 +266,7 @@ func (m *model) drift(name string) {
 }
 
 func (m *model) deleteChild(name string) {
-	child := pick(m.random, configMap, configMap, deployment, statefulSet, statefulSet, service, peers, router, routerConfig)
+	child := pick(m.random, configMap, configMap, deployment, statefulSet, statefulSet, service, peers, router, routerConfig, "service/c-shard-0")
 	id, policy := strings.Replace(child, "/c-", "/"+name+"-", 1), pick(m.random, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground)
 	if name == "taken" || m.Find(id) == nil {
 		return

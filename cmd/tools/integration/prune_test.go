@@ -17,14 +17,14 @@ func TestPruneShowsWhatARenameCosts(t *testing.T) {
 	r.ready(spec)
 	r.Apply("other", "{replicas: 2}")
 	r.AwaitReady("other")
-	r.Patch(cluster, "{metadata: {labels: {team: a}}}")
+	r.Patch(cluster, "{metadata: {labels: {team: "+r.Namespace+"}}}") // no other test has this label
 	elsewhere := scene.New(t, r.Admin)
 	elsewhere.Apply("c", "{}")
 	reader := r.asReader()
 	r.proxy.take()
 
 	renamed := r.Manifest("d", "{"+volume+"}")
-	stdout, _ := r.run(1, renamed, reader.connected("diff -f - --prune -l team=a -o short"))
+	stdout, _ := r.run(1, renamed, reader.connected("diff -f - --prune -o short -l team="+r.Namespace))
 	want := strings.NewReplacer("NS", r.Namespace, "HTTP", scene.Field(r.Get(service), ".spec.ports[0].nodePort"), "GRPC", scene.Field(r.Get(service), ".spec.ports[1].nodePort")).Replace(
 		`+ ConfigMap NS/d-config created
 + StatefulSet NS/d-sketchlog created
@@ -50,13 +50,13 @@ Summary: 2 of 2 clusters would change; objects: 4 created, 0 configured, 6 delet
 
 	kept := r.Manifest("c", spec)
 	r.run(0, kept, r.connected("diff -f -"))
-	r.run(0, kept, r.connected("diff -f - --prune -l team=a"))
+	r.run(0, kept, r.connected("diff -f - --prune -l team="+r.Namespace))
 	stdout, _ = r.run(1, kept, r.connected("diff -f - --prune"))
 	r.expectText(stdout, "! stops 2 pods; streams held in memory will be lost", "/other → deleted")
 	// The file that had a namespace's last cluster is empty now.
 	stdout, _ = r.run(1, "", r.connected("diff -f - --prune -o json -n "+elsewhere.Namespace))
 	r.expectText(stdout, `"deleted": true`, `"clustersDeleted": 1`)
-	stdout, _ = r.run(1, "", r.connected("diff -f - --prune -A -l team=a -o short"))
+	stdout, _ = r.run(1, "", r.connected("diff -f - --prune -A -o short -l team="+r.Namespace))
 	r.expectText(stdout, "- SketchLogCluster "+r.Namespace+"/c deleted")
 	if writes := childWrites(r.proxy.take()); len(writes) > 0 {
 		t.Errorf("a diff wrote: %v", writes)

@@ -2,8 +2,10 @@ package integration
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 	"sketchlog.io/operator/crds"
 )
@@ -106,7 +109,7 @@ func TestShardsInMemoryChangeTheirNumberOnlyByWayOfZero(t *testing.T) {
 // installRelease stores a golden case as the first release would have left it, under the name c.
 func (r *rig) installRelease(name string) {
 	rename := strings.NewReplacer("namespace: default", "namespace: "+r.Namespace, ".default.svc", "."+r.Namespace+".svc",
-		name+"-sketchlog", "c-sketchlog", name+"-config", "c-config", name+"-peers", "c-peers", "cluster: "+name, "cluster: c", "instance: "+name, "instance: c")
+		name+"-sketchlog", "c-sketchlog", name+"-config", "c-config", name+"-peers", "c-peers", name+"-router", "c-router", "cluster: "+name, "cluster: c", "instance: "+name, "instance: c")
 	r.Kubectl(rename.Replace(string(readFile(r, testbed.Path("golden/released/"+name+".yaml")))), "apply", "--server-side", "--field-manager=sketchlog-operator", "-f", "-")
 	r.Kubectl("", "rollout", "status", statefulSet)
 	documents, err := crds.Read([]string{testbed.Path("golden/" + name + ".input.yaml")}, crds.ReadOptions{})
@@ -114,6 +117,64 @@ func (r *rig) installRelease(name string) {
 	spec, err := json.Marshal(documents[0].Cluster.Spec)
 	r.Must(err)
 	r.Apply("c", string(spec))
+}
+
+func TestEachShardHasAServiceForAsLongAsItRuns(t *testing.T) {
+	r := newRig(t)
+	expect := func(want ...string) {
+		t.Helper()
+		r.Eventually(func() error {
+			if have := slices.Sorted(maps.Keys(r.children("app.kubernetes.io/component=shard"))); !slices.Equal(have, want) {
+				return fmt.Errorf("want %v, have %v", want, have)
+			}
+			return nil
+		})
+	}
+	stop := r.start()
+	r.ready("{replicas: 2, sharding: {}}")
+	r.Delete("service/c-shard-1", metav1.DeletePropagationBackground)
+	r.AwaitField("service/c-shard-1", `.spec.selector.statefulset\.kubernetes\.io/pod-name`, "c-sketchlog-1")
+	r.ready("{replicas: 0, sharding: {}}")
+	expect()
+	r.ready("{replicas: 3, sharding: {}}")
+	expect("service/c-shard-0", "service/c-shard-1", "service/c-shard-2")
+
+	// With no cache, and once the spec in force no longer says how many there were.
+	stop()
+	r.Apply("c", "{}")
+	r.Eventually(func() error {
+		r.Must(r.operator().RunOnce(t.Context()))
+		if r.Find(router) != nil {
+			return errors.New("the routers are still there")
+		}
+		return nil
+	})
+	expect()
+}
+
+func TestAnUpgradeKeepsTheOldRoutersUntilEveryShardHasItsService(t *testing.T) {
+	r := newRig(t)
+	r.installRelease("sharding")
+	pods, config := r.Pods("c"), scene.Field(r.Get(routerConfig), ".data")
+	// There is room for one more, so each passes its dry run. No controller fills in the status here.
+	r.Kubectl("", "create", "quota", "few", "--hard=services=3")
+	r.Kubectl("", "patch", "quota", "few", "--subresource=status", "-p", `{"status": {"hard": {"services": "3"}, "used": {"services": "2"}}}`)
+	r.Eventually(func() error {
+		_, err := r.Admin.Kubectl("", "-n", r.Namespace, "create", "service", "clusterip", "probe", "--tcp=1", "--dry-run=server")
+		return err
+	})
+	r.startSweeping()
+	r.Await("c", crds.PhaseError, "Refused", "c-shard-1", "quota")
+	r.awaitSweeps()
+	r.Expect(routerConfig, ".data", config)
+	r.Expect(router, ".metadata.generation", "1")
+
+	r.Kubectl("", "delete", "quota", "few")
+	r.AwaitReady("c")
+	r.expectText(scene.Field(r.Get(routerConfig), ".data"), "c-shard-1")
+	if !maps.Equal(pods, r.Pods("c")) {
+		t.Error("the upgrade restarted servers")
+	}
 }
 
 func TestARunningMeshGetsTheGossipSettingsOnlyWhenItHasNoPods(t *testing.T) {

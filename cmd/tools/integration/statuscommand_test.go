@@ -1,11 +1,13 @@
 package integration
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
@@ -36,11 +38,14 @@ func TestTheStatusCommand(t *testing.T) {
 	r.expectText(screen(reader, 1, "none"), `no SketchLogCluster named "none"`)
 	r.expectText(r.Kubectl("", "get", "slc", "-o", "wide"), "REASON", "ImagePullFailed")
 
+	// Other tests have clusters too, so this one has a name of its own.
+	r.Apply(r.Namespace, `{image: "x:missing"}`)
+	r.Await(r.Namespace, crds.PhaseError, "ImagePullFailed")
 	var all struct {
 		Clusters []struct{ Namespace, Cure string }
 	}
-	r.Must(json.Unmarshal([]byte(screen(r, 0, "bad -A -o json")), &all))
-	if !strings.Contains(all.Clusters[0].Namespace, "test-") || all.Clusters[0].Cure == "" {
+	stdout, _ := r.run(0, "", r.connected("status -A -o json "+r.Namespace))
+	if r.Must(json.Unmarshal([]byte(stdout), &all)); len(all.Clusters) != 1 || all.Clusters[0].Namespace != r.Namespace || all.Clusters[0].Cure == "" {
 		t.Errorf("%+v", all)
 	}
 
@@ -54,13 +59,43 @@ func TestTheStatusCommand(t *testing.T) {
 func TestTheBinaryIsAKubectlPlugin(t *testing.T) {
 	r := newRig(t)
 	r.Apply("c", "{}")
+	r.Apply("other", "{}")
+	r.asReader()
 	folder := t.TempDir()
-	r.Must(os.Symlink(binary, filepath.Join(folder, "kubectl-sketchlog")))
+	for _, name := range []string{"kubectl-sketchlog", "kubectl_complete-sketchlog"} {
+		r.Must(os.Symlink(binary, filepath.Join(folder, name)))
+	}
 	kubectl, err := testbed.Tool("kubectl")
 	r.Must(err)
-	command := testbed.Command(kubectl, "sketchlog", "status", "-n", r.Namespace)
-	command.Env = append(command.Env, "PATH="+folder, "KUBECONFIG="+r.Admin.Kubeconfig)
-	output, err := testbed.Run(command)
+	for line, want := range map[string]string{
+		"sketchlog status -n NS c":                                       "/c: Pending (NotObserved)",
+		"sketchlog status -n NS c --as system:serviceaccount:NS:reader":  "/c: Pending (NotObserved)",
+		"sketchlog status -n NS c --as nobody":                           `User "nobody" cannot list`,
+		"sketchlog status -n NS c --as nobody --as-group system:masters": "/c: Pending (NotObserved)",
+		"sketchlog status --as-group system:masters":                     "need --as",
+		"__complete sketchlog status -n NS o":                            "other\n:4\n",
+		"__complete sketchlog backup -n NS c":                            "c\n:4\n",
+		"__complete sketchlog res":                                       "restore\t",
+	} {
+		command := testbed.Command(kubectl, strings.Fields(strings.ReplaceAll(line, "NS", r.Namespace))...)
+		command.Env = append(command.Env, "PATH="+folder, "KUBECONFIG="+r.Admin.Kubeconfig)
+		output, _ := command.CombinedOutput() // some are meant to fail
+		r.expectText(string(output), want)
+	}
+}
+
+func TestAnInterruptEndsARestoreThatWaitsOnAPipe(t *testing.T) {
+	r := newRig(t)
+	command := r.command(r.connected("restore c -f -"))
+	stdin, err := command.StdinPipe()
 	r.Must(err)
-	r.expectText(output, "/c: Pending (NotObserved)")
+	command.Stderr = r.log
+	process, err := testbed.Spawn(command)
+	r.Must(err)
+	defer process.Stop(syscall.SIGKILL)
+	// This is more than a pipe holds, so the command is reading by the time that it is written.
+	_, err = stdin.Write(bytes.Repeat([]byte(" "), 1<<20))
+	r.Must(err)
+	r.Must(process.Process.Signal(os.Interrupt))
+	r.awaitLog("interrupted", 1)
 }

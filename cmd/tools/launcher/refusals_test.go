@@ -128,7 +128,12 @@ func otherImage(t *testing.T, code string) string {
 func TestTokens(t *testing.T) {
 	t.Parallel()
 	newServer(t, "SKETCHLOG_AUTH_TOKEN=").expectRefusal("TokenEmpty: ")
-	s := newServer(t, "SKETCHLOG_AUTH_TOKEN=secret").start()
+	newServer(t, "SKETCHLOG_AUTH_TOKEN=\n").expectRefusal("TokenEmpty: ")
+	twoLines := newServer(t, "SKETCHLOG_AUTH_TOKEN=first\nsecond")
+	if twoLines.expectRefusal("TokenInvalid: "); strings.Contains(twoLines.log(), "first") {
+		t.Error(twoLines.log())
+	}
+	s := newServer(t, "SKETCHLOG_AUTH_TOKEN=\ufeffsecret\r\n").start() // as Notepad saves it
 	s.expect(s.call("/v1/streams/a/events", oneEvent), http.StatusUnauthorized)
 	s.expectText(s.describe("")+s.describe("secret"), "the token is wrong", `"idle": true`)
 	s.token = "secret"

@@ -1,5 +1,6 @@
 # Prometheus rules, explained in docs/monitoring.md. They assume that the operator's scrape job is named
 # sketchlog-operator, and that the servers' is named sketchlog and adds namespace, pod and sketchlog_cluster.
+# The routers' is named sketchlog-router, and adds the same labels.
 groups:
   - name: sketchlog-operator
     rules:
@@ -70,6 +71,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} fails {{ $value | humanizePercentage }} of its requests; see its pods' logs.
+  - name: sketchlog-routers
+    rules:
+      - alert: SketchLogRouterRequestsFail
+        expr: |
+          sum by (namespace, sketchlog_cluster, proxy) (rate(haproxy_backend_http_responses_total{job="sketchlog-router", code="5xx"}[5m]))
+          / sum by (namespace, sketchlog_cluster, proxy) (rate(haproxy_backend_http_responses_total{job="sketchlog-router"}[5m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: In cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }}, {{ $value | humanizePercentage }} of the requests for {{ $labels.proxy }} fail.
   - name: sketchlog-durable-servers
     rules:
       - alert: SketchLogCommitsFail

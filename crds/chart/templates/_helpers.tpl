@@ -1,6 +1,32 @@
-{{- /* The chart's label, and those of the argument. */}}
+{{- /* The name of every object. It does not depend on the release, so that one can take over the plain manifests. */}}
+{{- define "sketchlog-operator.name" -}}
+{{ .Values.fullnameOverride | default "sketchlog-operator" }}
+{{- end }}
+
+{{- /* The release's label, and others. The argument is a list: the root, and those labels. */}}
 {{- define "sketchlog-operator.labels" -}}
-{{ merge (dict "app.kubernetes.io/name" "sketchlog-operator") (. | default dict) | toYaml }}
+{{ merge (dict "app.kubernetes.io/name" (include "sketchlog-operator.name" (first .))) (last . | default dict) | toYaml }}
+{{- end }}
+
+{{- /* The namespaces of watchNamespace, with commas between them. */}}
+{{- define "sketchlog-operator.watched" -}}
+{{- with .Values.watchNamespace }}
+{{- (kindIs "slice" . | ternary . (splitList "," (toString .))) | uniq | join "," }}
+{{- end }}
+{{- end }}
+
+{{- define "sketchlog-operator.image" -}}
+{{- $repository := .Values.image.repository }}
+{{- with (.Values.global).imageRegistry }}
+  {{- /* It takes the place of a registry that the repository starts with. */}}
+  {{- $repository = print (trimSuffix "/" .) "/" (regexReplaceAll "^(localhost|[^/]*[.:][^/]*)/" $repository "") }}
+{{- end }}
+{{- $tag := .Values.image.tag }}
+{{- /* Helm reads digits alone as a number, and would print a long one with an exponent. */}}
+{{- if or (kindIs "float64" $tag) (kindIs "int64" $tag) }}{{ $tag = int64 $tag | toString }}{{ end }}
+{{- if .Values.image.digest }}{{ $repository }}@{{ .Values.image.digest }}
+{{- else }}{{ $repository }}:{{ $tag | default .Chart.AppVersion }}
+{{- end }}
 {{- end }}
 
 {{- /* GOMEMLIMIT for a memory limit, which must also hold the program's code: 38Mi less, but at least half. */}}
@@ -11,14 +37,14 @@
 {{- max (sub $limit 38) (div $limit 2) }}MiB
 {{- end }}
 
-{{- /* A role and its binding: .rules in the namespace .in, or in all if that is empty, for the account in .to. */}}
+{{- /* A role and its binding: .rules in the namespace .in, or in all if that is empty, for the ServiceAccount .account in .to. */}}
 {{- define "sketchlog-operator.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .in) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
 metadata:
-  name: {{ .name }}
+  name: {{ quote .name }}
   {{- with .in }}
   namespace: {{ quote . }}
   {{- end }}
@@ -27,11 +53,11 @@ rules: {{- toYaml .rules | nindent 2 }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
 metadata:
-  name: {{ .name }}
+  name: {{ quote .name }}
   {{- with .in }}
   namespace: {{ quote . }}
   {{- end }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote .name }}}
 subjects:
-  - {kind: ServiceAccount, name: sketchlog-operator, namespace: {{ quote .to }}}
+  - {kind: ServiceAccount, name: {{ quote .account }}, namespace: {{ quote .to }}}
 {{- end }}

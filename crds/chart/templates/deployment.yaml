@@ -1,42 +1,49 @@
-{{- /* Names do not depend on the release, so that it can take over the plain manifests' objects. */ -}}
+{{- $name := include "sketchlog-operator.name" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: sketchlog-operator
+  name: {{ quote $name }}
   namespace: {{ quote .Release.Namespace }}
   labels:
-    app.kubernetes.io/name: sketchlog-operator
+    app.kubernetes.io/name: {{ quote $name }}
 spec:
   replicas: {{ .Values.replicas }}
   selector:
     matchLabels:
-      app.kubernetes.io/name: sketchlog-operator
+      app.kubernetes.io/name: {{ quote $name }}
   template:
     metadata:
-      labels: {{- include "sketchlog-operator.labels" .Values.podLabels | nindent 8 }}
+      labels: {{- include "sketchlog-operator.labels" (list . .Values.podLabels) | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: sketchlog-operator
+      serviceAccountName: {{ quote $name }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" "topologySpreadConstraints" }}
+      {{- with concat ((.Values.global).imagePullSecrets | default list) (.Values.imagePullSecrets | default list) }}
+      imagePullSecrets:
+        {{- $names := list }}
+        {{- range . }}{{ $names = append $names (kindIs "string" . | ternary (dict "name" .) .).name }}{{ end }}
+        {{- range uniq $names }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- /* The default constraint selects this release's pods, whatever their name. */}}
+      {{- range .Values.topologySpreadConstraints }}
+      {{- $labels := (.labelSelector).matchLabels | default dict }}
+      {{- if eq (get $labels "app.kubernetes.io/name") "sketchlog-operator" }}{{ $_ := set $labels "app.kubernetes.io/name" $name }}{{ end }}
+      {{- end }}
+      {{- range $field := list "nodeSelector" "tolerations" "affinity" "priorityClassName" "topologySpreadConstraints" }}
       {{- with get $.Values $field }}
       {{ $field }}: {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- end }}
       containers:
         - name: operator
-          {{- with .Values.image }}
-          {{- if .digest }}
-          image: {{ print .repository "@" .digest | quote }}
-          {{- else }}
-          image: {{ print .repository ":" (.tag | default $.Chart.AppVersion) | quote }}
-          {{- end }}
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          image: {{ include "sketchlog-operator.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --leader-elect
             - --metrics-bind-address=:8080
@@ -53,7 +60,7 @@ spec:
             {{- with and (not $extra.GOMEMLIMIT) ((.Values.resources).limits).memory }}
             - {name: GOMEMLIMIT, value: {{ include "sketchlog-operator.goMemLimit" . }}}
             {{- end }}
-            {{- with .Values.watchNamespace }}
+            {{- with include "sketchlog-operator.watched" . }}
             - name: OPERATOR_NAMESPACE
               {{- if eq . $.Release.Namespace }}
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}

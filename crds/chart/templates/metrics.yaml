@@ -1,20 +1,20 @@
+{{- $name := include "sketchlog-operator.name" . }}
 {{- with .Values.metrics }}
 {{- if .service.enabled }}
 ---
-# Prometheus names the scrape job after this Service, and the alerts select by that name.
 apiVersion: v1
 kind: Service
 metadata:
-  name: sketchlog-operator
+  name: {{ quote $name }}
   namespace: {{ quote $.Release.Namespace }}
   labels:
-    app.kubernetes.io/name: sketchlog-operator
+    app.kubernetes.io/name: {{ quote $name }}
   {{- with .service.annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
   selector:
-    app.kubernetes.io/name: sketchlog-operator
+    app.kubernetes.io/name: {{ quote $name }}
   ports:
     - {name: metrics, port: 8080, targetPort: metrics}
 {{- end }}
@@ -25,15 +25,20 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  name: sketchlog-operator
+  name: {{ quote $name }}
   namespace: {{ quote $.Release.Namespace }}
-  labels: {{- include "sketchlog-operator.labels" .serviceMonitor.labels | nindent 4 }}
+  labels: {{- include "sketchlog-operator.labels" (list $ .serviceMonitor.labels) | nindent 4 }}
 spec:
   selector:
     matchLabels:
-      app.kubernetes.io/name: sketchlog-operator
+      app.kubernetes.io/name: {{ quote $name }}
   endpoints:
-    - {port: metrics, interval: {{ .serviceMonitor.interval }}}
+    - port: metrics
+      interval: {{ .serviceMonitor.interval }}
+      {{- if $.Values.fullnameOverride }}
+      # The alerts select by this name. By default the job has the Service's.
+      relabelings: [{action: replace, targetLabel: job, replacement: sketchlog-operator}]
+      {{- end }}
 {{- end }}
 
 {{- if .prometheusRule.enabled }}
@@ -41,9 +46,9 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  name: sketchlog-operator
+  name: {{ quote $name }}
   namespace: {{ quote $.Release.Namespace }}
-  labels: {{- include "sketchlog-operator.labels" .prometheusRule.labels | nindent 4 }}
+  labels: {{- include "sketchlog-operator.labels" (list $ .prometheusRule.labels) | nindent 4 }}
 spec: {{- $.Files.Get "files/alerts.yaml" | fromYaml | toYaml | nindent 2 }}
 {{- end }}
 {{- end }}

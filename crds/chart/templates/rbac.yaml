@@ -7,24 +7,30 @@
 {{- $rules := (get $shipped "ClusterRole/sketchlog-operator").rules }}
 {{- $leaseRules := (get $shipped "Role/sketchlog-operator-leader-election").rules }}
 {{- $own := .Release.Namespace }}
-{{- $watched := .Values.watchNamespace | default "" -}}
+{{- $name := include "sketchlog-operator.name" . }}
+{{- $watched := include "sketchlog-operator.watched" . -}}
 
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: sketchlog-operator
+  name: {{ quote $name }}
   namespace: {{ quote $own }}
 
+{{- $for := dict "account" $name "to" $own }}
 {{- if eq $watched $own }}
-  {{- template "sketchlog-operator.grant" dict "name" "sketchlog-operator" "in" $own "to" $own "rules" (concat $rules $leaseRules) }}
+  {{- template "sketchlog-operator.grant" merge (dict "name" $name "in" $own "rules" (concat $rules $leaseRules)) $for }}
 {{- else }}
-  {{- template "sketchlog-operator.grant" dict "name" "sketchlog-operator" "in" $watched "to" $own "rules" $rules }}
-  {{- template "sketchlog-operator.grant" dict "name" "sketchlog-operator-leader-election" "in" $own "to" $own "rules" $leaseRules }}
+  {{- range splitList "," $watched }}
+  {{- template "sketchlog-operator.grant" merge (dict "name" $name "in" . "rules" $rules) $for }}
+  {{- end }}
+  {{- template "sketchlog-operator.grant" merge (dict "name" (print $name "-leader-election") "in" $own "rules" $leaseRules) $for }}
 {{- end }}
 
 {{- if not $watched }}
+{{- range list "view" "edit" }}
+{{- $role := get $shipped (print "ClusterRole/sketchlog-" .) }}
+{{- if ne $name "sketchlog-operator" }}{{ $_ := set $role.metadata "name" (print $name "-" .) }}{{ end }}
 ---
-{{ get $shipped "ClusterRole/sketchlog-view" | toYaml }}
----
-{{ get $shipped "ClusterRole/sketchlog-edit" | toYaml }}
+{{ toYaml $role }}
+{{- end }}
 {{- end }}

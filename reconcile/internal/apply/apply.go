@@ -47,9 +47,10 @@ func (a Applier) Write(ctx context.Context, steps []plan.Step) (done []Done, err
 // Repair is Write for a target that is in force already. One child that is refused does not keep
 // the others broken, except that workloads wait for what their pods need. It returns the first failure.
 func (a Applier) Repair(ctx context.Context, steps []plan.Step) (done []Done, failure error) {
-	podsLackSomething := false
+	var podsLackSomething, lacksAShard bool
 	for _, step := range steps {
-		if podsLackSomething && step.Row.IsWorkload() {
+		// A router that started with a configuration that names a missing Service would never get ready.
+		if podsLackSomething && step.Row.IsWorkload() || lacksAShard && step.Row.Role == render.RoleFiles && step.Action == plan.Configured {
 			continue
 		}
 		one, err := a.Write(ctx, []plan.Step{step})
@@ -58,6 +59,7 @@ func (a Applier) Repair(ctx context.Context, steps []plan.Step) (done []Done, fa
 		}
 		done, failure = append(done, one...), cmp.Or(failure, err)
 		podsLackSomething = podsLackSomething || err != nil && !step.Row.Optional && step.Row.Role != render.RoleService
+		lacksAShard = lacksAShard || err != nil && step.Row.Role == render.RoleShard
 	}
 	return done, failure
 }

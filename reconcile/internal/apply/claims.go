@@ -2,6 +2,9 @@ package apply
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"strings"
 
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
@@ -14,7 +17,7 @@ import (
 func (a Applier) PatchClaims(ctx context.Context, namespace string, changes []plan.ClaimChange, dryRun bool) (done []plan.ClaimChange, warnings []string, err error) {
 	var sizes, labels refusals
 	for _, change := range changes {
-		patch, refused := labelPatch, &labels
+		patch, refused := metadataPatch, &labels
 		if change.Size != nil {
 			patch, refused = sizePatch, &sizes
 		}
@@ -49,9 +52,9 @@ func sizePatch(change plan.ClaimChange) mergePatch {
 	}
 }
 
-// labelPatch removes the labels that came from an earlier spec, and leaves those of others.
-func labelPatch(change plan.ClaimChange) mergePatch {
-	labels, record := mergePatch{}, mergePatch{render.CommonLabelsAnnotation: nil}
+// metadataPatch removes the labels and annotations that came from an earlier spec, and leaves those of others.
+func metadataPatch(change plan.ClaimChange) mergePatch {
+	labels, annotations := mergePatch{}, mergePatch{render.CommonLabelsAnnotation: nil, render.CommonAnnotationsAnnotation: nil}
 	for key := range observe.ParseLabels(change.Claim.CommonLabels) {
 		labels[key] = nil
 	}
@@ -64,7 +67,16 @@ func labelPatch(change plan.ClaimChange) mergePatch {
 		}
 	}
 	if change.CommonLabels != "" {
-		record[render.CommonLabelsAnnotation] = change.CommonLabels
+		annotations[render.CommonLabelsAnnotation] = change.CommonLabels
 	}
-	return mergePatch{"metadata": mergePatch{"labels": labels, "annotations": record}}
+	for key := range change.Claim.CommonAnnotations {
+		annotations[key] = nil
+	}
+	for key, value := range change.Annotations {
+		annotations[key] = value
+	}
+	if len(change.Annotations) > 0 {
+		annotations[render.CommonAnnotationsAnnotation] = strings.Join(slices.Sorted(maps.Keys(change.Annotations)), ",")
+	}
+	return mergePatch{"metadata": mergePatch{"labels": labels, "annotations": annotations}}
 }

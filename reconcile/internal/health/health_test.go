@@ -2,6 +2,7 @@ package health
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -62,6 +63,21 @@ func TestRolloutState(t *testing.T) {
 		}
 		if have != test.want {
 			t.Errorf("%s: %+v, want %s", name, state, test.want)
+		}
+	}
+}
+
+func TestABrokenPodOfAnEarlierSpecIsNamed(t *testing.T) {
+	id := kube.ID{Kind: kube.StatefulSet}
+	for pod, mayGo := range map[observe.UnreadyPod]bool{
+		{Revision: "old", Reason: observe.ImagePullFailed}:                true,
+		{Revision: "old", Reason: observe.CrashLoop, ServerStarted: true}: false, // a sidecar fails, and the server may hold events
+		{Revision: "old"}: false,
+	} {
+		pod.Workload = id
+		state := Rollout{ID: id, Workload: observe.Workload{Observed: true, Wanted: 1, Pods: 1, Revision: "new"}, Pods: []*observe.UnreadyPod{&pod}}.State()
+		if state.Reason != RollingOut || strings.Contains(state.Message, "delete it") != mayGo {
+			t.Errorf("%+v: %+v", pod, state)
 		}
 	}
 }

@@ -91,6 +91,10 @@ func (r Rollout) waitingFor(rolling State) State {
 		}
 	}
 	rolling.Message += fmt.Sprintf("; waiting for Pod %s/%s", r.ID.Namespace, pod.Name)
+	// Kubernetes 1.35.0 to 1.35.3 never replace such a pod. Its server has not started, so it holds no events.
+	if isOld := pod.Revision != r.Workload.Revision; r.ID.Kind == kube.StatefulSet && isOld && severityOf(pod) >= waiting && !pod.ServerStarted {
+		rolling.Message += ", which still has an earlier spec and cannot start; if Kubernetes does not replace it, delete it"
+	}
 	return rolling
 }
 

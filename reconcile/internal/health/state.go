@@ -20,6 +20,7 @@ const (
 	WouldLoseData      = "WouldLoseData"
 	WouldStrandStreams = "WouldStrandStreams"
 	WaitingForDeletion = "WaitingForDeletion"
+	Restoring          = "Restoring"
 	ClaimTerminating   = "ClaimTerminating"
 	MissingAPI         = "MissingAPI"
 	FieldConflict      = "FieldConflict"

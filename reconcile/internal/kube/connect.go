@@ -21,6 +21,7 @@ const mountedAccount = "/var/run/secrets/kubernetes.io/serviceaccount/"
 type Target struct {
 	APIServer, Token, TokenPath, CACertPath string
 	Kubeconfig, Context                     string
+	Impersonate                             *rest.ImpersonationConfig
 }
 
 // Resolve returns the first match of: an explicit server, a named kubeconfig, the in-cluster
@@ -45,6 +46,9 @@ func (t Target) Resolve() (config *rest.Config, namespace string, err error) {
 	if token := strings.TrimSpace(t.Token); token != "" {
 		config = rest.AnonymousClientConfig(config)
 		config.BearerToken = token
+	}
+	if t.Impersonate != nil {
+		config.Impersonate = *t.Impersonate
 	}
 	if file := config.BearerTokenFile; file != "" {
 		// Unlike BearerTokenFile, this reads the file again as soon as the server refuses the token.

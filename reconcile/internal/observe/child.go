@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"slices"
 	"strings"
 	"unique"
 
@@ -33,16 +34,24 @@ const (
 	GossipAnnotation = "sketchlog.io/gossip"
 )
 
-var table = render.Children()
+var (
+	table = render.Children()
+	// firstShard is the row of shard 0's Service. Those of the other shards follow, to the end of the table.
+	firstShard = slices.IndexFunc(table, func(row render.Child) bool { return row.Role == render.RoleShard })
+)
+
+// rowOf returns the index of the row whose children have such a name, or -1.
+func rowOf(kind, name string) int {
+	return slices.IndexFunc(table, func(row render.Child) bool { return row.Kind == kind && strings.HasSuffix(name, row.Suffix) })
+}
 
 // clusterOf returns the cluster that would give a child this name.
 func clusterOf(id kube.ID) (Key, bool) {
-	for _, row := range table {
-		if name, found := strings.CutSuffix(id.Name, row.Suffix); found && row.Kind == id.Kind {
-			return Key{Namespace: id.Namespace, Name: name}, true
-		}
+	row := rowOf(id.Kind, id.Name)
+	if row < 0 {
+		return Key{}, false
 	}
-	return Key{}, false
+	return Key{Namespace: id.Namespace, Name: strings.TrimSuffix(id.Name, table[row].Suffix)}, true
 }
 
 // Summary is what the cache keeps of an object that has a child's name. It may be someone else's.

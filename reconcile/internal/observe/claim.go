@@ -3,6 +3,7 @@ package observe
 import (
 	"cmp"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -26,6 +27,8 @@ type Claim struct {
 	// CommonLabels is the value of [render.CommonLabelsAnnotation]. LabelsEdited says that the labels no longer match it.
 	CommonLabels string
 	LabelsEdited bool
+	// CommonAnnotations has the keys in [render.CommonAnnotationsAnnotation], with the values that they have now.
+	CommonAnnotations map[string]string
 	// Requested and Capacity are in bytes. They differ while the volume grows.
 	Requested, Capacity int64
 }
@@ -49,9 +52,18 @@ func newClaim(claim *corev1.PersistentVolumeClaim) (Key, *Claim) {
 		Labelled: has(ClaimLabels(cluster)), ShardsLabel: claim.Labels[render.ShardsKey], Shards: int32(shards),
 		Class: *cmp.Or(claim.Spec.StorageClassName, new("")), Bound: claim.Status.Phase == corev1.ClaimBound, Terminating: claim.DeletionTimestamp != nil,
 		Blank:        claim.Spec.VolumeName == "" && claim.Spec.DataSource == nil && claim.Spec.DataSourceRef == nil && claim.Spec.Selector == nil,
-		CommonLabels: common, LabelsEdited: !has(ParseLabels(common)),
+		CommonLabels: common, LabelsEdited: !has(ParseLabels(common)), CommonAnnotations: commonAnnotations(claim),
 		Requested: claim.Spec.Resources.Requests.Storage().Value(), Capacity: claim.Status.Capacity.Storage().Value(),
 	}
+}
+
+func commonAnnotations(claim *corev1.PersistentVolumeClaim) (found map[string]string) {
+	for key := range strings.SplitSeq(claim.Annotations[render.CommonAnnotationsAnnotation], ",") {
+		if value, isSet := claim.Annotations[key]; isSet {
+			found = labels.Merge(found, labels.Set{key: value})
+		}
+	}
+	return found
 }
 
 // ClaimLabels returns the labels that a StatefulSet gives its claims: those of its selector.

@@ -3,6 +3,8 @@
 package observe
 
 import (
+	"slices"
+	"strings"
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -77,6 +79,21 @@ func (c *Cluster) Decode(specJSON string) (*crds.SketchLogCluster, error) {
 		return nil, err
 	}
 	return crds.Decode(map[string]any{"metadata": map[string]any{"namespace": c.Namespace, "name": c.Name}, "spec": spec})
+}
+
+// mostShards is the largest number of shards in the spec, in the last accepted one, and in any move.
+func (c *Cluster) mostShards() int {
+	record := c.Status.Accepted
+	most := max(record.Move.From, record.Move.To)
+	for _, specJSON := range slices.Compact([]string{c.Spec(), record.Spec}) {
+		spec := struct {
+			Replicas int32 `json:"replicas"`
+		}{Replicas: 1}
+		if strings.Contains(specJSON, `"sharding":`) && json.Unmarshal([]byte(specJSON), &spec) == nil {
+			most = max(most, spec.Replicas)
+		}
+	}
+	return int(min(max(most, 0), crds.MaxShards))
 }
 
 // ID names the cluster's own object.

@@ -33,6 +33,8 @@ type Pod struct {
 	Ready   bool
 	// Failing is set if the pod's status says why it does not run.
 	Failing bool
+	// Restoring is set while Velero is still filling the pod's volume.
+	Restoring bool
 	// NeedsShards is the number of shards that its file has, if the launcher stopped because the cluster has another.
 	NeedsShards int32
 	// StopBy is when a terminating pod should be gone, and zero for any other.
@@ -47,9 +49,9 @@ func newPod(pod *corev1.Pod) Pod {
 		ID: kube.ID{Kind: kube.Pod, Namespace: pod.Namespace, Name: pod.Name}, Workload: workloadOf(pod), Ordinal: int32(ordinal),
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec},
 		Orphan:   metav1.GetControllerOfNoCopy(pod) == nil, Stopping: pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed,
-		ServerStarted: serverStarted(pod.Status),
-		Ready:         slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }),
-		Running:       allRunning(pod.Status), Unschedulable: reason == Unschedulable || reason == ClaimUnbound,
+		ServerStarted: serverStarted(pod.Status), Restoring: isRestoring(pod),
+		Ready:   slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }),
+		Running: allRunning(pod.Status), Unschedulable: reason == Unschedulable || reason == ClaimUnbound,
 	}
 }
 
@@ -81,6 +83,16 @@ func serverStarted(status corev1.PodStatus) bool {
 	return slices.ContainsFunc(status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
 		return c.Name == render.ServerContainer && c.State.Running != nil && (c.Started == nil || *c.Started)
 	})
+}
+
+// isRestoring looks for the init container that Velero adds, which ends once the files are in place.
+func isRestoring(pod *corev1.Pod) bool {
+	const name = "restore-wait"
+	hasEnded := func(c corev1.ContainerStatus) bool {
+		return c.Name == name && c.State.Terminated != nil && c.State.Terminated.ExitCode == 0
+	}
+	return pod.Status.Phase == corev1.PodPending && slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == name }) &&
+		!slices.ContainsFunc(pod.Status.InitContainerStatuses, hasEnded)
 }
 
 func allRunning(status corev1.PodStatus) bool {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"sketchlog.io/operator/reconcile/internal/kube"
+	"sketchlog.io/operator/render"
 )
 
 // Reader answers from the cache where it can, and otherwise asks the API server.
@@ -21,11 +22,17 @@ type Reader struct {
 }
 
 // ListClusters asks the server for the clusters of a scope.
-func (r Reader) ListClusters(ctx context.Context, scope Scope) (clusters []*Cluster, err error) {
-	_, err = clusterSource(r.Client, scope).each(ctx, r.Client.RequestTimeout, func(object metav1.Object) {
-		clusters = append(clusters, NewCluster(object.(*unstructured.Unstructured)))
-	})
-	return clusters, err
+func (r Reader) ListClusters(ctx context.Context, scope Scope) ([]*Cluster, error) {
+	var clusters []*Cluster
+	for _, namespace := range scope.Namespaces {
+		_, err := clusterSource(r.Client, namespace, scope.Selector).each(ctx, r.Client.RequestTimeout, func(object metav1.Object) {
+			clusters = append(clusters, NewCluster(object.(*unstructured.Unstructured)))
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return clusters, nil
 }
 
 // GetCluster asks the server for one cluster. It is nil if there is none, or if the selector leaves it out.
@@ -42,7 +49,7 @@ func (r Reader) GetCluster(ctx context.Context, id kube.ID, selector labels.Sele
 
 // Snapshot returns a cluster with its children and claims. It asks the API server only for what the cache lacks.
 func (r Reader) Snapshot(ctx context.Context, cluster *Cluster, skipCache bool) (Snapshot, error) {
-	snapshot := Empty(cluster)
+	snapshot := Empty(cluster).withRows(r.Cache.rowsInUse(cluster.Key))
 	var missed, missedOptional Reading
 	var known bool
 	for i, child := range snapshot.Children {
@@ -59,6 +66,9 @@ func (r Reader) Snapshot(ctx context.Context, cluster *Cluster, skipCache bool) 
 	slices.SortFunc(snapshot.Claims, byOrdinal)
 	missed.Claims = skipCache || !known
 	snapshot, err := r.Read(ctx, snapshot, missed)
+	if err == nil && snapshot.ByRole(render.RoleService).Fetched {
+		snapshot, err = r.readSurplusShards(ctx, snapshot)
+	}
 	if err != nil {
 		return snapshot, err
 	}
@@ -67,6 +77,19 @@ func (r Reader) Snapshot(ctx context.Context, cluster *Cluster, skipCache bool) 
 		return !snapshot.InInventory(id.Kind) && snapshot.Child(id).Current == nil
 	})
 	return r.Read(ctx, snapshot, missedOptional)
+}
+
+// readSurplusShards finds, with no cache, the Services of shards that a cluster had before.
+func (r Reader) readSurplusShards(ctx context.Context, snapshot Snapshot) (_ Snapshot, err error) {
+	for more := snapshot.ByRole(render.RoleRouter).Current != nil; more && len(snapshot.Children) < len(table); {
+		snapshot = snapshot.withRows(len(snapshot.Children) + 1)
+		next := snapshot.Children[len(snapshot.Children)-1].ID
+		if snapshot, err = r.Read(ctx, snapshot, Reading{Children: []kube.ID{next}}); err != nil {
+			return snapshot, err
+		}
+		more = snapshot.Child(next).Current != nil
+	}
+	return snapshot, nil
 }
 
 // Reading names what to take from the API server, and not from the cache.
@@ -122,7 +145,7 @@ func (r Reader) listClaims(ctx context.Context, cluster Key) (claims []*Claim, e
 		}
 	})
 	if err == nil && r.Cache != nil {
-		r.Cache.claims.wake()
+		r.Cache.of(cluster.Namespace).claims.wake()
 	}
 	slices.SortFunc(claims, byOrdinal)
 	return claims, err

@@ -16,6 +16,7 @@ import (
 type Snapshot struct {
 	Cluster *Cluster
 	// Children has an entry for each row of [render.Children], whether or not the object exists.
+	// Of the shards' Services it has only as many as exist, or may be wanted.
 	Children []Child
 	// Claims are in the order of their pods. ClaimsErr is set instead if we may not list them.
 	Claims    []*Claim
@@ -43,9 +44,14 @@ type Child struct {
 
 // Empty returns the snapshot of a cluster that has no children.
 func Empty(cluster *Cluster) Snapshot {
-	s := Snapshot{Cluster: cluster, Children: make([]Child, len(table))}
-	for i := range table {
-		s.Children[i] = Child{Row: &table[i], ID: kube.ID{Kind: table[i].Kind, Namespace: cluster.Namespace, Name: table[i].Name(cluster.Name)}}
+	return Snapshot{Cluster: cluster}.withRows(firstShard + cluster.mostShards())
+}
+
+// withRows returns a copy that has entries for at least so many rows of the table.
+func (s Snapshot) withRows(count int) Snapshot {
+	s.Children = slices.Grow(slices.Clip(s.Children), max(0, count-len(s.Children)))
+	for i := len(s.Children); i < min(count, len(table)); i++ {
+		s.Children = append(s.Children, Child{Row: &table[i], ID: kube.ID{Kind: table[i].Kind, Namespace: s.Cluster.Namespace, Name: table[i].Name(s.Cluster.Name)}})
 	}
 	return s
 }

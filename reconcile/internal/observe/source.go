@@ -47,9 +47,8 @@ func from[L runtime.Object](s source, client listWatcher[L]) source {
 	return s
 }
 
-func clusterSource(client *kube.Client, scope Scope) source {
-	s := source{kind: kube.Cluster, selector: scope.Selector}
-	return from(s, client.Dynamic.Resource(kube.Resources[kube.Cluster]).Namespace(scope.Namespace))
+func clusterSource(client *kube.Client, namespace, selector string) source {
+	return from(source{kind: kube.Cluster, selector: selector}, client.Dynamic.Resource(kube.Resources[kube.Cluster]).Namespace(namespace))
 }
 
 // childSource reads only metadata, except of the kinds whose status we need.

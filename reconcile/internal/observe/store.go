@@ -65,6 +65,15 @@ func (s *store[T]) values(cluster Key) (values []*T) {
 	return values
 }
 
+func (s *store[T]) names(cluster Key) (names []string) {
+	s.mutex.RLock()
+	defer s.mutex.RUnlock()
+	for _, e := range s.entries[cluster] {
+		names = append(names, e.name)
+	}
+	return names
+}
+
 // remember stores what a request of ours returned, unless the watch is already past it.
 func (s *store[T]) remember(cluster Key, name, resourceVersion string, value *T) {
 	s.mutex.Lock()

@@ -31,6 +31,7 @@ const (
 	WrongShard        = "WrongShard"
 	UnsupportedImage  = "UnsupportedImage"
 	TokenEmpty        = "TokenEmpty"
+	TokenInvalid      = "TokenInvalid"
 	CannotSave        = "CannotSave"
 	BackupUnreachable = "BackupUnreachable"
 	BackupDamaged     = "BackupDamaged"
@@ -41,7 +42,7 @@ const (
 )
 
 var launcherReasons = []string{
-	DatabaseDamaged, WrongShard, UnsupportedImage, TokenEmpty, CannotSave,
+	DatabaseDamaged, WrongShard, UnsupportedImage, TokenEmpty, TokenInvalid, CannotSave,
 	BackupUnreachable, BackupDamaged, BackupMissing, BackupConflict, ReshardingFailed, InternalError,
 }
 

@@ -16,7 +16,7 @@ import (
 // VolumeWarningPrefix starts each warning about claims that differ from the spec.
 const VolumeWarningPrefix = "spec.storage.volume: "
 
-// ClaimChange is one patch of a claim. It either raises its size, or sets its labels.
+// ClaimChange is one patch of a claim. It either raises its size, or sets its labels and annotations.
 type ClaimChange struct {
 	Claim *observe.Claim
 	// Size is nil for a change of labels.
@@ -26,6 +26,13 @@ type ClaimChange struct {
 	CommonLabels string
 	// ShardsLabel is the value that [render.ShardsKey] is to have, or "" for none.
 	ShardsLabel string
+	// Annotations are all that we set on the claim.
+	Annotations map[string]string
+}
+
+// Annotates reports whether the claim's annotations change.
+func (c ClaimChange) Annotates() bool {
+	return c.Size == nil && !maps.Equal(c.Annotations, c.Claim.CommonAnnotations)
 }
 
 func (p Plan) claimsWhere(condition func(*observe.Claim) bool) []*observe.Claim {
@@ -46,8 +53,9 @@ func (p Plan) claimChanges() (changes []ClaimChange) {
 		if adopt {
 			maps.Copy(want, observe.ClaimLabels(p.Observed.Cluster.Name))
 		}
-		if shards := p.Target.ShardsLabelOf(claim); adopt || claim.CommonLabels != common || claim.LabelsEdited || shards != claim.ShardsLabel {
-			changes = append(changes, ClaimChange{Claim: claim, Labels: want, CommonLabels: common, ShardsLabel: shards})
+		change := ClaimChange{Claim: claim, Labels: want, CommonLabels: common, ShardsLabel: p.Target.ShardsLabelOf(claim), Annotations: render.ClaimAnnotations(p.Target.Spec)}
+		if adopt || claim.CommonLabels != common || claim.LabelsEdited || change.ShardsLabel != claim.ShardsLabel || change.Annotates() {
+			changes = append(changes, change)
 		}
 	}
 	return changes
@@ -60,6 +68,8 @@ func WarningFor(refused []ClaimChange, cause error) string {
 		return VolumeWarningPrefix + "claims that were made by hand cannot be given the operator's labels: " + health.OneLine(cause.Error())
 	case first.Size == nil && first.ShardsLabel != first.Claim.ShardsLabel:
 		return VolumeWarningPrefix + "claims cannot be labelled with their number of shards: " + health.OneLine(cause.Error())
+	case first.Annotates() && first.CommonLabels == first.Claim.CommonLabels:
+		return cannotAnnotate(cause)
 	case first.Size == nil:
 		return cannotLabel(cause)
 	}
@@ -72,6 +82,10 @@ func WarningFor(refused []ClaimChange, cause error) string {
 
 func cannotLabel(cause error) string {
 	return "spec.commonLabels: existing claims keep their labels: " + health.OneLine(cause.Error())
+}
+
+func cannotAnnotate(cause error) string {
+	return "spec.commonAnnotations: they do not reach the claims: " + health.OneLine(cause.Error())
 }
 
 // terminatingClaims is the state of servers whose next restart would lose their streams.
@@ -114,6 +128,9 @@ func (p Plan) claimWarnings() (warnings []string) {
 	if cause, set := p.Observed.ClaimsErr, p.Observed.StatefulSet(); cause != nil {
 		if len(spec.CommonLabels) > 0 {
 			warnings = append(warnings, cannotLabel(cause))
+		}
+		if len(spec.CommonAnnotations) > 0 {
+			warnings = append(warnings, cannotAnnotate(cause))
 		}
 		if set.Active() && set.Current.Workload.ClaimSize != 0 && set.Current.Workload.ClaimSize != size.Value() {
 			warnings = append(warnings, fmt.Sprintf("%sexisting claims keep their size, because the operator cannot see them: %v", VolumeWarningPrefix, cause))

@@ -35,7 +35,7 @@ type Decision struct {
 func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
 	judged := p.judge()
 	protection := protectEvents(judged)
-	holds := []hold{invalid(p), nameTaken(p), refused(p), terminating(p), paused(p), protection, publishAfterAuth(p), awaitRouter(p), awaitLaunchers(p)}
+	holds := []hold{invalid(p), nameTaken(p), refused(p), terminating(p), paused(p), protection, publishAfterAuth(p), awaitRouter(p), awaitLaunchers(p), awaitRestore(p)}
 	if !p.IsEdit { // a new spec never waits for a backoff
 		holds = append(holds, conflicts.backOff(p, now))
 	}
@@ -71,9 +71,7 @@ func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
 			d.Prunes = append(d.Prunes, step)
 		}
 	}
-	// Workloads go last, so that no pod starts before all that it needs is there.
-	isWorkload := func(step Step) bool { return step.Row.IsWorkload() }
-	d.Writes = slices.Concat(where(d.Writes, func(step Step) bool { return !isWorkload(step) }), where(d.Writes, isWorkload))
+	slices.SortStableFunc(d.Writes, func(a, b Step) int { return turnOf(a) - turnOf(b) })
 	if d.Findings.Held.Phase == "" && !p.Target.Spec.Paused && d.Findings.Blocked.Phase != crds.PhaseError {
 		d.Claims = p.claimChanges()
 	}
@@ -81,13 +79,25 @@ func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
 	var unreachable []string
 	d.Findings.Missing, unreachable = p.missingAPIs()
 	d.Findings.Unsafe = p.terminatingClaims()
-	d.Findings.Workloads = idsOf(where(p.Where(Step.Wanted), isWorkload))
+	d.Findings.Workloads = idsOf(p.Where(func(step Step) bool { return step.Wanted() && step.Row.IsWorkload() }))
 	d.Findings.Warnings = slices.Concat(p.Target.Warnings, p.claimWarnings(), unreachable)
 	d.Findings.Accepted = p.Target.Record(p.inForce, p.Observed.Cluster.Status.Accepted)
 	// A write can end the wait of another step, and leave no trace that would wake us.
 	endsAWait := len(d.Writes) > 0 && slices.Contains(slices.Collect(maps.Values(waiting)), true)
 	d.Settles = d.Findings.Blocked.RequeueAfter == 0 && d.Findings.Missing.Phase == "" && !endsAWait && p.Target.Move().Step == ""
 	return d
+}
+
+// turnOf orders the writes. The routers' configuration must name no Service that is missing, and no
+// pod may start before all that it needs is there.
+func turnOf(step Step) int {
+	switch {
+	case step.Row.Role == render.RoleShard:
+		return 0
+	case !step.Row.IsWorkload():
+		return 1
+	}
+	return 2
 }
 
 // InsteadOf returns the decision for the target in force, with the reasons why an edit was rejected.

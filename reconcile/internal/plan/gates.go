@@ -7,6 +7,8 @@ import (
 
 	"sketchlog.io/operator/reconcile/internal/guard"
 	"sketchlog.io/operator/reconcile/internal/health"
+	"sketchlog.io/operator/reconcile/internal/kube"
+	"sketchlog.io/operator/reconcile/internal/observe"
 )
 
 // hold is what a gate returns: the steps that must wait, and why. The zero hold lets all through.
@@ -70,6 +72,19 @@ func protectEvents(judged []judgement) (h hold) {
 		h = hold{append(h.steps, j.step), why, true}
 	}
 	return h
+}
+
+// awaitRestore leaves the StatefulSet alone while Velero fills a pod's volume. Velero restores the pods
+// first, and a StatefulSet whose template differs in any way would replace them, with their files half written.
+func awaitRestore(p Plan) hold {
+	steps := p.Where(func(step Step) bool { return step.ID.Kind == kube.StatefulSet && step.Changes() })
+	pods := where(p.Observed.PodsOf(first(steps).ID), func(pod observe.Pod) bool { return pod.Restoring && !pod.Stopping })
+	if len(steps) == 0 || len(pods) == 0 {
+		return hold{}
+	}
+	why := health.Pending(health.Restoring, "waiting for Velero to fill the volume of %s", pods[0].ID)
+	why.RequeueAfter = 2 * time.Second
+	return hold{steps: steps, why: why}
 }
 
 // awaitRollout keeps what old pods may need until the new ones are up and no other gate holds.

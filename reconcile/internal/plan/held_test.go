@@ -16,6 +16,13 @@ const (
 	lost     = "WouldLoseData"
 )
 
+func createdShards(count int) (outline string) {
+	for shard := range count {
+		outline += fmt.Sprintf("created Service/c-shard-%d, ", shard)
+	}
+	return outline
+}
+
 func TestResharding(t *testing.T) {
 	const three, two, zero = "{replicas: 3, sharding: {}}", "{replicas: 2, sharding: {}}", "{replicas: 0, sharding: {}}"
 	const rescaled = "configured " + routerConfig + ", configured " + statefulSet + ", configured " + router
@@ -23,7 +30,7 @@ func TestResharding(t *testing.T) {
 	checkDecisions(t, map[string]decisionCase{
 		"another number":             {applied(three), two, stranded},
 		"to none":                    {applied(three), zero, rescaled},
-		"from none":                  {applied(zero), two, rescaled},
+		"from none":                  {applied(zero), two, createdShards(2) + rescaled},
 		"from none, too soon":        {stopping, two, "WaitingForDeletion"},
 		"the StatefulSet's own":      {applied(three).set(statefulSet, "spec replicas", int64(2)).drifted(statefulSet), three, "configured " + statefulSet},
 		"its annotation is gone":     {applied(three).set(statefulSet, "metadata annotations", map[string]any{}), three, "configured " + statefulSet},
@@ -42,14 +49,14 @@ func TestClaimsDecideTheNumberOfShards(t *testing.T) {
 		return left(shards(3)).eachClaim(func(c *observe.Claim) { c.Labelled, c.Shards = false, 0 })
 	}
 	checkDecisions(t, map[string]decisionCase{
-		"the same number":         {left(shards(3)), shards(3), sharded},
+		"the same number":         {left(shards(3)), shards(3), createdShards(3) + sharded},
 		"no pods":                 {left(shards(3)), shards(0), sharded},
 		"another number":          {left(shards(3)), shards(2), stranded},
 		"no sharding":             {left(shards(3)), "{replicas: 3, " + volume + "}", stranded},
 		"written without":         {left("{" + volume + "}"), shards(1), stranded},
 		"no volume":               {left(shards(3)), "{}", plain},
-		"they are being deleted":  {left(shards(3)).eachClaim(func(c *observe.Claim) { c.Terminating = true }), shards(2), sharded},
-		"by hand, the same":       {byHand(), shards(3), sharded},
+		"they are being deleted":  {left(shards(3)).eachClaim(func(c *observe.Claim) { c.Terminating = true }), shards(2), createdShards(2) + sharded},
+		"by hand, the same":       {byHand(), shards(3), createdShards(3) + sharded},
 		"by hand, another number": {byHand(), shards(2), stranded},
 	})
 

@@ -114,7 +114,7 @@ func TestClientsStayOnTheOldServersUntilTheNewOnesAreUp(t *testing.T) {
 		}
 	}
 	checkDecisions(t, map[string]decisionCase{"a mesh keeps its pods until a router runs": {applied("{" + mesh + "}"), shards,
-		"configured " + configMap + ", configured " + service + ", configured " + peers + ", created " + routerConfig + ", created " + router}})
+		createdShards(2) + "configured " + configMap + ", configured " + service + ", configured " + peers + ", created " + routerConfig + ", created " + router}})
 }
 
 func TestRepairsBackOff(t *testing.T) {

@@ -50,7 +50,7 @@ func (s *Syncer) dryRun(ctx context.Context, p plan.Plan, preview bool) plan.Pla
 	tryAll := preview || p.IsEdit && !isPlainCreation(p)
 	for i, step := range p.Steps {
 		if step.Wanted() && step.Row.Optional {
-			s.Cache.Watch(step.ID.Kind)
+			s.Cache.Watch(step.ID)
 		}
 		if !step.Writes() || step.Failure != nil || !tryAll && (!step.Row.RunsServers || !step.Active()) {
 			continue

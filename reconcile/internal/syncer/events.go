@@ -44,6 +44,8 @@ func eventsFor(before observe.Snapshot, done applied, repair bool) (events []eve
 		what := " labelled"
 		if change.Size != nil {
 			what = " resized"
+		} else if change.Annotates() {
+			what = " annotated"
 		}
 		reason, written = "Updated", append(written, kube.Claim+" "+change.Claim.Name+what)
 	}

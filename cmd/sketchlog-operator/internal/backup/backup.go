@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -57,7 +58,7 @@ func (c *Cluster) Backup(ctx context.Context, path string) (header Header, strea
 	if set.Annotations[render.ShardsKey] != "" {
 		shards = *set.Spec.Replicas
 	}
-	err = writeFile(path, header, func(add func(stream) error) (omitted Names, err error) {
+	produce := func(add func(stream) error) (omitted Names, err error) {
 		err = eachStream(agents, shards, func(s stream) error {
 			if err := s.check(); err != nil {
 				omitted.add(fmt.Sprintf("%s (%v)", s, err))
@@ -71,7 +72,8 @@ func (c *Cluster) Backup(ctx context.Context, path string) (header Header, strea
 			err = fmt.Errorf("these saved streams are damaged: %s. %s", omitted, advice)
 		}
 		return omitted, err
-	})
+	}
+	err = writeTo(path, func(to io.Writer) error { return encode(to, header, produce) })
 	return header, streams, err
 }
 

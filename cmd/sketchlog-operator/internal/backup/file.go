@@ -4,6 +4,7 @@ package backup
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -11,8 +12,6 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"os"
-	"path/filepath"
 	"time"
 )
 
@@ -76,47 +75,34 @@ type trailer struct {
 	Omitted Names  `json:"omitted,omitzero"`
 }
 
-// writeFile gives path its content only if write succeeds, and otherwise leaves it as it was.
-func writeFile(path string, header Header, write func(add func(stream) error) (omitted Names, err error)) error {
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".partial-*")
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, errors.Unwrap(err))
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
-
-	sum, buffer := sha256.New(), bufio.NewWriter(file)
+// encode writes a backup. If produce fails, the trailer is left out, so that no restore takes what was written.
+func encode(to io.Writer, header Header, produce func(add func(stream) error) (omitted Names, err error)) error {
+	sum, buffer := sha256.New(), bufio.NewWriter(to)
 	lines := json.NewEncoder(io.MultiWriter(buffer, sum))
 	header.Format, header.Version = format, version
 	if err := lines.Encode(header); err != nil {
 		return err
 	}
-	omitted, err := write(func(s stream) error { return lines.Encode(s) })
+	omitted, err := produce(func(s stream) error { return lines.Encode(s) })
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(lines.Encode(trailer{hexOf(sum), omitted}), buffer.Flush(), file.Sync(), file.Close()); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return os.Rename(file.Name(), path)
+	return cmp.Or(lines.Encode(trailer{hexOf(sum), omitted}), buffer.Flush())
 }
 
-// readFile visits each stream. Only its end shows whether the file is whole, so a caller that
+// decode visits each stream. Only its end shows whether the file is whole, so a caller that
 // writes must read it through once before.
-func readFile(file *os.File, visit func(stream) error) (header Header, err error) {
+func decode(name string, file io.Reader, visit func(stream) error) (header Header, err error) {
 	damaged := func(line int, cause string) error {
-		return fmt.Errorf("%s:%d: the backup is damaged: %s", file.Name(), line, cause)
-	}
-	if _, err := file.Seek(0, io.SeekStart); err != nil {
-		return header, fmt.Errorf("%s: must be a regular file, since it is read more than once", file.Name())
+		return fmt.Errorf("%s:%d: the backup is damaged: %s", name, line, cause)
 	}
 	lines, sum := bufio.NewScanner(file), sha256.New()
 	lines.Buffer(nil, maxLine)
 	if !lines.Scan() || json.Unmarshal(lines.Bytes(), &header) != nil || header.Format != format {
-		return header, errors.Join(fmt.Errorf("%s: not a SketchLog backup", file.Name()), lines.Err())
+		return header, errors.Join(fmt.Errorf("%s: not a SketchLog backup", name), lines.Err())
 	}
 	if header.Version != version {
-		return header, fmt.Errorf("%s: has version %d, and this program reads version %d; use a newer sketchlog-operator", file.Name(), header.Version, version)
+		return header, fmt.Errorf("%s: has version %d, and this program reads version %d; use a newer sketchlog-operator", name, header.Version, version)
 	}
 	for number := 2; ; number++ {
 		fmt.Fprintf(sum, "%s\n", lines.Bytes())

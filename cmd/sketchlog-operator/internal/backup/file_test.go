@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,17 +20,8 @@ var (
 	sampleStreams = []stream{{Namespace: "default", ID: "pay/v1", Parts: [][]byte{{1}, {2, 3}}}, {Namespace: "team", ID: "ü\n\"", Parts: [][]byte{{4}}}}
 )
 
-func read(t *testing.T, data []byte) (header Header, streams []stream, err error) {
-	path := filepath.Join(t.TempDir(), "b")
-	if err := os.WriteFile(path, data, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	header, err = readFile(file, func(s stream) error { streams = append(streams, s); return nil })
+func read(data []byte) (header Header, streams []stream, err error) {
+	header, err = decode("b", bytes.NewReader(data), func(s stream) error { streams = append(streams, s); return nil })
 	return header, streams, err
 }
 
@@ -49,7 +41,7 @@ func TestVersion1StaysReadable(t *testing.T) {
 		"no last LF":     bytes.TrimSpace(version1(t)),
 		"one more blank": append(version1(t), '\n'),
 	} {
-		header, streams, err := read(t, data)
+		header, streams, err := read(data)
 		if diff := cmp.Diff(sampleHeader, header, cmpopts.IgnoreUnexported(header)) + cmp.Diff(sampleStreams, streams); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", name, err, diff)
 		}
@@ -59,12 +51,12 @@ func TestVersion1StaysReadable(t *testing.T) {
 func TestEveryCutAndEveryFlippedBitIsRefused(t *testing.T) {
 	whole := version1(t)
 	for i := range len(whole) - 1 {
-		if _, _, err := read(t, whole[:i]); err == nil {
+		if _, _, err := read(whole[:i]); err == nil {
 			t.Errorf("the first %d bytes pass", i)
 		}
 		damaged := bytes.Clone(whole)
 		damaged[i] ^= 1
-		if _, _, err := read(t, damaged); err == nil {
+		if _, _, err := read(damaged); err == nil {
 			t.Errorf("a change to byte %d passes", i)
 		}
 	}
@@ -73,25 +65,34 @@ func TestEveryCutAndEveryFlippedBitIsRefused(t *testing.T) {
 		"kind: SketchLogCluster":                                        "not a SketchLog backup",
 		strings.Replace(string(whole), `"version":1`, `"version":2`, 1): "use a newer sketchlog-operator",
 	} {
-		if _, _, err := read(t, []byte(data)); !strings.Contains(fmt.Sprint(err), want) {
+		if _, _, err := read([]byte(data)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%v, want %s", err, want)
 		}
 	}
 }
 
-func TestAFileIsWrittenWholeOrNotAtAll(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "b")
-	for _, failure := range []error{nil, errors.New("a pod went away")} {
-		err := writeFile(path, sampleHeader, func(add func(stream) error) (Names, error) {
-			if err := add(sampleStreams[0]); failure != nil || err != nil {
-				return Names{}, errors.Join(failure, err)
-			}
-			return Names{}, add(sampleStreams[1])
+func writeSample(path string, failure error) error {
+	return writeTo(path, func(to io.Writer) error {
+		return encode(to, sampleHeader, func(add func(stream) error) (Names, error) {
+			return Names{}, errors.Join(add(sampleStreams[0]), add(sampleStreams[1]), failure)
 		})
-		written, _ := os.ReadFile(path)
-		files, _ := os.ReadDir(filepath.Dir(path))
-		if !errors.Is(err, failure) || !bytes.Equal(written, version1(t)) || len(files) != 1 {
-			t.Errorf("%v, %d files, and:\n%s", err, len(files), written)
+	})
+}
+
+func TestAFileIsWrittenWholeOrNotAtAll(t *testing.T) {
+	for _, name := range []string{"b", "link"} {
+		folder := t.TempDir()
+		if err := os.Symlink("b", filepath.Join(folder, "link")); err != nil {
+			t.Fatal(err)
+		}
+		for _, failure := range []error{nil, nil, errors.New("a pod went away")} {
+			err := writeSample(filepath.Join(folder, name), failure)
+			written, _ := os.ReadFile(filepath.Join(folder, "b"))
+			target, _ := os.Readlink(filepath.Join(folder, "link"))
+			files, _ := os.ReadDir(folder)
+			if !errors.Is(err, failure) || !bytes.Equal(written, version1(t)) || len(files) != 2 || target != "b" {
+				t.Errorf("%s: %v, %d files, a link to %q, and:\n%s", name, err, len(files), target, written)
+			}
 		}
 	}
 }

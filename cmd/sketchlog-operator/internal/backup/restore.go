@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"sketchlog.io/operator/crds"
@@ -25,13 +24,13 @@ type Restored struct {
 func (c *Cluster) Restore(ctx context.Context, path string, merge bool) (restored Restored, err error) {
 	ctx, stopAgents := context.WithCancel(ctx)
 	defer stopAgents()
-	file, err := os.Open(path)
+	file, err := openInput(path)
 	if err != nil {
 		return restored, err
 	}
-	defer file.Close()
+	defer file.close()
 	source := source{file: file, damaged: map[string]bool{}}
-	if restored.Header, err = readFile(file, func(s stream) error {
+	if restored.Header, err = file.read(func(s stream) error {
 		if err := s.check(); err != nil {
 			restored.Damaged.add(fmt.Sprintf("%s (%v)", s, err))
 			source.damaged[s.String()] = true
@@ -42,7 +41,7 @@ func (c *Cluster) Restore(ctx context.Context, path string, merge bool) (restore
 		return restored, err
 	}
 	if restored.Damaged.Count > 0 && !c.AllowIncomplete {
-		return restored, fmt.Errorf("%s has damaged streams: %s; nothing was written. --allow-incomplete restores the others", path, restored.Damaged)
+		return restored, fmt.Errorf("%s has damaged streams: %s; nothing was written. --allow-incomplete restores the others", file.name, restored.Damaged)
 	}
 	if err := c.checkClaims(restored.Header); err != nil {
 		return restored, err
@@ -79,7 +78,7 @@ func (c *Cluster) Restore(ctx context.Context, path string, merge bool) (restore
 
 // source is a backup that has been read through once.
 type source struct {
-	file    *os.File
+	file    *input
 	total   int
 	damaged map[string]bool
 }
@@ -122,7 +121,7 @@ func (c *Cluster) target(ctx context.Context, backup Header) (*target, error) {
 func (t *target) check(source source, merge bool) error {
 	// Comparing loads streams too, so find out first whether the servers could hold them all.
 	expected := map[*agent]int{}
-	if _, err := readFile(source.file, func(s stream) error { expected[t.home(s)]++; return nil }); err != nil {
+	if _, err := source.file.read(func(s stream) error { expected[t.home(s)]++; return nil }); err != nil {
 		return err
 	}
 	shortage, err := t.shortage(expected)

@@ -101,7 +101,7 @@ func (t *target) each(source source, doing string, ask func([]stream) ([]holding
 		t.progress("%s stream %d of %d", doing, done, source.total)
 		return nil
 	}
-	if _, err := readFile(source.file, func(s stream) error {
+	if _, err := source.file.read(func(s stream) error {
 		if !source.damaged[s.String()] {
 			batch = append(batch, s)
 		}

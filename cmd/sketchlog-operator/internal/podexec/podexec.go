@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -62,6 +63,8 @@ func Python(ctx context.Context, config *rest.Config, pod *corev1.Pod, script st
 
 	line, _ := json.Marshal(script) // cannot fail for a string
 	var stderr strings.Builder
+	// client-go logs an error for each pipe that closes under it, even after success. What matters is returned.
+	ctx = logr.NewContext(ctx, logr.Discard())
 	err = executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: io.MultiReader(strings.NewReader(string(line)+"\n"), stdin), Stdout: stdout, Stderr: &stderr})
 	if err != nil && ctx.Err() == nil && stderr.Len() > 0 {
 		err = fmt.Errorf("%w: %q", err, stderr.String())

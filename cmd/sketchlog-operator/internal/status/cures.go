@@ -27,6 +27,8 @@ var cures = map[string]string{
 	"DatabaseDamaged":    "Delete the pod's claim and then the pod. With backup it restores itself; otherwise restore a backup file. To try a repair, first copy all the files on the claim.",
 	"WrongShard":         "Give the pod the claim that is its own, or set replicas to the number in the message.",
 	"UnsupportedImage":   "See the message. Use an image of SketchLog 1.2.4 or 1.2.5, or turn storage.durable off.",
+	"Restoring":          "Wait. If Velero's restore has failed, delete the cluster with its pods and claims, and restore again.",
+	"TokenInvalid":       "Put a token of plain letters and digits in the Secret. The pod takes it at its next start.",
 	"TokenEmpty":         "Put a token in the Secret. The pod takes it at its next start.",
 	"BackupStale":        "Read the log of the pod's container backup. Mend the bucket, backup or its Secret; a new Secret needs a restart of the pods.",
 	"BackupUnreachable":  "Mend the bucket, backup or its Secret. The pod tries again within five minutes, or at once if you delete it.",

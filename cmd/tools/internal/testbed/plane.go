@@ -8,7 +8,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -187,17 +186,4 @@ func (p *Plane) spawn(name string, args ...string) error {
 		p.processes[name] = process
 	}
 	return err
-}
-
-// FreeAddresses returns distinct loopback addresses that nothing listens on.
-func FreeAddresses(count int) (addresses []string, err error) {
-	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close()
-		addresses = append(addresses, listener.Addr().String())
-	}
-	return addresses, nil
 }

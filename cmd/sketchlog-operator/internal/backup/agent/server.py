@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import socket
 import sqlite3
 import sys
@@ -14,8 +15,8 @@ Json = dict[str, Any]
 
 PORT = int(sys.argv[1])
 PATH = os.environ.get("SKETCHLOG_DB_URI", "").removeprefix("sqlite+aiosqlite:///")
-TOKEN = os.environ.get("SKETCHLOG_AUTH_TOKEN", "")
-HEADERS = {"Content-Type": "application/json", "X-SketchLog-Auth-Token": TOKEN}
+RAW_TOKEN = os.environ.get("SKETCHLOG_AUTH_TOKEN", "")
+TOKEN = RAW_TOKEN.strip("\ufeff \t\r\n")  # as templates/launcher/auth.py reads it
 UPGRADE = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13", "Sec-WebSocket-Key": "A" * 22 + "=="}
 IS_STREAM = "namespace = ? AND stream_id = ?"
 
@@ -24,12 +25,24 @@ def address(stream: Json, route: str) -> str:
     return f"/v1/streams/{quote(stream['id'], safe='')}{route}?namespace={quote(stream['namespace'], safe='')}"
 
 
+def headers_for(path: str) -> dict[str, str]:
+    if not path.startswith("/v1/"):
+        return {}
+    # The makers' server takes the token as it is, and Python's own error would quote it.
+    if TOKEN != RAW_TOKEN or not re.fullmatch(r"[\t -~\xa0-\xff]*", TOKEN):
+        raise ValueError(
+            "the token of spec.auth.tokenSecretRef ends in a newline, or has another character that no client can send; "
+            "make the Secret again without it, and restart the servers"
+        )
+    return {"Content-Type": "application/json", "X-SketchLog-Auth-Token": TOKEN}
+
+
 def request(method: str, path: str, body: Json | None = None) -> bytes | None:
     """Returns the answer, the first message of a WebSocket, or None for a 404."""
     with closing(http.client.HTTPConnection("127.0.0.1", PORT, timeout=120)) as server:
         websocket = method == "WEBSOCKET"
         payload = None if body is None else json.dumps(body, separators=(",", ":"))
-        server.request("GET" if websocket else method, path, payload, HEADERS | UPGRADE if websocket else HEADERS)
+        server.request("GET" if websocket else method, path, payload, headers_for(path) | (UPGRADE if websocket else {}))
         response = server.getresponse()
         if response.status == 101:
             length = response.fp.read(2)[1]

@@ -1,0 +1,42 @@
+//go:build unix
+
+package backup
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestANamedPipeIsWrittenThroughAndCanBeReadTwice(t *testing.T) {
+	temporary, pipe := t.TempDir(), filepath.Join(t.TempDir(), "pipe")
+	t.Setenv("TMPDIR", temporary)
+	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, failure := range []error{nil, errors.New("a pod went away")} {
+		written := make(chan error)
+		go func() { written <- writeSample(pipe, failure) }()
+		in, err := openInput(pipe)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for range 2 {
+			var streams []stream
+			_, err := in.read(func(s stream) error { streams = append(streams, s); return nil })
+			if (err == nil) != (failure == nil) || err == nil && !cmp.Equal(streams, sampleStreams) {
+				t.Errorf("after %v: %v, %v", failure, streams, err)
+			}
+		}
+		in.close()
+		info, _ := os.Lstat(pipe)
+		left, _ := os.ReadDir(temporary)
+		if err := <-written; !errors.Is(err, failure) || info.Mode().Type() != os.ModeNamedPipe || len(left) > 0 {
+			t.Errorf("%v; the pipe is now %v, and TMPDIR has %v", err, info.Mode(), left)
+		}
+	}
+}
