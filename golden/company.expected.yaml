@@ -257,7 +257,7 @@ data:
       nbthread 1
       # More than the clients may take, so that the probes always get through.
       maxconn 4100
-      # The server takes 64 KiB of headers.
+      # Room for 64 KiB of headers. The server takes that much if it arrives at once.
       tune.bufsize 67584
       tune.http.maxhdr 1000
       # Told to stop, go on as usual for this long: a plain stop would end the checks, and a waiting
@@ -583,7 +583,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "406a65bbbd934e4e"
+        sketchlog.io/config-hash: e84761c6f76bf045
       labels:
         app.kubernetes.io/component: router
         app.kubernetes.io/instance: company

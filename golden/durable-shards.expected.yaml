@@ -291,7 +291,7 @@ data:
       nbthread 1
       # More than the clients may take, so that the probes always get through.
       maxconn 4100
-      # The server takes 64 KiB of headers.
+      # Room for 64 KiB of headers. The server takes that much if it arrives at once.
       tune.bufsize 67584
       tune.http.maxhdr 1000
       # Told to stop, go on as usual for this long: a plain stop would end the checks, and a waiting
@@ -633,7 +633,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "793de1f86e2e7292"
+        sketchlog.io/config-hash: "5147a54888dffc79"
       labels:
         app.kubernetes.io/component: router
         app.kubernetes.io/instance: shards

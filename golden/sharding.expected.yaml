@@ -209,7 +209,7 @@ data:
       nbthread 1
       # More than the clients may take, so that the probes always get through.
       maxconn 4100
-      # The server takes 64 KiB of headers.
+      # Room for 64 KiB of headers. The server takes that much if it arrives at once.
       tune.bufsize 67584
       tune.http.maxhdr 1000
       # Told to stop, go on as usual for this long: a plain stop would end the checks, and a waiting
@@ -529,7 +529,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "61c7883429a1e22f"
+        sketchlog.io/config-hash: "4d5feeef76440ba1"
       labels:
         app.kubernetes.io/component: router
         app.kubernetes.io/instance: sharding

@@ -292,7 +292,7 @@ data:
       nbthread 1
       # More than the clients may take, so that the probes always get through.
       maxconn 4100
-      # The server takes 64 KiB of headers.
+      # Room for 64 KiB of headers. The server takes that much if it arrives at once.
       tune.bufsize 67584
       tune.http.maxhdr 1000
       # Told to stop, go on as usual for this long: a plain stop would end the checks, and a waiting
@@ -612,7 +612,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "1c06d595d652cffc"
+        sketchlog.io/config-hash: "47245985204463ab"
       labels:
         app.kubernetes.io/component: router
         app.kubernetes.io/instance: shards

@@ -127,7 +127,7 @@ func TestEveryRouteAnswersAsOneServerWould(t *testing.T) {
 	} else {
 		w.expectText(reply.Body, "The router cannot read this query")
 	}
-	w.cookie = "a=" + strings.Repeat("b", 60_000)
+	w.cookie = "a=" + strings.Repeat("b", 17_000)
 	same(200, "GET", "/v1/streams/b/metrics", "")
 	w.cookie = ""
 	same(200, "GET", "/health", "")

@@ -83,7 +83,7 @@ func TestCommonAnnotationsFollowTheSpecOnClaims(t *testing.T) {
 	uid, pod := r.uid(statefulSet), r.uid("pod/c-sketchlog-0")
 
 	next := spec(2, "argocd.argoproj.io/sync-options: 'Prune=false,Delete=false'")
-	r.expectText(r.diff(next).String(), "Prune=false,Delete=false\n    - metadata.annotations.old: x\n")
+	r.expectText(r.diff(next).String(), "data-c-sketchlog-0\n    - metadata.annotations.old: x\n    + metadata.annotations[argocd")
 	r.ready(next)
 	r.AwaitField(first, ".metadata.annotations['old', 'theirs']", "z")
 	r.AwaitField(second, options, "Prune=false,Delete=false")

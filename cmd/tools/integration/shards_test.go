@@ -108,7 +108,7 @@ func TestShardsInMemoryChangeTheirNumberOnlyByWayOfZero(t *testing.T) {
 
 // installRelease stores a golden case as the first release would have left it, under the name c.
 func (r *rig) installRelease(name string) {
-	rename := strings.NewReplacer("namespace: default", "namespace: "+r.Namespace, ".default.svc", "."+r.Namespace+".svc",
+	rename := strings.NewReplacer("namespace: default", "namespace: "+r.Namespace, ".default.svc", "."+r.Namespace+".svc", ":default/", ":"+r.Namespace+"/",
 		name+"-sketchlog", "c-sketchlog", name+"-config", "c-config", name+"-peers", "c-peers", name+"-router", "c-router", "cluster: "+name, "cluster: c", "instance: "+name, "instance: c")
 	r.Kubectl(rename.Replace(string(readFile(r, testbed.Path("golden/released/"+name+".yaml")))), "apply", "--server-side", "--field-manager=sketchlog-operator", "-f", "-")
 	r.Kubectl("", "rollout", "status", statefulSet)

@@ -3,7 +3,9 @@
 package observe
 
 import (
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unique"
 
@@ -81,10 +83,16 @@ func (c *Cluster) Decode(specJSON string) (*crds.SketchLogCluster, error) {
 	return crds.Decode(map[string]any{"metadata": map[string]any{"namespace": c.Namespace, "name": c.Name}, "spec": spec})
 }
 
-// mostShards is the largest number of shards in the spec, in the last accepted one, and in any move.
+var shardService = regexp.MustCompile(`-shard-(\d\d?)"`)
+
+// mostShards is the largest number of shards in the spec, in what was last accepted, and in any move.
 func (c *Cluster) mostShards() int {
 	record := c.Status.Accepted
 	most := max(record.Move.From, record.Move.To)
+	for _, match := range shardService.FindAllStringSubmatch(record.Children, -1) {
+		shard, _ := strconv.ParseInt(match[1], 10, 32) // two digits fit
+		most = max(most, int32(shard)+1)
+	}
 	for _, specJSON := range slices.Compact([]string{c.Spec(), record.Spec}) {
 		spec := struct {
 			Replicas int32 `json:"replicas"`
