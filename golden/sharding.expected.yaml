@@ -227,9 +227,9 @@ data:
       option http-server-close
       # Only a request that was never sent is tried again. Any other could count twice.
       retry-on conn-failure
-      retries 3
-      option redispatch 1
-      # Do not send on a waiting request whose client has given up, since the client may send it again.
+      retries 4
+      option redispatch 2
+      # Drop a waiting request whose client has given up, since the client may send it again.
       option abortonclose
 
     resolvers cluster
@@ -270,19 +270,16 @@ data:
     backend no-shard
       http-request return status 503 content-type application/json string '{"detail":"No shard is ready"}' hdr retry-after 5 hdr connection close
 
-    # Counts the requests that wait: for each shard, and for all.
-    backend waiting
-      stick-table type string size 200 store conn_cur
-
     backend shard-0
-      acl waits var(txn.waits) -m found
-      http-request set-var(txn.waits) bool(true) if !{ srv_is_up(shard-0/pod) } || !{ srv_is_up(shard-0/name) } { lua.is_stopping -m bool }
-      # Only so many may wait, so that the router keeps connections and memory for the other shards.
-      http-request track-sc0 be_name table waiting if waits
-      http-request track-sc1 str(all) table waiting if waits
-      http-request lua.wait_for_shard if waits { sc0_conn_cur le 400 } { sc1_conn_cur le 500 }
-      http-request return status 503 content-type application/json string '{"detail":"shard-0 is not ready"}' hdr retry-after 5 hdr connection close if waits
+      # If both of these are up, the shard takes requests. Otherwise router.lua decides, and may make this one wait.
+      http-request lua.wait_for_shard unless { srv_is_up(shard-0/pod) } { srv_is_up(shard-0/name) }
+      http-request return status 503 content-type application/json string '{"detail":"shard-0 is not ready"}' hdr retry-after 5 hdr connection close if { var(txn.refused) -m found }
+      # A shard that hangs must not take all the connections either.
       http-request return status 503 content-type application/json string '{"detail":"shard-0 has too many open requests"}' hdr retry-after 5 hdr connection close if { be_conn gt 2000 }
+      # HAProxy looks whether a client has gone only while it connects to a server. So a request that has
+      # waited is first sent to a closed port, and reaches the shard on a retry, one second later.
+      use-server closed if { var(txn.waited) -m found }
+      server closed 127.0.0.1:1 weight 0
       # A Service may still lead to an address that another pod has taken, so check who answers.
       option httpchk
       http-check send meth GET uri /health ver HTTP/1.1 hdr host sharding-shard-0.default
@@ -296,14 +293,15 @@ data:
       server requeue 127.0.0.1:8080 backup
 
     backend shard-1
-      acl waits var(txn.waits) -m found
-      http-request set-var(txn.waits) bool(true) if !{ srv_is_up(shard-1/pod) } || !{ srv_is_up(shard-1/name) } { lua.is_stopping -m bool }
-      # Only so many may wait, so that the router keeps connections and memory for the other shards.
-      http-request track-sc0 be_name table waiting if waits
-      http-request track-sc1 str(all) table waiting if waits
-      http-request lua.wait_for_shard if waits { sc0_conn_cur le 400 } { sc1_conn_cur le 500 }
-      http-request return status 503 content-type application/json string '{"detail":"shard-1 is not ready"}' hdr retry-after 5 hdr connection close if waits
+      # If both of these are up, the shard takes requests. Otherwise router.lua decides, and may make this one wait.
+      http-request lua.wait_for_shard unless { srv_is_up(shard-1/pod) } { srv_is_up(shard-1/name) }
+      http-request return status 503 content-type application/json string '{"detail":"shard-1 is not ready"}' hdr retry-after 5 hdr connection close if { var(txn.refused) -m found }
+      # A shard that hangs must not take all the connections either.
       http-request return status 503 content-type application/json string '{"detail":"shard-1 has too many open requests"}' hdr retry-after 5 hdr connection close if { be_conn gt 2000 }
+      # HAProxy looks whether a client has gone only while it connects to a server. So a request that has
+      # waited is first sent to a closed port, and reaches the shard on a retry, one second later.
+      use-server closed if { var(txn.waited) -m found }
+      server closed 127.0.0.1:1 weight 0
       # A Service may still lead to an address that another pod has taken, so check who answers.
       option httpchk
       http-check send meth GET uri /health ver HTTP/1.1 hdr host sharding-shard-1.default
@@ -439,32 +437,64 @@ data:
     local WAIT_SECONDS = 60
     -- A little less than the grace in haproxy.cfg, so that each waiting request still gets an answer.
     local STOP_SECONDS = 63
+    -- Only so many requests may wait, so that the router keeps connections and memory for the other shards.
+    local PLACES_FOR_A_SHARD, PLACES_FOR_ALL = 500, 1000
+    -- A request takes one place, and one more for each so many bytes of its body.
+    local BYTES_FOR_A_PLACE = 32768
 
     local stop_by = math.huge
+    ---@type table<{shard: string, places: integer, deadline: integer}, boolean>
+    local waiting = {}
 
     -- A server that is not durable gives no sign before it closes its port, and then drops the requests
     -- that are just arriving. But its pod's name leaves DNS five seconds earlier, unless a cache keeps it.
-    ---@param servers table those of a shard's backend
+    ---@param shard string
     ---@return boolean
-    local function is_stopping(servers)
-      local name = servers.name:get_stats()
-      if not name.status:match("^MAINT") or name.lastchg > 10 then return false end
-      -- A cache may still say that the name is missing when the shard is back.
-      return servers.pod:get_stats().lastchg > name.lastchg
+    local function is_stopping(shard)
+      local servers = core.backends[shard].servers
+      local name, pod = servers.name:get_stats(), servers.pod:get_stats()
+      -- lastchg is the seconds since a status changed. If the pod came up after the name went, it is the next pod.
+      return name.status:match("^MAINT") ~= nil and name.lastchg <= 10 and pod.lastchg > name.lastchg
     end
 
-    core.register_fetches("is_stopping", function(txn)
-      return is_stopping(core.backends[txn.sf:be_name()].servers)
-    end)
+    ---@param txn table
+    ---@return integer
+    local function places_for(txn)
+      local is_chunked = txn.f:req_hdr("transfer-encoding") ~= nil
+      local bytes = is_chunked and 10 * BYTES_FOR_A_PLACE or txn.f:req_body_size() or 0
+      return math.min(1 + math.floor(bytes / BYTES_FOR_A_PLACE), PLACES_FOR_A_SHARD)
+    end
 
-    -- Clears txn.waits once the shard can take the request.
-    core.register_action("wait_for_shard", { "http-req" }, function(txn)
-      local servers, deadline = core.backends[txn.sf:be_name()].servers, core.now().sec + WAIT_SECONDS
-      while not servers.pod:get_stats().status:match("^UP") or is_stopping(servers) do
-        if core.now().sec >= math.min(deadline, stop_by) then return end
-        core.msleep(200)
+    ---@param request table
+    ---@return boolean
+    local function has_room_for(request)
+      local for_shard, for_all, now = request.places, request.places, core.now().sec
+      for other in pairs(waiting) do
+        if other.deadline < now then waiting[other] = nil end -- HAProxy has ended its action early
+        for_all = for_all + other.places
+        if other.shard == request.shard then for_shard = for_shard + other.places end
       end
-      txn:unset_var("txn.waits")
+      return for_shard <= PLACES_FOR_A_SHARD and for_all <= PLACES_FOR_ALL
+    end
+
+    core.register_action("wait_for_shard", { "http-req" }, function(txn)
+      local shard = txn.sf:be_name()
+      local function is_ready() return txn.sf:srv_is_up(shard .. "/pod") == "1" and not is_stopping(shard) end
+      if is_ready() then return end
+
+      txn:set_var("txn.refused", true) -- first, in case HAProxy ends this action early
+      local request = { shard = shard, places = places_for(txn), deadline = core.now().sec + WAIT_SECONDS }
+      if not has_room_for(request) then return end
+      waiting[request] = true
+      while core.now().sec < math.min(request.deadline, stop_by) do
+        core.msleep(200)
+        if is_ready() then
+          txn:unset_var("txn.refused")
+          txn:set_var("txn.waited", true)
+          break
+        end
+      end
+      waiting[request] = nil
     end)
 
     -- Counts the shards that have passed their check. It is 0 while any shard has no address or no result yet.
@@ -529,7 +559,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "4d5feeef76440ba1"
+        sketchlog.io/config-hash: "89ddaa04a21b773a"
       labels:
         app.kubernetes.io/component: router
         app.kubernetes.io/instance: sharding

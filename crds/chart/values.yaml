@@ -1,6 +1,6 @@
 image:
   repository: sketchlog-operator
-  # By default the chart's appVersion. Quote it: YAML reads 0123456 and 12e4 as other numbers.
+  # By default the chart's appVersion. Quote it, or YAML reads 1.0 and 0123456 as other numbers.
   tag: ""
   digest: "" # sha256:..., used instead of the tag
   pullPolicy: IfNotPresent

@@ -66,9 +66,11 @@ func TestATokenThatEndsInANewlineIsNeverPrinted(t *testing.T) {
 	w.Apply("mesh", `{`+image+`, `+volume+`, keepData: true, mesh: {secretRef: {name: mesh, key: secret}}, auth: {`+adminToken+`}}`)
 	w.AwaitReady("plain")
 	_, stderr := w.operator(1, "", "backup", "plain", "-o", "-")
+	status, _ := w.operator(0, "", "status", "plain")
 	w.expectText(stderr, cause)
+	w.expectText(status, "Warning: spec.auth.tokenSecretRef: its value "+cause)
 	w.Await("mesh", crds.PhasePending, "PodNotReady", cause)
-	if shown := stderr + w.Kubectl("", "get", "slc,events", "-o", "yaml"); strings.Contains(shown, token) {
+	if shown := stderr + status + w.Kubectl("", "get", "slc,events", "-o", "yaml"); strings.Contains(shown, token) {
 		t.Error(shown)
 	}
 

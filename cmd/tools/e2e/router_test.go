@@ -61,23 +61,28 @@ func streamOn(shard int) string {
 	}
 }
 
+// flood returns a function that posts to a stream on so many new connections, and says how all have been answered so far.
+func (w *world) flood(stream string) func(count int, giveUp bool) map[string]int {
+	address, flood := scene.Field(w.Get("service/c-sketchlog"), ".spec.clusterIP"), w.startPython(floodScript)
+	return func(count int, giveUp bool) (answers map[string]int) {
+		w.Must(flood.requests.Encode([]any{address, "/v1/streams/" + stream + "/events", count, giveUp}))
+		w.Must(flood.responses.Decode(&answers))
+		return answers
+	}
+}
+
 func TestRequestsForADownShardDoNotCrowdOutTheOthers(t *testing.T) {
 	w := serialWorld(t)
 	w.Apply("c", `{replicas: 2, `+image+`, `+sharding+`, `+durable+`}`)
 	w.AwaitReady("c")
 	w.awaitRoute(service("c"))
-	address, flood := scene.Field(w.Get("service/c-sketchlog"), ".spec.clusterIP"), w.startPython(floodScript)
-	send := func(count int) (answers map[string]int) {
-		w.Must(flood.requests.Encode([]any{address, "/v1/streams/" + streamOn(0) + "/events", count}))
-		w.Must(flood.responses.Decode(&answers))
-		return answers
-	}
+	send := w.flood(streamOn(0))
 
 	// More than both routers have connections for.
 	const rounds, each = 18, 500
 	release := w.keepDown("c-sketchlog-0")
 	for range rounds {
-		send(each)
+		send(each, false)
 		w.post(service("c"), streamOn(1), 1)
 	}
 	for _, router := range w.routers() {
@@ -86,17 +91,40 @@ func TestRequestsForADownShardDoNotCrowdOutTheOthers(t *testing.T) {
 	release()
 	var answers map[string]int
 	w.Eventually(func() error {
-		if answers = send(0); answers["202"]+answers["503 with retry-after"] != rounds*each {
+		if answers = send(0, false); answers["202"]+answers["503 with retry-after"] != rounds*each {
 			return fmt.Errorf("the answers are %v", answers)
 		}
 		return nil
 	})
-	if t.Log(answers, w.usageOf("c", "router")); answers["202"] == 0 || answers["202"] > 2*400 {
-		t.Errorf("each router should have held 400 requests: %v", answers)
+	if t.Log(answers, w.usageOf("c", "router")); answers["202"] == 0 || answers["202"] > 2*500 {
+		t.Errorf("each router should have held 500 requests: %v", answers)
 	}
 	for shard, total := range []int{answers["202"], rounds} {
 		w.expectText(w.call(service("c")+"/v1/streams/"+streamOn(shard)+"/metrics", "").Body, fmt.Sprintf(`"total_events":%d,`, total))
 	}
+}
+
+// Their clients may send them again.
+func TestRequestsWhoseClientsGaveUpWhileWaitingDoNotCount(t *testing.T) {
+	w := newWorld(t)
+	w.Apply("c", `{`+image+`, `+sharding+`, `+durable+`}`)
+	w.AwaitReady("c")
+	w.awaitRoute(service("c"))
+	send, release := w.flood("s"), w.keepDown("c-sketchlog-0")
+	await := func(answer string, want int) {
+		w.Eventually(func() error {
+			if answers := send(0, false); answers[answer] != want {
+				return fmt.Errorf("the answers are %v", answers)
+			}
+			return nil
+		})
+	}
+	send(200, true)
+	await("gave up", 200)
+	send(200, false)
+	release()
+	await("202", 200)
+	w.expectText(w.call(service("c")+"/v1/streams/s/metrics", "").Body, `"total_events":200,`)
 }
 
 // A drain stops a shard and a router together.

@@ -150,6 +150,8 @@ func TestTheChartRefusesBadValuesByName(t *testing.T) {
 		`watchNamespace: "a,"`:                    "/watchNamespace",
 		`watchNamespace: [a, ""]`:                 "/watchNamespace/1",
 		`image: {tag: 1.10}`:                      "/image/tag",
+		`image: {tag: 1.0}`:                       "put it in quotes",
+		`image: {tag: 0123456}`:                   "put it in quotes",
 		`fullnameOverride: Team`:                  "/fullnameOverride",
 		`resources: {limits: {memory: "128 MB"}}`: "/resources/limits/memory",
 		`metrics: {service: {enabled: false}, serviceMonitor: {enabled: true}}`: "needs metrics.service.enabled",

@@ -80,10 +80,12 @@ func TestCommonAnnotationsFollowTheSpecOnClaims(t *testing.T) {
 	r.ready(spec(1, "old: x"))
 	r.AwaitField(first, ".metadata.annotations.old", "x")
 	r.Patch(first, "{metadata: {annotations: {theirs: z}}}")
+	r.ready(spec(1, "old: changed, theirs: ours"))
+	r.AwaitField(first, ".metadata.annotations['old', 'theirs']", "changed z")
 	uid, pod := r.uid(statefulSet), r.uid("pod/c-sketchlog-0")
 
 	next := spec(2, "argocd.argoproj.io/sync-options: 'Prune=false,Delete=false'")
-	r.expectText(r.diff(next).String(), "data-c-sketchlog-0\n    - metadata.annotations.old: x\n    + metadata.annotations[argocd")
+	r.expectText(r.diff(next).String(), "data-c-sketchlog-0\n    - metadata.annotations.old: changed\n    + metadata.annotations[argocd")
 	r.ready(next)
 	r.AwaitField(first, ".metadata.annotations['old', 'theirs']", "z")
 	r.AwaitField(second, options, "Prune=false,Delete=false")
@@ -105,6 +107,7 @@ func TestPodsThatVeleroIsStillFillingAreLeftAlone(t *testing.T) {
 	r.AwaitField(name, ".metadata.annotations.reloaded", "once")
 	var pod corev1.Pod
 	r.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(r.Get(name).Object, &pod))
+	set := r.Get(statefulSet)
 	r.Delete(cluster, metav1.DeletePropagationForeground)
 	r.AwaitGone(cluster, statefulSet, name)
 	stop()
@@ -113,14 +116,23 @@ func TestPodsThatVeleroIsStillFillingAreLeftAlone(t *testing.T) {
 	pod.Spec.InitContainers = []corev1.Container{{Name: "restore-wait", Image: "velero", SecurityContext: pod.Spec.Containers[0].SecurityContext}}
 	restored, err := r.Admin.Clientset.CoreV1().Pods(r.Namespace).Create(t.Context(), &pod, metav1.CreateOptions{})
 	r.Must(err)
-	r.startSweeping()
 	r.Apply("c", spec)
+	r.Must(r.operator().RunOnce(t.Context()))
+	r.startSweeping()
 	r.Await("c", crds.PhasePending, "Restoring", "c-sketchlog-0")
 	r.awaitSweeps()
 	r.Expect(name, ".metadata['uid', 'deletionTimestamp', 'ownerReferences']", string(restored.UID))
 
+	set.SetResourceVersion("")
+	set.SetOwnerReferences(nil)
+	sets, _ := r.Resource(statefulSet)
+	_, err = sets.Create(t.Context(), set, metav1.CreateOptions{})
+	r.Must(err)
+	r.AwaitField(name, ".metadata.ownerReferences[0].kind", "StatefulSet")
 	r.Patch(name, "{status: {initContainerStatuses: [{name: restore-wait, state: {terminated: {exitCode: 0}}}]}}", "status")
-	r.AwaitField(statefulSet, ".spec.replicas", "1")
+	r.AwaitField(statefulSet, ".metadata.ownerReferences[0].kind", crds.Kind)
+	r.awaitSweeps()
+	r.Expect(name, ".metadata['uid', 'deletionTimestamp']", string(restored.UID))
 }
 
 func TestPatchesOutlastTheChildAndGoWithTheField(t *testing.T) {

@@ -215,3 +215,16 @@ func TestDiffMarksTheRemovalOfAuth(t *testing.T) {
 		}
 	}
 }
+
+// A gateway that supports no timeouts would drop the route.
+func TestAnUpgradeGivesAnExistingRouteNoTimeout(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	const route, spec = "httproute/c-sketchlog", "{sharding: {}, httpRoute: {parentRefs: [{name: g}]}"
+	// This patch makes the route of the released operator.
+	r.ready(spec + ", patches: [{kind: HTTPRoute, patch: {spec: {rules: [{matches: [{path: {type: PathPrefix, value: /v1}}], backendRefs: [{name: c-sketchlog, port: 8080}]}]}}}]}")
+	r.expectText(fmt.Sprint(r.ready(spec+"}").Warnings), "the route has no timeout")
+	r.Expect(route, "..timeouts", "")
+	r.Delete(route, "Background")
+	r.AwaitField(route, "..timeouts.request", "90s")
+}

@@ -22,7 +22,10 @@
   {{- $repository = print (trimSuffix "/" .) "/" (regexReplaceAll "^(localhost|[^/]*[.:][^/]*)/" $repository "") }}
 {{- end }}
 {{- $tag := .Values.image.tag }}
-{{- /* Helm reads digits alone as a number, and would print a long one with an exponent. */}}
+{{- /* Helm reads digits alone as a number. From a file it is a float, and a small one may have been 1.0 or 0123456. */}}
+{{- if and (kindIs "float64" $tag) (lt (int64 $tag) 1000000) }}
+  {{- fail (printf "image.tag: YAML has read it as the number %v, which may not be what you wrote; put it in quotes" $tag) }}
+{{- end }}
 {{- if or (kindIs "float64" $tag) (kindIs "int64" $tag) }}{{ $tag = int64 $tag | toString }}{{ end }}
 {{- if .Values.image.digest }}{{ $repository }}@{{ .Values.image.digest }}
 {{- else }}{{ $repository }}:{{ $tag | default .Chart.AppVersion }}

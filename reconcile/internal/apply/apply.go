@@ -49,7 +49,7 @@ func (a Applier) Write(ctx context.Context, steps []plan.Step) (done []Done, err
 func (a Applier) Repair(ctx context.Context, steps []plan.Step) (done []Done, failure error) {
 	var podsLackSomething, lacksAShard bool
 	for _, step := range steps {
-		// A router that started with a configuration that names a missing Service would never get ready.
+		// Mounted files stay as they are too: a router whose configuration names a missing Service never gets ready.
 		if podsLackSomething && step.Row.IsWorkload() || lacksAShard && step.Row.Role == render.RoleFiles && step.Action == plan.Configured {
 			continue
 		}

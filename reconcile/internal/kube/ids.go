@@ -19,6 +19,7 @@ const (
 	Deployment  = "Deployment"
 	StatefulSet = "StatefulSet"
 	Service     = "Service"
+	HTTPRoute   = "HTTPRoute"
 	Pod         = "Pod"
 	Claim       = "PersistentVolumeClaim"
 	Event       = "Event"

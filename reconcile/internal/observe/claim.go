@@ -2,6 +2,8 @@ package observe
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,6 +31,8 @@ type Claim struct {
 	LabelsEdited bool
 	// CommonAnnotations has the keys in [render.CommonAnnotationsAnnotation], with the values that they have now.
 	CommonAnnotations map[string]string
+	// OtherAnnotations are the keys that someone else has set.
+	OtherAnnotations []string
 	// Requested and Capacity are in bytes. They differ while the volume grows.
 	Requested, Capacity int64
 }
@@ -46,24 +50,28 @@ func newClaim(claim *corev1.PersistentVolumeClaim) (Key, *Claim) {
 		return labels.SelectorFromValidatedSet(set).Matches(labels.Set(claim.Labels))
 	}
 	common := claim.Annotations[render.CommonLabelsAnnotation]
+	ours, others := splitAnnotations(claim.Annotations)
 	shards, _ := strconv.ParseUint(claim.Labels[render.ShardsKey], 10, 31)
 	return Key{Namespace: claim.Namespace, Name: cluster}, &Claim{
 		Name: claim.Name, ResourceVersion: claim.ResourceVersion, Ordinal: ordinal,
 		Labelled: has(ClaimLabels(cluster)), ShardsLabel: claim.Labels[render.ShardsKey], Shards: int32(shards),
 		Class: *cmp.Or(claim.Spec.StorageClassName, new("")), Bound: claim.Status.Phase == corev1.ClaimBound, Terminating: claim.DeletionTimestamp != nil,
 		Blank:        claim.Spec.VolumeName == "" && claim.Spec.DataSource == nil && claim.Spec.DataSourceRef == nil && claim.Spec.Selector == nil,
-		CommonLabels: common, LabelsEdited: !has(ParseLabels(common)), CommonAnnotations: commonAnnotations(claim),
+		CommonLabels: common, LabelsEdited: !has(ParseLabels(common)), CommonAnnotations: ours, OtherAnnotations: others,
 		Requested: claim.Spec.Resources.Requests.Storage().Value(), Capacity: claim.Status.Capacity.Storage().Value(),
 	}
 }
 
-func commonAnnotations(claim *corev1.PersistentVolumeClaim) (found map[string]string) {
-	for key := range strings.SplitSeq(claim.Annotations[render.CommonAnnotationsAnnotation], ",") {
-		if value, isSet := claim.Annotations[key]; isSet {
-			found = labels.Merge(found, labels.Set{key: value})
+func splitAnnotations(all map[string]string) (ours map[string]string, others []string) {
+	recorded := strings.Split(all[render.CommonAnnotationsAnnotation], ",")
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		if slices.Contains(recorded, key) {
+			ours = labels.Merge(ours, labels.Set{key: all[key]})
+		} else {
+			others = append(others, key)
 		}
 	}
-	return found
+	return ours, others
 }
 
 // ClaimLabels returns the labels that a StatefulSet gives its claims: those of its selector.

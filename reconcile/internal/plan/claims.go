@@ -54,6 +54,9 @@ func (p Plan) claimChanges() (changes []ClaimChange) {
 			maps.Copy(want, observe.ClaimLabels(p.Observed.Cluster.Name))
 		}
 		change := ClaimChange{Claim: claim, Labels: want, CommonLabels: common, ShardsLabel: p.Target.ShardsLabelOf(claim), Annotations: render.ClaimAnnotations(p.Target.Spec)}
+		for _, key := range claim.OtherAnnotations { // such a value may be all that keeps a tool from pruning the claim
+			delete(change.Annotations, key)
+		}
 		if adopt || claim.CommonLabels != common || claim.LabelsEdited || change.ShardsLabel != claim.ShardsLabel || change.Annotates() {
 			changes = append(changes, change)
 		}

@@ -44,8 +44,8 @@ func ToRead(observed observe.Snapshot, wanted *target.Target) observe.Reading {
 	switch isEdited := record != (crds.Accepted{}) && record.Spec != observed.Cluster.Spec(); {
 	case observed.MayHaveOrphans():
 		return everything
-	case IsNew(observed):
-		return observe.Reading{Children: everything.Children, Claims: wanted.Spec.HasVolume()}
+	case IsNew(observed): // with claims, it may be one that is being restored, whose pods are there already
+		return observe.Reading{Children: everything.Children, Pods: len(observed.Claims) > 0, Claims: wanted.Spec.HasVolume()}
 	case isEdited || !wanted.HasSpec(), record.Move.Step != "", hasClaimsOfOtherShards(observed, wanted):
 		return everything
 	}

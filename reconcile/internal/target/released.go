@@ -7,11 +7,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/render"
 )
 
-// An upgrade of the operator restarts no server. This file keeps what running pods got from an
+// An upgrade of the operator restarts no server, and cuts no client off. This file keeps what children got from an
 // earlier release, where today's rendering would give them something else.
 
 // keepDefaultGossip keeps our gossip settings from a mesh that was started without them, until it
@@ -62,6 +63,27 @@ func (t *Target) keepShortGrace(observed observe.Snapshot) {
 		t.Objects[child.ID], t.Servers = released, render.ServersOf(released, t.Spec.MaxStreams)
 		t.warn(fmt.Sprintf("spec.podTemplate: saving can take %d s, and the running pods are killed after %d s, which loses events; "+
 			"they get more time with the next change to their StatefulSet, which restarts them safely under spec.keepData", t.Servers.SaveSeconds, t.Servers.GraceSeconds))
+	}
+}
+
+// keepRouteWithoutTimeout leaves an HTTPRoute as it is if a timeout is all that would change in it.
+// Some gateways drop a route that has one.
+func (t *Target) keepRouteWithoutTimeout(observed observe.Snapshot) {
+	for _, child := range observed.Children {
+		if child.ID.Kind != kube.HTTPRoute || !t.Wants(child) || !child.Active() || t.Spec.Sharding == nil || hashOf(t.Objects[child.ID]) == child.Current.AppliedHash {
+			continue
+		}
+		released := t.Objects[child.ID].DeepCopy()
+		rules, _, _ := unstructured.NestedSlice(released.Object, "spec", "rules")
+		if len(rules) != 1 || fmt.Sprint(rules[0].(map[string]any)["timeouts"]) != "map[request:90s]" {
+			continue // a patch has written them
+		}
+		delete(rules[0].(map[string]any), "timeouts")
+		if set(released, rules, "spec", "rules"); hashOf(released) == child.Current.AppliedHash {
+			t.Objects[child.ID] = released
+			t.warn("spec.httpRoute: the route has no timeout, so a gateway may give up while a router waits for a shard; " +
+				"it gets one with its next change, or if you delete it. If your gateway supports no timeouts, write the route's rules in spec.patches")
+		}
 	}
 }
 

@@ -82,6 +82,7 @@ func (t Target) Fit(observed observe.Snapshot) Target {
 	}
 	t.keepDefaultGossip(observed)
 	t.keepShortGrace(observed)
+	t.keepRouteWithoutTimeout(observed)
 	kinds := t.inventory(observed)
 	for _, child := range observed.Children {
 		if !t.Wants(child) {

@@ -16,9 +16,18 @@ import (
 	"sketchlog.io/operator/render"
 )
 
-// Backup writes every stream of the cluster to a file, and returns how many there are. It goes by
-// the running StatefulSet, since the spec may have a change that is being held back.
+// Backup writes every stream of the cluster to a file, and returns how many there are.
 func (c *Cluster) Backup(ctx context.Context, path string) (header Header, streams int, err error) {
+	// Open the path first: a bad one then fails at once, and the reader of a pipe sees its end whatever happens.
+	err = writeTo(path, func(to io.Writer) (err error) {
+		header, streams, err = c.backupTo(ctx, to)
+		return err
+	})
+	return header, streams, err
+}
+
+// backupTo goes by the running StatefulSet, since the spec may have a change that is being held back.
+func (c *Cluster) backupTo(ctx context.Context, to io.Writer) (header Header, streams int, err error) {
 	ctx, stopAgents := context.WithCancel(ctx)
 	defer stopAgents()
 	set, err := c.apps.StatefulSets(c.namespace).Get(ctx, c.workloadName(), metav1.GetOptions{})
@@ -58,7 +67,7 @@ func (c *Cluster) Backup(ctx context.Context, path string) (header Header, strea
 	if set.Annotations[render.ShardsKey] != "" {
 		shards = *set.Spec.Replicas
 	}
-	produce := func(add func(stream) error) (omitted Names, err error) {
+	err = encode(to, header, func(add func(stream) error) (omitted Names, err error) {
 		err = eachStream(agents, shards, func(s stream) error {
 			if err := s.check(); err != nil {
 				omitted.add(fmt.Sprintf("%s (%v)", s, err))
@@ -72,8 +81,7 @@ func (c *Cluster) Backup(ctx context.Context, path string) (header Header, strea
 			err = fmt.Errorf("these saved streams are damaged: %s. %s", omitted, advice)
 		}
 		return omitted, err
-	}
-	err = writeTo(path, func(to io.Writer) error { return encode(to, header, produce) })
+	})
 	return header, streams, err
 }
 

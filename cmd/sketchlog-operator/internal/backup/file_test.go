@@ -85,6 +85,10 @@ func TestAFileIsWrittenWholeOrNotAtAll(t *testing.T) {
 		if err := os.Symlink("b", filepath.Join(folder, "link")); err != nil {
 			t.Fatal(err)
 		}
+		_ = writeSample(filepath.Join(folder, name), errors.New("a pod went away"))
+		if files, _ := os.ReadDir(folder); len(files) != 1 {
+			t.Errorf("%s: a failed backup left %v", name, files)
+		}
 		for _, failure := range []error{nil, nil, errors.New("a pod went away")} {
 			err := writeSample(filepath.Join(folder, name), failure)
 			written, _ := os.ReadFile(filepath.Join(folder, "b"))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -18,21 +19,29 @@ func writeTo(path string, write func(io.Writer) error) error {
 	if IsStdout(path) {
 		return write(os.Stdout)
 	}
-	if _, err := os.Lstat(path); err != nil {
-		return replace(path, write)
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular():
+		return replace(followLinks(path), write)
+	case err != nil:
+		return err
 	}
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-		target, err := filepath.EvalSymlinks(path)
-		if err != nil {
-			return err
-		}
-		return replace(target, write)
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600) // creates what a link points to
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
 	return cmp.Or(write(file), file.Close())
+}
+
+// followLinks takes a path with no loop in it. Unlike filepath.EvalSymlinks, it also follows a link to a file that does not exist yet.
+func followLinks(path string) string {
+	target, err := os.Readlink(path)
+	if err != nil {
+		return path
+	}
+	if folder, _ := filepath.Split(path); !filepath.IsAbs(target) {
+		target = folder + target
+	}
+	return followLinks(target)
 }
 
 // IsStdout reports whether a path is "-", or another name for stdout.
@@ -43,7 +52,8 @@ func IsStdout(path string) bool {
 }
 
 func replace(path string, write func(io.Writer) error) error {
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".partial-*")
+	folder, name := filepath.Split(path)
+	file, err := os.CreateTemp(cmp.Or(folder, "."), "."+name+".partial-*")
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, errors.Unwrap(err))
 	}

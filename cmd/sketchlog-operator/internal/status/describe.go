@@ -58,7 +58,8 @@ type Pod struct {
 	Usage      *Usage `json:"usage,omitempty"`
 	UsageError string `json:"usageError,omitempty"`
 
-	durable *corev1.Pod // the pod itself, if its server is durable and running
+	durable     *corev1.Pod // the pod itself, if its server is durable and running
+	withSecrets *corev1.Pod // the pod itself, if its server is running, is not durable, and has a token or a mesh
 }
 
 // Claim is a server's PersistentVolumeClaim.
@@ -206,6 +207,8 @@ func describePod(pod corev1.Pod) Pod {
 	}
 	if p.State == "" && pod.Status.Phase == corev1.PodRunning && render.IsDurable(pod.Spec) {
 		p.durable = &pod
+	} else if pod.Status.Phase == corev1.PodRunning && !render.IsDurable(pod.Spec) && (render.RequiresToken(pod.Spec) || render.TopologyOf(pod.Spec) == render.Mesh) {
+		p.withSecrets = &pod
 	}
 	p.State = cmp.Or(p.State, pod.Status.Reason, string(pod.Status.Phase))
 	if pod.DeletionTimestamp != nil {

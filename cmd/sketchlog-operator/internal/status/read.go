@@ -70,6 +70,7 @@ func Read(ctx context.Context, config *rest.Config, query Query) ([]Cluster, err
 	if query.Name != "" { // asking every server of a fleet would take too long
 		for i := range clusters {
 			addUsage(ctx, config, &clusters[i])
+			warnOfUnusableSecrets(ctx, config, &clusters[i])
 		}
 	}
 	for _, resource := range slices.Sorted(maps.Keys(r.errs)) {
