@@ -276,7 +276,7 @@ data:
       # Only a request that was never sent is tried again. Any other could count twice.
       retry-on conn-failure
       retries 4
-      option redispatch 2
+      option redispatch 1
       # Drop a waiting request whose client has given up, since the client may send it again.
       option abortonclose
 
@@ -613,7 +613,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: f310143c126ec231
+        sketchlog.io/config-hash: ab219aa318148651
       labels:
         app.kubernetes.io/component: router
         app.kubernetes.io/instance: company

@@ -310,7 +310,7 @@ data:
       # Only a request that was never sent is tried again. Any other could count twice.
       retry-on conn-failure
       retries 4
-      option redispatch 2
+      option redispatch 1
       # Drop a waiting request whose client has given up, since the client may send it again.
       option abortonclose
 
@@ -664,7 +664,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: fbcbd1abc8c75a54
+        sketchlog.io/config-hash: "15fb2594bce7f18a"
       labels:
         app.kubernetes.io/component: router
         app.kubernetes.io/instance: shards

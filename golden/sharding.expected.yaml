@@ -228,7 +228,7 @@ data:
       # Only a request that was never sent is tried again. Any other could count twice.
       retry-on conn-failure
       retries 4
-      option redispatch 2
+      option redispatch 1
       # Drop a waiting request whose client has given up, since the client may send it again.
       option abortonclose
 
@@ -559,7 +559,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "89ddaa04a21b773a"
+        sketchlog.io/config-hash: "74bc7e2add0db4a6"
       labels:
         app.kubernetes.io/component: router
         app.kubernetes.io/instance: sharding

@@ -311,7 +311,7 @@ data:
       # Only a request that was never sent is tried again. Any other could count twice.
       retry-on conn-failure
       retries 4
-      option redispatch 2
+      option redispatch 1
       # Drop a waiting request whose client has given up, since the client may send it again.
       option abortonclose
 
@@ -642,7 +642,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "672436d1a04bf130"
+        sketchlog.io/config-hash: bef0894a0b2cebd4
       labels:
         app.kubernetes.io/component: router
         app.kubernetes.io/instance: shards

@@ -28,9 +28,9 @@ func (w *world) setSecret(name, key, value string) {
 	w.Kubectl(w.Kubectl("", "create", "secret", "generic", name, "--from-literal="+key+"="+value, "--dry-run=client", "-o", "yaml"), "apply", "-f", "-")
 }
 
-func (w *world) restartServers(cluster string) {
-	w.Kubectl("", "rollout", "restart", "statefulset/"+cluster+"-sketchlog")
-	w.Kubectl("", "rollout", "status", "statefulset/"+cluster+"-sketchlog", "--timeout=4m")
+func (w *world) restartServers() {
+	w.Kubectl("", "rollout", "restart", "statefulset/c-sketchlog")
+	w.Kubectl("", "rollout", "status", "statefulset/c-sketchlog", "--timeout=4m")
 }
 
 // expectStatus is for an idle world, since it changes the token.
@@ -107,7 +107,7 @@ func TestRotatingTokens(t *testing.T) {
 	restartWhileWriting := func(token string) {
 		w.token = token
 		l.write(service("c"))
-		l.writeDuring(service("c"), func() { w.restartServers("c") })
+		l.writeDuring(service("c"), func() { w.restartServers() })
 	}
 	teams("team-1", "team-2")
 	restartWhileWriting("team-1")
@@ -128,7 +128,7 @@ func TestRotatingTheSecretOfAMesh(t *testing.T) {
 	l := w.newLedger(100)
 	l.write(pod("c", 0), pod("c", 1))
 	w.setSecret("metrics", "mesh", meshSecret)
-	w.restartServers("c")
+	w.restartServers()
 	l.awaitGossip("c", 2, firstPods(2))
 	l.check(pod("c", 0))
 	l.check(pod("c", 1))
@@ -140,7 +140,7 @@ func TestRotatingTheURIOfADatabase(t *testing.T) {
 	w.Apply("c", `{`+image+`, storage: {database: {uriSecretRef: {name: database, key: uri}}}}`)
 	w.AwaitReady("c")
 	w.setSecret("database", "uri", "sqlite+aiosqlite:////tmp/new.db")
-	w.restartServers("c")
+	w.restartServers()
 	w.expectText(w.Kubectl("", "exec", "c-sketchlog-0", "--", "python", "-c", "import os; print(os.listdir('/tmp'))"), "new.db")
 }
 

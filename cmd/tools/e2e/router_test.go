@@ -192,7 +192,7 @@ func TestShardsThatAreNotDurableRestartBehindTheUsualDNSCache(t *testing.T) {
 	l := w.newLedger(200)
 	l.write(service("c"))
 	traffic := l.KeepWriting(service("c"))
-	w.restartServers("c")
+	w.restartServers()
 	w.awaitAccepted(traffic, 200)
 	result := traffic.Stop()
 	t.Logf("%d of %d requests failed, and the longest took %.1f s", len(result.Failures), result.Sent, result.Longest)
