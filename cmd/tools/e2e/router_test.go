@@ -5,6 +5,7 @@ package e2e
 import (
 	_ "embed"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 
 	"sketchlog.io/operator/cmd/tools/internal/ledger"
 	"sketchlog.io/operator/cmd/tools/internal/scene"
+	"sketchlog.io/operator/cmd/tools/internal/testbed"
 )
 
 //go:embed flood.py
@@ -147,6 +149,32 @@ func TestAStoppingRouterSeesItsShardReturn(t *testing.T) {
 		t.Error(reply)
 	}
 	w.AwaitGone("pod/" + router.GetName())
+}
+
+func TestAnUpgradeReplacesTheRoutersWithNoFailedRequest(t *testing.T) {
+	w := newWorld(t)
+	adapt := strings.NewReplacer("namespace: default", "namespace: "+w.Namespace, "peers.default.", "peers."+w.Namespace+".", "default/", w.Namespace+"/",
+		"sketchlog/sketchlog:latest", imageA, "Always", "IfNotPresent", "docker.io/library/haproxy:3.0.11", routerImage, `pool: "123"`, "kubernetes.io/os: linux",
+		"  sharding:\n", "  "+image+"\n  sharding:\n    routerImage: "+routerImage+"\n")
+	read := func(name string) string {
+		text, err := os.ReadFile(testbed.Path("golden/" + name))
+		w.Must(err)
+		return adapt.Replace(string(text))
+	}
+	w.Kubectl(read("released/sharding.yaml"), "apply", "--server-side", "--field-manager=sketchlog-operator", "-f", "-")
+	w.AwaitField("statefulset/sharding-sketchlog", ".status.readyReplicas", "2")
+	w.AwaitField("deployment/sharding-router", ".status.readyReplicas", "2")
+	l, servers, routers := w.newLedger(300), w.Pods("sharding"), w.routers()
+	l.write(service("sharding"))
+
+	l.writeDuring(service("sharding"), func() {
+		w.Kubectl(read("sharding.input.yaml"), "apply", "-f", "-")
+		w.AwaitReady("sharding")
+		w.AwaitGone("pod/"+routers[0].GetName(), "pod/"+routers[1].GetName())
+	})
+	if l.check(service("sharding")); !maps.Equal(servers, w.Pods("sharding")) {
+		t.Error("the upgrade restarted servers")
+	}
 }
 
 const dnsRelay = `

@@ -67,7 +67,6 @@ func TestModel(t *testing.T) {
 
 func (m *model) run() {
 	stranger := m.Create("configmap", "stranger", "{apiVersion: v1, kind: ConfigMap, metadata: {name: taken-config}}")
-	m.config.HTTPTimeout = time.Second
 	m.stop = m.startSweeping()
 	m.edit("kept")
 	m.settle("kept")
@@ -331,6 +330,14 @@ func (m *model) deleteCluster(name string) {
 
 func (m *model) breakRequests(string) {
 	faults := m.proxy.faults()
+	// This one ends by itself. A timeout short enough to end it would, on a busy machine, cut off good requests too.
+	faults["slow"] = func(_ http.ResponseWriter, r *http.Request) bool {
+		if describe(r).watch {
+			return false
+		}
+		time.Sleep(time.Second)
+		panic(http.ErrAbortHandler)
+	}
 	kind := pick(m.random, slices.Sorted(maps.Keys(faults))...)
 	first := m.random.Int32N(6)
 	last := first + 1 + m.random.Int32N(4)
