@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"sketchlog.io/operator/cmd/tools/internal/bucket"
+	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 	"sketchlog.io/operator/crds"
 )
@@ -33,8 +34,10 @@ func (w *world) createBucketSecrets(b *bucket.Bucket, secretKey string) {
 		"--from-literal=AWS_SECRET_ACCESS_KEY="+secretKey, "--dry-run=client", "-o", "yaml"), "apply", "-f", "-")
 }
 
-func (w *world) backupLag(origin string) (seconds float64) {
+// backupLag asks the pod at its address, since DNS may still have that of the pod before it.
+func (w *world) backupLag(cluster string, shard int) (seconds float64) {
 	w.Helper()
+	origin := "http://" + scene.Field(w.Get(fmt.Sprint("pod/", cluster, "-sketchlog-", shard)), ".status.podIP") + ":8000"
 	_, rest, _ := strings.Cut(w.call(origin+"/metrics", "").Body, "\nsketchlog_backup_lag_seconds ")
 	_, err := fmt.Sscan(rest, &seconds)
 	w.Must(err)
@@ -47,7 +50,7 @@ func (w *world) awaitCopies(cluster string, shards int) {
 	called := time.Now()
 	for shard := range shards {
 		w.Eventually(func() error {
-			if waited, lag := time.Since(called).Seconds(), w.backupLag(pod(cluster, shard)); lag > waited {
+			if waited, lag := time.Since(called).Seconds(), w.backupLag(cluster, shard); lag > waited {
 				return fmt.Errorf("the copy of shard %d is %.0f s old", shard, lag)
 			}
 			return nil
@@ -215,7 +218,7 @@ func TestARealOutageOfTheBucketFiresTheAlert(t *testing.T) {
 	var samples []string
 	for scrapes := time.Tick(30 * time.Second); len(samples) < 21; <-scrapes {
 		l.Write(pod("c", 0))
-		samples = append(samples, fmt.Sprint(w.backupLag(pod("c", 0))))
+		samples = append(samples, fmt.Sprint(w.backupLag("c", 0)))
 	}
 	w.Await("c", crds.PhaseError, "BackupStale")
 	file := filepath.Join(t.TempDir(), "outage.yaml")
