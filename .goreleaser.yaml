@@ -1,4 +1,4 @@
-# The archives and checksums of `make release`, which sets VERSION and RELEASE. Nothing is published.
+# The archives, SBOMs and checksums of `make release`, which sets VERSION and RELEASE. Nothing is published.
 version: 2
 project_name: sketchlog-operator
 dist: .build/goreleaser
@@ -24,7 +24,16 @@ archives:
   - formats: [tar.gz]
     format_overrides:
       - {goos: windows, formats: [zip]}
-    files: [README.md]
+    files:
+      - README.md
+      - {src: .build/THIRD_PARTY_LICENSES.txt, strip_parent: true}
+
+# Syft reads the modules from the binaries in each archive.
+sboms:
+  - artifacts: archive
+    documents: ["{{ .ArtifactName }}.spdx.json"]
+    args: [$artifact, --output, spdx-json=$document]
+    env: [SYFT_CHECK_FOR_APP_UPDATE=false, SYFT_GOLANG_SEARCH_LOCAL_MOD_CACHE_LICENSES=true]
 
 checksum:
   name_template: checksums.txt

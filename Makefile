@@ -2,6 +2,7 @@
 
 IMAGE   ?= sketchlog-operator:local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+SOURCE  ?= sketchlog.io/operator
 GOARCH  ?= $(shell go env GOARCH)
 SEEDS   ?= 200
 CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sketchlog-operator
@@ -20,14 +21,14 @@ endif
 KUBERNETES := $(CACHE)/kubernetes-$(KUBERNETES_VERSION)
 LINT       := $(CACHE)/golangci-lint-2.12.2
 HELM       := $(CACHE)/helm-4.2.0
-GORELEASER := $(CACHE)/goreleaser-2.11.2
+GORELEASER := $(CACHE)/goreleaser-2.11.2-syft-1.44.0
 TRAEFIK    := $(CACHE)/traefik-3.7.1
 MINIO      := $(CACHE)/minio-2025.01.20
 SCRIPTS    := $(CACHE)/ruff-0.16.9-mypy-2.3.0-selene-0.29.0
 $(KUBERNETES)/fetched: PACKAGES := kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd=3.4.16
 $(LINT)/fetched:       PACKAGES := golangci-lint=2.12.2
 $(HELM)/fetched:       PACKAGES := kubernetes-helm=4.2.0
-$(GORELEASER)/fetched: PACKAGES := goreleaser=2.11.2
+$(GORELEASER)/fetched: PACKAGES := goreleaser=2.11.2 syft=1.44.0
 $(TRAEFIK)/fetched:    PACKAGES := traefik=3.7.1
 $(MINIO)/fetched:      PACKAGES := minio-server=2025.01.20.14.49.07
 $(SCRIPTS)/fetched:    PACKAGES := ruff=0.16.9 mypy=2.3.0 selene=0.29.0
@@ -54,6 +55,7 @@ BINARY := $(CURDIR)/.build/sketchlog-operator
 BUILD  := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)'
 
 RELEASE    := .build/release
+LICENSES   := .build/THIRD_PARTY_LICENSES.txt
 IMAGE_FILE  = $(or $(ARCHIVE),.build/image.tar)
 IMAGE_TAG   = $(or $(word 2,$(subst :, ,$(notdir $(IMAGE)))),latest)
 IMAGE_NAME  = $(patsubst %:$(IMAGE_TAG),%,$(IMAGE))
@@ -99,7 +101,9 @@ soak: $(CONTROL_PLANE) $(SERVERS) ## Kill the launcher 100 times, and run the mo
 
 image: ## Build the operator's image as IMAGE into ARCHIVE, for each GOARCH; PUSH=1 pushes it
 	for arch in $(GOARCH); do GOOS=linux GOARCH=$$arch $(BUILD) -o .build/images/$$arch ./cmd/sketchlog-operator || exit; done
-	GOOS= GOARCH= CGO_ENABLED=0 go run -trimpath ./cmd/tools/image -name '$(IMAGE)' -archive '$(IMAGE_FILE)' $(if $(filter 1,$(PUSH)),-push) $(GOARCH:%=.build/images/%)
+	GOOS= GOARCH= CGO_ENABLED=0 go run -trimpath ./cmd/tools/licenses ./cmd/sketchlog-operator >$(LICENSES)
+	GOOS= GOARCH= CGO_ENABLED=0 go run -trimpath ./cmd/tools/image -name '$(IMAGE)' -archive '$(IMAGE_FILE)' \
+	  -version '$(VERSION)' -source '$(SOURCE)' -licenses $(LICENSES) $(if $(filter 1,$(PUSH)),-push) $(GOARCH:%=.build/images/%)
 ifeq ($(words $(GOARCH)),1)
 	@for engine in docker podman; do if $$engine info >/dev/null 2>&1; then exec $$engine load --input '$(IMAGE_FILE)'; fi; done
 endif
@@ -114,8 +118,9 @@ release: $(GORELEASER)/fetched $(HELM)/fetched $(KUBERNETES)/fetched ## Build ev
 	'$(KUBERNETES)/bin/kubectl' kustomize crds | sed 's|image: sketchlog-operator:local$$|image: $(IMAGE)|' >$(RELEASE)/install.yaml
 	grep -F 'image: $(IMAGE)' $(RELEASE)/install.yaml
 	$(MAKE) --no-print-directory image GOARCH='amd64 arm64' ARCHIVE='$(RELEASE)/sketchlog-operator_$(VERSION)_image.tar' PUSH=
-	VERSION='$(VERSION)' RELEASE=$(RELEASE) '$(GORELEASER)/bin/goreleaser' release --snapshot --clean --timeout 2h
-	mv .build/goreleaser/*.tar.gz .build/goreleaser/*.zip .build/goreleaser/checksums.txt $(RELEASE)
+	cp $(LICENSES) $(RELEASE)
+	VERSION='$(VERSION)' RELEASE=$(RELEASE) PATH="$(GORELEASER)/bin:$$PATH" goreleaser release --snapshot --clean --timeout 2h
+	mv .build/goreleaser/*.tar.gz .build/goreleaser/*.zip .build/goreleaser/*.spdx.json .build/goreleaser/checksums.txt $(RELEASE)
 
 e2e: $(KUBERNETES)/fetched $(HELM)/fetched $(TRAEFIK)/fetched $(SERVERS) $(PROMTOOL) build ## Run real SketchLog servers under the operator on a real node; needs root
 	CACHE='$(CACHE)' TRAEFIK='$(TRAEFIK)/bin/traefik' PROMTOOL='$(PROMTOOL)' cmd/tools/e2e/run $(ARGS)

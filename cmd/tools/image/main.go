@@ -25,22 +25,32 @@ import (
 )
 
 // As in the Dockerfile.
-const entrypoint, user = "/sketchlog-operator", "65532:65532"
+const entrypoint, licensesPath, user = "/sketchlog-operator", "/licenses/THIRD_PARTY_LICENSES.txt", "65532:65532"
+
+// contents is what the image has beside the binary.
+type contents struct {
+	version, source string
+	licenses        string // the path of a file
+}
 
 func main() {
+	var beside contents
 	image := flag.String("name", "", "the image's name and tag")
 	archive := flag.String("archive", "", "the file to write: as docker save does for one binary, an OCI layout for several")
 	push := flag.Bool("push", false, "also push the image, with the credentials of docker login or podman login")
+	flag.StringVar(&beside.version, "version", "", "the version, for the image's label")
+	flag.StringVar(&beside.source, "source", "", "where the source code is, for the image's label")
+	flag.StringVar(&beside.licenses, "licenses", "", "the file with the licence texts of what is linked in")
 	flag.Parse()
-	if err := run(*image, *archive, *push, flag.Args()); err != nil {
+	if err := run(*image, *archive, *push, beside, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "image:", err)
 		os.Exit(1)
 	}
 }
 
-func run(image, archive string, push bool, binaries []string) error {
-	if archive == "" || len(binaries) == 0 {
-		return errors.New("want -name NAME -archive FILE [-push] BINARY, with one binary for each architecture")
+func run(image, archive string, push bool, beside contents, binaries []string) error {
+	if archive == "" || beside.licenses == "" || len(binaries) == 0 {
+		return errors.New("want -name NAME -archive FILE -licenses FILE [-push] BINARY, with one binary for each architecture")
 	}
 	tag, err := name.NewTag(image, name.WithDefaultRegistry(""))
 	if err != nil {
@@ -54,11 +64,12 @@ func run(image, archive string, push bool, binaries []string) error {
 	var last v1.Image
 	var index v1.ImageIndex = empty.Index
 	for _, binary := range binaries {
-		platform, err := platformOf(binary)
+		built, err := buildSettings(binary)
 		if err != nil {
 			return err
 		}
-		if last, err = pack(binary, platform); err != nil {
+		platform := v1.Platform{OS: built["GOOS"], Architecture: built["GOARCH"]}
+		if last, err = pack(binary, beside.licenses, platform, beside.labels(built["vcs.revision"])); err != nil {
 			return err
 		}
 		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: last, Descriptor: v1.Descriptor{Platform: &platform}})
@@ -90,29 +101,42 @@ func run(image, archive string, push bool, binaries []string) error {
 	return nil
 }
 
-// platformOf asks the binary itself, so that an image cannot claim the wrong architecture.
-func platformOf(binary string) (v1.Platform, error) {
+// buildSettings asks the binary itself, so that an image cannot claim the wrong architecture or commit.
+func buildSettings(binary string) (map[string]string, error) {
 	info, err := buildinfo.ReadFile(binary)
 	if err != nil {
-		return v1.Platform{}, err
+		return nil, err
 	}
 	settings := map[string]string{}
 	for _, setting := range info.Settings {
 		settings[setting.Key] = setting.Value
 	}
-	return v1.Platform{OS: settings["GOOS"], Architecture: settings["GOARCH"]}, nil
+	return settings, nil
 }
 
-func pack(binary string, platform v1.Platform) (v1.Image, error) {
-	content, err := os.ReadFile(binary)
-	if err != nil {
-		return nil, err
+func (c contents) labels(revision string) map[string]string {
+	return map[string]string{
+		"org.opencontainers.image.title":    "sketchlog-operator",
+		"org.opencontainers.image.version":  c.version,
+		"org.opencontainers.image.source":   c.source,
+		"org.opencontainers.image.revision": revision,
 	}
+}
+
+func addFile(writer *tar.Writer, from, to string, mode int64) error {
+	content, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	err = writer.WriteHeader(&tar.Header{Name: to[1:], Mode: mode, Size: int64(len(content))})
+	_, writeErr := writer.Write(content)
+	return errors.Join(err, writeErr)
+}
+
+func pack(binary, licenses string, platform v1.Platform, labels map[string]string) (v1.Image, error) {
 	var files bytes.Buffer
 	writer := tar.NewWriter(&files)
-	err = writer.WriteHeader(&tar.Header{Name: entrypoint[1:], Mode: 0o755, Size: int64(len(content))})
-	_, writeErr := writer.Write(content)
-	if err := errors.Join(err, writeErr, writer.Close()); err != nil {
+	if err := errors.Join(addFile(writer, binary, entrypoint, 0o755), addFile(writer, licenses, licensesPath, 0o644), writer.Close()); err != nil {
 		return nil, err
 	}
 	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files.Bytes())), nil }
@@ -123,7 +147,7 @@ func pack(binary string, platform v1.Platform) (v1.Image, error) {
 	base := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
 	base, err = mutate.ConfigFile(base, &v1.ConfigFile{
 		OS: platform.OS, Architecture: platform.Architecture, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Entrypoint: []string{entrypoint}, User: user},
+		Config: v1.Config{Entrypoint: []string{entrypoint}, User: user, Labels: labels},
 	})
 	if err != nil {
 		return nil, err

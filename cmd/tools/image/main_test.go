@@ -22,6 +22,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
 
+// Any file will do for the licences.
+var beside = contents{version: "v1.2.3", source: "https://git.example.com/operator", licenses: "main.go"}
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -60,8 +63,18 @@ func checkImage(t *testing.T, image v1.Image, arch, binary string) {
 		t.Errorf("the image for %s is for %s", arch, got)
 	}
 	ending := fmt.Sprintf("USER %s\nENTRYPOINT %q\n", config.Config.User, config.Config.Entrypoint)
-	if !strings.HasSuffix(string(must(os.ReadFile("../../../Dockerfile"))), ending) {
+	dockerfile := string(must(os.ReadFile("../../../Dockerfile")))
+	if !strings.HasSuffix(dockerfile, ending) {
 		t.Errorf("the Dockerfile does not end as the image does:\n%s", ending)
+	}
+	labels := config.Config.Labels
+	if labels["org.opencontainers.image.version"] != beside.version || labels["org.opencontainers.image.source"] != beside.source {
+		t.Errorf("the labels are %v", labels)
+	}
+	for label := range labels {
+		if !strings.Contains(dockerfile, label+"=") {
+			t.Errorf("the Dockerfile lacks the label %s", label)
+		}
 	}
 	content := mutate.Extract(image)
 	defer content.Close()
@@ -70,12 +83,16 @@ func checkImage(t *testing.T, image v1.Image, arch, binary string) {
 	if "/"+header.Name != config.Config.Entrypoint[0] || header.Mode != 0o755 || !bytes.Equal(must(io.ReadAll(files)), must(os.ReadFile(binary))) {
 		t.Errorf("the entry point is not the binary for %s: %+v", arch, header)
 	}
+	header = must(files.Next())
+	if !strings.Contains(dockerfile, " /"+header.Name+"\n") || !bytes.Equal(must(io.ReadAll(files)), must(os.ReadFile(beside.licenses))) {
+		t.Errorf("the licences are not where the Dockerfile puts them: %+v", header)
+	}
 }
 
 func TestAnImageIsPushedOnlyOnRequest(t *testing.T) {
 	binary, archive := program(t, "amd64"), filepath.Join(t.TempDir(), "image.tar")
 	tag := inRegistry(t)
-	if err := run(tag.String(), archive, false, []string{binary}); err != nil {
+	if err := run(tag.String(), archive, false, beside, []string{binary}); err != nil {
 		t.Fatal(err)
 	}
 	saved := must(tarball.ImageFromPath(archive, &tag))
@@ -85,7 +102,7 @@ func TestAnImageIsPushedOnlyOnRequest(t *testing.T) {
 		t.Fatal("the image was pushed")
 	}
 
-	if err := run(tag.String(), archive, true, []string{binary}); err != nil {
+	if err := run(tag.String(), archive, true, beside, []string{binary}); err != nil {
 		t.Fatal(err)
 	}
 	if pushedID := must(must(remote.Image(tag)).ConfigName()); pushedID != savedID {
@@ -96,7 +113,7 @@ func TestAnImageIsPushedOnlyOnRequest(t *testing.T) {
 func TestAPushNeedsARegistryInTheName(t *testing.T) {
 	for _, image := range []string{"sketchlog-operator:local", "team/sketchlog-operator:v1"} {
 		// With no binary, nothing could be pushed even if the check were gone.
-		err := run(image, filepath.Join(t.TempDir(), "image.tar"), true, []string{"absent"})
+		err := run(image, filepath.Join(t.TempDir(), "image.tar"), true, beside, []string{"absent"})
 		if err == nil || !strings.Contains(err.Error(), "names no registry") {
 			t.Errorf("%s: %v", image, err)
 		}
@@ -107,7 +124,7 @@ func TestSeveralArchitecturesShareOneName(t *testing.T) {
 	binaries := map[string]string{"amd64": program(t, "amd64"), "arm64": program(t, "arm64")}
 	folder, tag := t.TempDir(), inRegistry(t)
 	archive := filepath.Join(folder, "image.tar")
-	if err := run(tag.String(), archive, true, []string{binaries["amd64"], binaries["arm64"]}); err != nil {
+	if err := run(tag.String(), archive, true, beside, []string{binaries["amd64"], binaries["arm64"]}); err != nil {
 		t.Fatal(err)
 	}
 	for arch, binary := range binaries {
