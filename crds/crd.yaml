@@ -28,6 +28,8 @@ spec:
           specReplicasPath: .spec.replicas
           statusReplicasPath: .status.replicas
           labelSelectorPath: .status.selector
+      selectableFields:
+        - jsonPath: .status.phase
       additionalPrinterColumns:
         - {name: Replicas, type: integer, jsonPath: .spec.replicas}
         - {name: Phase, type: string, jsonPath: .status.phase}

@@ -81,7 +81,7 @@ func (o *Operator) reconcileAll(ctx context.Context) {
 	o.metrics.Leader.Set(1)
 	defer o.metrics.Leader.Set(0)
 	l, s := newLoop[syncer.History](o), o.newSyncer()
-	s.Cache, s.InBacklog, s.Heartbeat, s.Started = l.Cache, l.InBacklog, o.config.StatusHeartbeat, time.Now()
+	s.Cache, s.IsStarting, s.Heartbeat, s.Started = l.Cache, l.IsStarting, o.config.StatusHeartbeat, time.Now()
 	runLoop(ctx, o, l, func(ctx context.Context, cluster *observe.Cluster, history *syncer.History) (time.Duration, error) {
 		result := s.Sync(ctx, cluster, history)
 		return result.RequeueAfter, result.Err

@@ -135,6 +135,33 @@ func TestANewClusterDoesNotWaitBehindAFleet(t *testing.T) {
 	}
 }
 
+func TestANewClusterDoesNotWaitForTheFirstList(t *testing.T) {
+	r := newRig(t)
+	r.Apply("before", "{replicas: 0}")
+	if r.olderThan(31) {
+		t.Skip("Kubernetes 1.30 has no field selectors for custom resources")
+	}
+	release := make(chan struct{})
+	r.proxy.inject(func(_ http.ResponseWriter, request *http.Request) bool {
+		if sent := describe(request); !sent.watch && strings.HasSuffix(sent.path, "/"+crds.Resource) {
+			select {
+			case <-release:
+			case <-request.Context().Done():
+			}
+		}
+		return false
+	})
+	r.config.HTTPTimeout = time.Hour
+	r.start()
+	r.AwaitReady("before")
+	r.Apply("during", "{replicas: 0}")
+	r.AwaitReady("during")
+
+	close(release)
+	r.Apply("before", "{replicas: 0, maxStreams: 7}")
+	r.AwaitField("configmap/before-config", ".data.SKETCHLOG_MAX_STREAMS", "7")
+}
+
 // This is what keeps memory flat beside large ConfigMaps; `make bench` has the figure.
 func TestConfigMapsAreWatchedWithoutTheirDataAndAllIsListedInPages(t *testing.T) {
 	r := newRig(t)

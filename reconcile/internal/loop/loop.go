@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -47,7 +48,7 @@ type Loop[S any] struct {
 	tenants *tenants
 	taken   chan struct{} // a worker took something from the queue
 	states  sync.Map      // observe.Key → *S
-	backlog sync.Map      // the keys of InBacklog
+	started atomic.Bool
 }
 
 // New returns a loop that must be run.

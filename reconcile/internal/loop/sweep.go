@@ -19,12 +19,9 @@ const (
 	staleCheckInterval = 3 * time.Second
 )
 
-// InBacklog reports whether a cluster changed while no operator ran, until all such clusters have
-// been queued. A full sweep follows, so a handler may leave less urgent work for that.
-func (l *Loop[S]) InBacklog(key observe.Key) bool {
-	_, found := l.backlog.Load(key)
-	return found
-}
+// IsStarting is true until the clusters that changed while no operator ran have all been queued.
+// A full sweep follows, so a handler may leave less urgent work for that.
+func (l *Loop[S]) IsStarting() bool { return !l.started.Load() }
 
 func (l *Loop[S]) sweepUntilDone(ctx context.Context) {
 	// Clusters that were made or edited while no operator ran go first.
@@ -32,12 +29,8 @@ func (l *Loop[S]) sweepUntilDone(ctx context.Context) {
 	briefly, cancel := context.WithTimeout(ctx, childCacheWait)
 	l.Cache.WaitForChildren(briefly)
 	cancel()
-	waiting := slices.DeleteFunc(l.Cache.Clusters(), (*observe.Cluster).Observed)
-	for _, cluster := range waiting {
-		l.backlog.Store(cluster.Key, true)
-	}
-	l.sweep(ctx, waiting)
-	l.backlog.Clear()
+	l.sweep(ctx, slices.DeleteFunc(l.Cache.Clusters(), (*observe.Cluster).Observed))
+	l.started.Store(true)
 	l.Cache.WaitForChildren(ctx)
 
 	for staleWait := staleCheckInterval; ctx.Err() == nil; {

@@ -51,6 +51,7 @@ type informer[T any] struct {
 
 func newInformer[T any](client *kube.Client, log *slog.Logger, from source) *informer[T] {
 	i := &informer[T]{source: from, client: client, log: log.With("resource", kube.Resources[from.kind].Resource), tried: make(chan struct{}), woken: make(chan struct{}, 1)}
+	i.entries = map[Key][]entry[T]{}
 	i.markTried = sync.OnceFunc(func() { close(i.tried) })
 	i.stale = fmt.Errorf("%s are not listed yet", kube.Resources[from.kind].Resource)
 	return i
@@ -59,7 +60,7 @@ func newInformer[T any](client *kube.Client, log *slog.Logger, from source) *inf
 func (i *informer[T]) startOnDemand() {
 	i.demanded = make(chan struct{})
 	i.demand = sync.OnceFunc(func() { close(i.demanded) })
-	i.entries = map[Key][]entry[T]{} // so that the first list queues what it finds, as no sweep follows it
+	i.filled = true // so that the first list queues what it finds, as no sweep follows it
 }
 
 func (i *informer[T]) run(ctx context.Context) {
@@ -145,7 +146,7 @@ func (i *informer[T]) fail(ctx context.Context, err error) {
 	noCRD := i.kind == kube.Cluster && apierrors.IsNotFound(err)
 	unavailable := i.optional && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err))
 	i.mutex.RLock()
-	neverListed := i.entries == nil
+	neverListed := !i.filled
 	i.mutex.RUnlock()
 	if noCRD || unavailable || neverListed {
 		_ = i.Replace(nil, "") // so that the next list queues what it finds

@@ -36,6 +36,8 @@ type store[T any] struct {
 	clusterByObject map[Key]Key
 	entries         map[Key][]entry[T]
 	seen            uint64 // the version up to which the server has told us everything
+	// filled is set by the first list. Each later list reports what it changes.
+	filled bool
 }
 
 func parseVersion(resourceVersion string) uint64 {
@@ -82,8 +84,18 @@ func (s *store[T]) remember(cluster Key, name, resourceVersion string, value *T)
 	switch i := indexOf(s.entries[cluster], name); {
 	case i >= 0 && fresh.version >= s.entries[cluster][i].version:
 		s.entries[cluster][i] = fresh
-	case i < 0 && fresh.version > s.seen && s.entries != nil:
+	case i < 0 && fresh.version > s.seen && s.filled:
 		s.entries[cluster] = append(s.entries[cluster], fresh)
+	}
+}
+
+// addAheadOfList stores an object until the first list replaces it.
+func (s *store[T]) addAheadOfList(object metav1.Object) {
+	cluster, value, keep := s.summarize(object)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if !s.filled {
+		s.put(cluster, entry[T]{name: object.GetName(), version: parseVersion(object.GetResourceVersion()), value: value}, keep)
 	}
 }
 
@@ -146,9 +158,9 @@ func (s *store[T]) Replace(items []any, resourceVersion string) error {
 			s.clusterByObject[Key{Namespace: item.cluster.Namespace, Name: item.entry.name}] = item.cluster
 		}
 	}
-	before := s.entries
-	s.entries, s.seen = entries, parseVersion(resourceVersion)
-	if before == nil {
+	before, isFirst := s.entries, !s.filled
+	s.entries, s.seen, s.filled = entries, parseVersion(resourceVersion), true
+	if isFirst {
 		return nil // the first sweep queues every cluster anyway
 	}
 	sameVersion := func(a, b entry[T]) bool { return a.version == b.version }

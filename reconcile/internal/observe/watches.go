@@ -83,6 +83,7 @@ func (w *watches) cluster(key Key) *Cluster {
 func (w *watches) run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { w.clusters.run(ctx) })
+	running.Go(func() { w.admitNewcomers(ctx) })
 	if w.hasSelector {
 		await(ctx, w.clusters.tried) // they decide which children are worth keeping
 	}

@@ -22,7 +22,7 @@ func (s *Syncer) report(ctx context.Context, out outcome, history *History) (tim
 	cluster, state := out.observed.Cluster, out.state
 	// When many new clusters are waiting at start, create all their children first. The sweep that
 	// follows writes the status, by when the pods may be up.
-	if cluster.Status.Phase == "" && state.Reason == health.RollingOut && s.InBacklog != nil && s.InBacklog(cluster.Key) {
+	if cluster.Status.Phase == "" && state.Reason == health.RollingOut && s.IsStarting != nil && s.IsStarting() {
 		return state.RequeueAfter, nil
 	}
 	for _, event := range history.unsent {

@@ -38,12 +38,12 @@ var errStale = errors.New("the cluster changed during its reconcile")
 type Syncer struct {
 	// Reader has no Cache in a one-off run, which always writes the status.
 	observe.Reader
-	Metrics   *metrics.Metrics
-	Log       *slog.Logger
-	Selector  labels.Selector
-	InBacklog func(observe.Key) bool // may be nil
-	Heartbeat time.Duration          // 0 or less for none
-	Started   time.Time
+	Metrics    *metrics.Metrics
+	Log        *slog.Logger
+	Selector   labels.Selector
+	IsStarting func() bool   // may be nil
+	Heartbeat  time.Duration // 0 or less for none
+	Started    time.Time
 	// Spec, if set, stands in for the stored spec.
 	Spec *crds.Spec
 }
