@@ -1,14 +1,17 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"sketchlog.io/operator/render"
 )
@@ -40,34 +43,67 @@ func runRender(input inputFlags, format string) error {
 		return err
 	}
 
+	all := make([]manifests, len(documents))
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for i, document := range documents {
+		workers.Go(func() error {
+			all[i] = renderOne(document, format)
+			return nil
+		})
+	}
+	_ = workers.Wait() // the errors are in all
+
 	// Nothing is printed until all have rendered: half a stream must not reach kubectl.
-	var output bytes.Buffer
-	var items []json.RawMessage
 	var errs []error
-	for _, document := range documents {
-		result, err := render.Render(document.Cluster)
-		if err != nil {
-			errs = append(errs, errors.New(located(document, err.Error())))
-			continue
-		}
-		warn(document, result.Warnings)
-		if format == "yaml" {
-			errs = append(errs, result.WriteYAML(&output))
-			continue
-		}
-		for _, object := range result.Objects {
-			item, err := object.MarshalJSON()
-			items, errs = append(items, item), append(errs, err)
-		}
+	for i, one := range all {
+		warn(documents[i], one.warnings)
+		errs = append(errs, one.err)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
+	return printManifests(all, format)
+}
+
+// manifests are those of one cluster, in one of the two formats.
+type manifests struct {
+	yaml     []byte
+	json     []json.RawMessage
+	warnings []string
+	err      error
+}
+
+func renderOne(document crds.Document, format string) manifests {
+	result, err := render.Render(document.Cluster)
+	if err != nil {
+		return manifests{err: errors.New(located(document, err.Error()))}
+	}
+	one := manifests{warnings: result.Warnings}
+	if format == "yaml" {
+		var text bytes.Buffer
+		one.err = result.WriteYAML(&text)
+		one.yaml = text.Bytes()
+		return one
+	}
+	for _, object := range result.Objects {
+		item, err := object.MarshalJSON()
+		one.json, one.err = append(one.json, item), errors.Join(one.err, err)
+	}
+	return one
+}
+
+func printManifests(all []manifests, format string) error {
+	var items []json.RawMessage
+	output := bufio.NewWriter(os.Stdout)
+	for _, one := range all {
+		items = append(items, one.json...)
+		_, _ = output.Write(one.yaml) // Flush returns any error
+	}
 	if format == "json" {
 		return writeJSON(os.Stdout, map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
 	}
-	_, err = output.WriteTo(os.Stdout)
-	return err
+	return output.Flush()
 }
 
 func writeJSON(w io.Writer, value any) error {

@@ -16,14 +16,15 @@ import (
 )
 
 type bench struct {
-	ctx                    context.Context
-	operator, helm, python string
-	clusters, runs         int
+	ctx                              context.Context
+	operator, released, helm, python string
+	clusters, runs                   int
 }
 
 func main() {
 	b := &bench{}
 	flag.StringVar(&b.operator, "operator", "", "the operator's binary")
+	flag.StringVar(&b.released, "released", "", "an older binary to compare render with; may be left out")
 	flag.StringVar(&b.helm, "helm", "helm", "helm's binary")
 	flag.StringVar(&b.python, "python", "", "a Python that has the sketchlog package")
 	flag.IntVar(&b.clusters, "clusters", 1000, "size of the fleet; the large one has ten times as many")

@@ -51,6 +51,10 @@ func (b *bench) render() {
 	for _, count := range []int{b.clusters, 10 * b.clusters} {
 		took := timeCommand(3, b.operator, "render", "-f", clusters(count))
 		row(fmt.Sprintf("%d clusters in one file, median of 3", count), "%.1f s, %d µs a cluster", took.Seconds(), took.Microseconds()/int64(count))
+		if b.released != "" {
+			before := timeCommand(3, b.released, "render", "-f", clusters(count))
+			row("the same with the older binary", "%.1f s; ours takes %.2f × that", before.Seconds(), took.Seconds()/before.Seconds())
+		}
 	}
 }
 
