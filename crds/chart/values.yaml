@@ -68,3 +68,5 @@ metrics:
   prometheusRule:
     enabled: false
     labels: {}
+    # Where your team can open docs/runbooks.md. Each alert links to its section there.
+    runbookURL: docs/runbooks.md

@@ -57,28 +57,38 @@ tests:
         eval_time: 40m
         exp_alerts:
           - exp_labels: {severity: critical, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-1}
-            exp_annotations: {summary: "Pod ns/c-1 does not answer Prometheus."}
+            exp_annotations:
+              summary: "Pod ns/c-1 does not answer Prometheus."
+              runbook_url: docs/runbooks.md#a-shard-that-is-down
       - alertname: SketchLogServerIsNotReady
         eval_time: 40m
         exp_alerts:
           - exp_labels: {severity: critical, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0, cause: memory}
-            exp_annotations: {summary: "Pod ns/c-0 fails its readiness probe; the cause is memory."}
+            exp_annotations:
+              summary: "Pod ns/c-0 fails its readiness probe; the cause is memory."
+              runbook_url: docs/runbooks.md#a-shard-that-is-down
       - alertname: SketchLogServerMemoryIsHigh
         eval_time: 50m
         exp_alerts:
           - exp_labels: {severity: warning, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
-            exp_annotations: {summary: "Pod ns/c-0 uses 95% of its memory; raise the limit or lower maxStreams."}
+            exp_annotations:
+              summary: "Pod ns/c-0 uses 95% of its memory; raise the limit or lower maxStreams."
+              runbook_url: docs/runbooks.md#too-little-memory
       - alertname: SketchLogServersEvictStreams
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c}
-            exp_annotations: {summary: "Cluster ns/c evicts streams, which are lost unless it has storage; raise maxStreams."}
+            exp_annotations:
+              summary: "Cluster ns/c evicts streams, which are lost unless it has storage; raise maxStreams."
+              runbook_url: docs/runbooks.md#too-little-memory
       - {alertname: SketchLogServersEvictStreams, eval_time: 50m, exp_alerts: []}
       - alertname: SketchLogServerRequestsFail
         eval_time: 50m
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c}
-            exp_annotations: {summary: "Cluster ns/c fails 10% of its requests; see its pods' logs."}
+            exp_annotations:
+              summary: "Cluster ns/c fails 10% of its requests; see its pods' logs."
+              runbook_url: docs/runbooks.md#a-shard-that-is-down
 
   - name: routers
     interval: 1m
@@ -95,7 +105,9 @@ tests:
         eval_time: 50m
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c, proxy: shard-1}
-            exp_annotations: {summary: "In cluster ns/c, 10% of the requests for shard-1 fail."}
+            exp_annotations:
+              summary: "In cluster ns/c, 10% of the requests for shard-1 fail."
+              runbook_url: docs/runbooks.md#a-shard-that-is-down
 
   - name: durable servers
     interval: 1m
@@ -128,29 +140,41 @@ tests:
         eval_time: 33m
         exp_alerts:
           - exp_labels: {severity: critical, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
-            exp_annotations: {summary: "Pod ns/c-0 has refused writes because it could not save them; look at its volume."}
+            exp_annotations:
+              summary: "Pod ns/c-0 has refused writes because it could not save them; look at its volume."
+              runbook_url: docs/runbooks.md#a-full-disk
       - alertname: SketchLogBackupIsStale
         eval_time: 41m
         exp_alerts:
           - exp_labels: {severity: critical, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
-            exp_annotations: {summary: "The changes of pod ns/c-0 have not reached the bucket for 11m 0s."}
+            exp_annotations:
+              summary: "The changes of pod ns/c-0 have not reached the bucket for 11m 0s."
+              runbook_url: docs/runbooks.md#a-stale-backup
       - alertname: SketchLogVolumeIsFillingUp
         eval_time: 50m
         exp_alerts:
           - exp_labels: {severity: warning, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
-            exp_annotations: {summary: "The volume of pod ns/c-0 is 90% full; raise storage.volume.size."}
+            exp_annotations:
+              summary: "The volume of pod ns/c-0 is 90% full; raise storage.volume.size."
+              runbook_url: docs/runbooks.md#a-full-disk
       - alertname: SketchLogCommitsAreSlow
         eval_time: 60m
         exp_alerts:
           - exp_labels: {severity: warning, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
-            exp_annotations: {summary: "A commit in pod ns/c-0 takes 250ms, and every request waits for it; look at its volume."}
+            exp_annotations:
+              summary: "A commit in pod ns/c-0 takes 250ms, and every request waits for it; look at its volume."
+              runbook_url: docs/runbooks.md#slow-commits
       - alertname: SketchLogStreamIsDamaged
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: warning, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
-            exp_annotations: {summary: "Pod ns/c-0 has a saved stream that it cannot read; sketchlog-operator backup names it."}
+            exp_annotations:
+              summary: "Pod ns/c-0 has a saved stream that it cannot read; sketchlog-operator backup names it."
+              runbook_url: docs/runbooks.md#a-damaged-stream
       - alertname: SketchLogStreamsExceedMemory
         eval_time: 80m
         exp_alerts:
           - exp_labels: {severity: warning, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
-            exp_annotations: {summary: "Pod ns/c-0 keeps loading its 1500 streams from the disk; raise maxStreams, or add shards."}
+            exp_annotations:
+              summary: "Pod ns/c-0 keeps loading its 1500 streams from the disk; raise maxStreams, or add shards."
+              runbook_url: docs/runbooks.md#too-little-memory

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"sketchlog.io/operator/cmd/tools/internal/scene"
@@ -23,14 +24,16 @@ func (w *world) python(pod, script string) string {
 		"import os, sqlite3; db = sqlite3.connect('/data/sketchlog.db', isolation_level=None, timeout=30)\n"+script))
 }
 
-// kill sends SIGKILL to each process of a killable pod that has a text in its command line.
-func (w *world) kill(pod, program string) {
+func (w *world) kill(pod, program string) { w.signal(pod, program, syscall.SIGKILL) }
+
+// signal reaches each process of a killable pod that has a text in its command line.
+func (w *world) signal(pod, program string, signal syscall.Signal) {
 	// Once the server is gone, so is this command.
 	_, _ = admin.Kubectl("", "-n", w.Namespace, "exec", pod, "-c", "sketchlog", "--", "python", "-c", `
 import glob, os, sys
 for path in glob.glob("/proc/[0-9]*/cmdline"):
     if path != f"/proc/{os.getpid()}/cmdline" and sys.argv[1] in open(path).read():
-        os.kill(int(path.split("/")[2]), 9)`, program)
+        os.kill(int(path.split("/")[2]), int(sys.argv[2]))`, program, fmt.Sprint(int(signal)))
 }
 
 // crash kills the process of a container, and waits for the next one to be ready.

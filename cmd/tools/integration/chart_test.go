@@ -178,7 +178,7 @@ func TestTheChartInstallsOnAnEmptyClusterForOtherNamespaces(t *testing.T) {
 	own, second, unwatched := r.plane, scene.New(t, r.Admin), scene.New(t, r.Admin)
 	r.Must(r.Admin.InstallCRDs(testbed.ServiceMonitorCRD, testbed.PrometheusRuleCRD))
 	_, err := own.Helm("install", "any", testbed.Path("crds/chart"), "--namespace", "ops", "--create-namespace", "--values", valuesFile(t,
-		`{watchNamespace: [`+r.Namespace+`, `+second.Namespace+`], metrics: {serviceMonitor: {enabled: true, labels: {team: a}}, prometheusRule: {enabled: true, labels: {team: a}}}}`))
+		`{watchNamespace: [`+r.Namespace+`, `+second.Namespace+`], metrics: {serviceMonitor: {enabled: true, labels: {team: a}}, prometheusRule: {enabled: true, labels: {team: a}, runbookURL: "https://wiki.example.com/a?b=c"}}}`))
 	r.Must(err)
 	r.Must(own.AwaitCRD(t.Context()))
 
@@ -186,6 +186,10 @@ func TestTheChartInstallsOnAnEmptyClusterForOtherNamespaces(t *testing.T) {
 	alerts := get("prometheusrule", "-l", "team=a", "-o", "jsonpath={..alert}")
 	if want := strings.Count(string(readFile(t, testbed.Path("crds/monitoring/alerts.yaml"))), "- alert:"); len(strings.Fields(alerts)) != want {
 		t.Errorf("want %d alerts, have %s", want, alerts)
+	}
+	links := get("prometheusrule", "-o", "jsonpath={..runbook_url}")
+	if strings.Count(links, "https://wiki.example.com/a?b=c#") != len(strings.Fields(alerts)) {
+		t.Errorf("not every alert links to the wiki: %s", links)
 	}
 	// The job takes the name of the Service that the monitor selects.
 	selected := get("servicemonitor", "-l", "team=a", "-o", `jsonpath={..matchLabels.app\.kubernetes\.io/name}`)

@@ -5,9 +5,11 @@ package launcher
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,25 +21,32 @@ import (
 	"sketchlog.io/operator/cmd/tools/internal/bucket"
 )
 
-// throughput has 8 clients write to 300 streams for a while, and returns their requests a second.
-func (s *server) throughput(events int, duration time.Duration) float64 {
+// writeInTurn has 8 clients write to the streams one after another, for as long as goOn allows. It returns how many requests they sent.
+func (s *server) writeInTurn(streams int64, events int, goOn func(request int64) bool) int64 {
 	random, latencies := rand.New(rand.NewPCG(3, 18)), make([]float64, events)
 	for i := range latencies {
-		latencies[i] = float64(int(random.ExpFloat64()*1e4)) / 100
+		latencies[i] = math.Round(math.Pow(10_000, random.Float64())*100) / 100 // from 1 ms to 10 s
 	}
 	body, _ := json.Marshal(map[string]any{"latencies": latencies})
-	var sent atomic.Int64
+	var requests, sent atomic.Int64
 	var clients sync.WaitGroup
-	started := time.Now()
 	for range 8 {
 		clients.Go(func() {
-			for time.Since(started) < duration {
-				s.expect(s.call(fmt.Sprintf("/v1/streams/s%d/events", sent.Add(1)%300), string(body)), http.StatusAccepted)
+			for n := requests.Add(1); goOn(n); n = requests.Add(1) {
+				s.expect(s.call(fmt.Sprintf("/v1/streams/s%d/events", n%streams), string(body)), http.StatusAccepted)
+				sent.Add(1)
 			}
 		})
 	}
 	clients.Wait()
-	return float64(sent.Load()) / time.Since(started).Seconds()
+	return sent.Load()
+}
+
+// throughput returns the requests a second.
+func (s *server) throughput(streams int64, events int, duration time.Duration) float64 {
+	started := time.Now()
+	sent := s.writeInTurn(streams, events, func(int64) bool { return time.Since(started) < duration })
+	return float64(sent) / time.Since(started).Seconds()
 }
 
 // They take turns, twice. Each turn is over a minute long, so that it has one of the stock server's saves. The better turn counts.
@@ -56,8 +65,8 @@ func BenchmarkThroughput(b *testing.B) {
 					default:
 						s = newPod(b, copies, fmt.Sprint("c", turn)).boot()
 					}
-					s.throughput(events, 2*time.Second)
-					best[kind] = max(best[kind], s.throughput(events, time.Minute+5*time.Second))
+					s.throughput(300, events, 2*time.Second)
+					best[kind] = max(best[kind], s.throughput(300, events, time.Minute+5*time.Second))
 					if killAll(s.process); s.sidecar != nil {
 						killAll(s.sidecar)
 					}
@@ -104,6 +113,28 @@ func BenchmarkBucket(b *testing.B) {
 	}
 	both.Wait()
 	b.ReportMetric(0, "ns/op")
+}
+
+// One durable server gets streams of 1,000 latencies each, spread from 1 ms to 10 s. Then all of them are written to in turn.
+func BenchmarkSizing(b *testing.B) {
+	for _, size := range []struct{ streams, maxStreams int64 }{{1000, 1000}, {5000, 5000}, {20_000, 1000}} {
+		b.Run(fmt.Sprintf("%d streams, maxStreams %d", size.streams, size.maxStreams), func(b *testing.B) {
+			s := newServer(b, fmt.Sprint("SKETCHLOG_MAX_STREAMS=", size.maxStreams), fmt.Sprint("SKETCHLOG_NAMESPACE_QUOTA_MB=", size.maxStreams)).start()
+			s.writeInTurn(size.streams, 1000, func(sent int64) bool { return sent <= size.streams })
+			b.ReportMetric(10*s.throughput(size.streams, 10, 20*time.Second), "events/s-in-tens")
+			b.ReportMetric(1000*s.throughput(size.streams, 1000, 20*time.Second), "events/s-in-thousands")
+			b.ReportMetric(peakMiB(strconv.Itoa(s.process.Process.Pid)), "memory-MiB")
+			files, _ := filepath.Glob(s.file() + "*")
+			var bytes int64
+			for _, file := range files {
+				info, err := os.Stat(file)
+				s.must(err)
+				bytes += info.Size()
+			}
+			b.ReportMetric(float64(bytes)/(1<<20), "disk-MiB")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
 }
 
 // peakMiB adds up the peak resident memory of a process and its children.

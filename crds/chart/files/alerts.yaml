@@ -10,30 +10,35 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No operator is reconciling SketchLogClusters.
+          runbook_url: docs/runbooks.md#the-operator-is-down-or-failing
       - alert: SketchLogClustersInError
         expr: sum(sketchlog_operator_clusters{phase="Error"}) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: Some SketchLogClusters need a person; run kubectl get slc -A -o wide.
+          runbook_url: docs/runbooks.md#a-cluster-that-is-not-ready
       - alert: SketchLogClustersStayPending
         expr: sum(sketchlog_operator_clusters{phase="Pending"}) > 0
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: Some SketchLogClusters are stuck or held back; run kubectl get slc -A -o wide.
+          runbook_url: docs/runbooks.md#a-cluster-that-is-not-ready
       - alert: SketchLogOperatorIsFighting
         expr: sum(increase(sketchlog_operator_drift_repairs_total[15m])) > 10
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: Something keeps undoing the operator's work; look for FieldConflict Events.
+          runbook_url: docs/runbooks.md#another-writer-undoes-the-operators-work
       - alert: SketchLogOperatorRequestsFail
         expr: sum(rate(rest_client_requests_total{job="sketchlog-operator", code=~"401|403|5..|<error>"}[5m])) > 0.1
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: The operator's requests to the API server are failing; see its log.
+          runbook_url: docs/runbooks.md#the-operator-is-down-or-failing
   - name: sketchlog-servers
     rules:
       - alert: SketchLogServerIsDown
@@ -42,12 +47,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} does not answer Prometheus.
+          runbook_url: docs/runbooks.md#a-shard-that-is-down
       - alert: SketchLogServerIsNotReady
         expr: sketchlog_readiness_status{job="sketchlog", cause!="ready"} == 1
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} fails its readiness probe; the cause is {{ $labels.cause }}.
+          runbook_url: docs/runbooks.md#a-shard-that-is-down
       - alert: SketchLogServerMemoryIsHigh
         # A server turns unready above 0.9.
         expr: sketchlog_memory_usage_ratio{job="sketchlog"} > 0.8
@@ -55,6 +62,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} uses {{ $value | humanizePercentage }} of its memory; raise the limit or lower maxStreams.
+          runbook_url: docs/runbooks.md#too-little-memory
       - alert: SketchLogServersEvictStreams
         # Only durable servers count their stored streams, and they lose nothing by an eviction.
         expr: |
@@ -63,6 +71,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} evicts streams, which are lost unless it has storage; raise maxStreams.
+          runbook_url: docs/runbooks.md#too-little-memory
       - alert: SketchLogServerRequestsFail
         expr: |
           sum by (namespace, sketchlog_cluster) (rate(sketchlog_http_requests_total{job="sketchlog", path=~"/v1/.*", status=~"5.."}[5m]))
@@ -71,6 +80,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} fails {{ $value | humanizePercentage }} of its requests; see its pods' logs.
+          runbook_url: docs/runbooks.md#a-shard-that-is-down
   - name: sketchlog-routers
     rules:
       - alert: SketchLogRouterRequestsFail
@@ -81,6 +91,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: In cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }}, {{ $value | humanizePercentage }} of the requests for {{ $labels.proxy }} fail.
+          runbook_url: docs/runbooks.md#a-shard-that-is-down
   - name: sketchlog-durable-servers
     rules:
       - alert: SketchLogCommitsFail
@@ -88,28 +99,33 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} has refused writes because it could not save them; look at its volume.
+          runbook_url: docs/runbooks.md#a-full-disk
       - alert: SketchLogBackupIsStale
         expr: sketchlog_backup_lag_seconds{job="sketchlog"} > 600
         labels: {severity: critical}
         annotations:
           summary: The changes of pod {{ $labels.namespace }}/{{ $labels.pod }} have not reached the bucket for {{ $value | humanizeDuration }}.
+          runbook_url: docs/runbooks.md#a-stale-backup
       - alert: SketchLogVolumeIsFillingUp
         expr: 1 - sketchlog_volume_free_bytes{job="sketchlog"} / sketchlog_volume_size_bytes{job="sketchlog"} > 0.85
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: The volume of pod {{ $labels.namespace }}/{{ $labels.pod }} is {{ $value | humanizePercentage }} full; raise storage.volume.size.
+          runbook_url: docs/runbooks.md#a-full-disk
       - alert: SketchLogCommitsAreSlow
         expr: rate(sketchlog_commit_duration_seconds_sum{job="sketchlog"}[5m]) / rate(sketchlog_commit_duration_seconds_count{job="sketchlog"}[5m]) > 0.1
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: A commit in pod {{ $labels.namespace }}/{{ $labels.pod }} takes {{ $value | humanizeDuration }}, and every request waits for it; look at its volume.
+          runbook_url: docs/runbooks.md#slow-commits
       - alert: SketchLogStreamIsDamaged
         expr: increase(sketchlog_damaged_stream_reads_total{job="sketchlog"}[15m]) > 0
         labels: {severity: warning}
         annotations:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} has a saved stream that it cannot read; sketchlog-operator backup names it.
+          runbook_url: docs/runbooks.md#a-damaged-stream
       - alert: SketchLogStreamsExceedMemory
         # Not a loss, but a stream that is not in memory takes several times as long to answer.
         expr: |
@@ -119,3 +135,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} keeps loading its {{ $value }} streams from the disk; raise maxStreams, or add shards.
+          runbook_url: docs/runbooks.md#too-little-memory

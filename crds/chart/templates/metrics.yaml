@@ -42,6 +42,13 @@ spec:
 {{- end }}
 
 {{- if .prometheusRule.enabled }}
+{{- $alerts := $.Files.Get "files/alerts.yaml" | fromYaml }}
+{{- $runbooks := .prometheusRule.runbookURL | default "docs/runbooks.md" }}
+{{- range $alerts.groups }}
+  {{- range .rules }}
+    {{- $_ := set .annotations "runbook_url" (replace "docs/runbooks.md" $runbooks .annotations.runbook_url) }}
+  {{- end }}
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -49,6 +56,6 @@ metadata:
   name: {{ quote $name }}
   namespace: {{ quote $.Release.Namespace }}
   labels: {{- include "sketchlog-operator.labels" (list $ .prometheusRule.labels) | nindent 4 }}
-spec: {{- $.Files.Get "files/alerts.yaml" | fromYaml | toYaml | nindent 2 }}
+spec: {{- toYaml $alerts | nindent 2 }}
 {{- end }}
 {{- end }}
