@@ -27,17 +27,17 @@ func effectsOf(p plan.Plan, step plan.Step) (restarts int32, lines []string) {
 	case step.Action == plan.Deleted && step.Row.Role == render.RoleNetworkPolicy:
 		say("it no longer limits who can reach the servers")
 	case step.Row.Role == render.RolePublisher && p.AwaitsAuth(step):
-		say("created once no old pod is left, so that it publishes none that has no token")
+		say("created once no old pod is left, because the old pods ask for no token")
 	case step.Action == plan.Replaced && step.KeepsPods():
 		say("the StatefulSet is replaced, because its claim template cannot change; the new one takes over its pods")
 	case step.Action == plan.Replaced:
-		say("the StatefulSet is replaced, because its claim template cannot change; its pods all stop at once")
+		say("the StatefulSet is replaced, because its claim template cannot change; its pods all stop together")
 	case step.Row.Role == render.RoleSettings && step.Writes():
 		lines = restoreChange(restoreSource(step.Live), restoreSource(step.Desired), step.Live == nil)
 	case step.Action == plan.Configured && step.Row.Role == render.RoleService:
 		lines = addressesLost(serviceSpec(step.Live), serviceSpec(step.Result))
 		if p.AwaitsAuth(step) {
-			say("it stays a ClusterIP until no old pod is left, so that it publishes none that has no token")
+			say("it stays a ClusterIP until no old pod is left, because the old pods ask for no token")
 		}
 		if p.SelectorOfOldServers() != nil {
 			say("clients stay on the old servers until the new ones are up")
@@ -65,7 +65,7 @@ func moveLines(underWay, move crds.Move) (lines []string) {
 		lines = append(lines, "waits until the resharding "+reshard.Describe(underWay)+" has ended")
 		move.From = underWay.To
 	case move.From == move.To:
-		return []string{"takes up the number of shards that the saved streams have; no stream moves"}
+		return []string{"uses the number of shards that the saved streams were written with; no stream moves"}
 	}
 	if max(move.From, move.To) == 1 {
 		return append(lines, "reshards "+reshard.Describe(move)+"; no stream moves")

@@ -56,7 +56,7 @@ func warnings(spec crds.Spec, servers Servers, all []rendered) []string {
 			"and events are accepted even while they cannot be saved")
 	}
 	if !spec.KeepData && spec.Mesh != nil && spec.HasVolume() && replicas > 1 {
-		warn("spec.mesh: after a restart, a pod's saved streams are missing from query results until that pod is asked for them; set spec.keepData")
+		warn("spec.mesh: after a restart, a pod's saved streams are missing from other pods' query results until that pod gets a request for them; set spec.keepData")
 	}
 	if spec.Storage != nil && servers.GraceSeconds < servers.SaveSeconds {
 		cure := "set spec.keepData"

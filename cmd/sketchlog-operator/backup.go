@@ -126,7 +126,7 @@ that already has the backup's events is left alone, so a restore can be run agai
 		_, err = fmt.Printf("%d streams restored, %d already there, from a backup of %s/%s with %s\n",
 			restored.Added, restored.Same+restored.More.Count, restored.Namespace, restored.Cluster, restored.Freshness())
 		if more := restored.More; more.Count > 0 {
-			warnf("%d streams have more than the backup in every count, so they were taken to include it, and left alone: %s", more.Count, more)
+			warnf("%d streams seem to include the backup already, because each of their counts is at least as high. They were left alone: %s", more.Count, more)
 		}
 		if restored.Damaged.Count > 0 {
 			warnf("these streams are damaged in the file, and were not restored: %s", restored.Damaged)

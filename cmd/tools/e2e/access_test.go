@@ -23,7 +23,7 @@ const (
 	teamTokens = "namespaceTokensSecretRef: {name: teams, key: tokens}"
 )
 
-// setSecret takes the steps of docs/access.md.
+// setSecret takes the steps of docs/security.md.
 func (w *world) setSecret(name, key, value string) {
 	w.Kubectl(w.Kubectl("", "create", "secret", "generic", name, "--from-literal="+key+"="+value, "--dry-run=client", "-o", "yaml"), "apply", "-f", "-")
 }

@@ -142,7 +142,7 @@ func TestDamagedRowsAreNamed(t *testing.T) {
 	w.expectText(stdout, "199 streams restored")
 }
 
-// reshape takes the steps of docs/data.md, up to the restore.
+// reshape takes the steps of docs/older-setups.md, up to the restore.
 func (w *world) reshape(file, spec string) {
 	w.Helper()
 	stdout, _ := w.operator(0, "", "backup", "c", "-o", file, "--require-all-claims")

@@ -64,7 +64,7 @@ func (w *world) loseEverything(cluster string) {
 	w.Kubectl("", "delete", "pvc", "-l", "sketchlog-cluster="+cluster)
 }
 
-// loseClaim takes the steps of docs/data.md.
+// loseClaim takes the steps of docs/runbooks.md.
 func (w *world) loseClaim(pod string) {
 	w.Kubectl("", "delete", "pvc", "data-"+pod, "--wait=false")
 	w.Kubectl("", "delete", "pod", pod)

@@ -66,9 +66,9 @@ func TestKeepDataWithAMeshOnVolumes(t *testing.T) {
 	r := newRig(t)
 	r.startSweeping()
 	const stored = mesh + ", " + volume
-	r.expectText(fmt.Sprint(r.ready("{replicas: 3, "+stored+"}").Warnings), "until that pod is asked", "can take 35 s")
+	r.expectText(fmt.Sprint(r.ready("{replicas: 3, "+stored+"}").Warnings), "until that pod gets a request", "can take 35 s")
 	r.expectText(r.diff(`{replicas: 2, image: "x:2", `+stored+`}`).String(), "is missing from query results until", "killed after 30 s", "stops 1 of 3 pods")
-	r.expectText(r.diff("{keepData: true, replicas: 3, "+stored+"}").String(), "all stop at once", "saved and loaded again\n")
+	r.expectText(r.diff("{keepData: true, replicas: 3, "+stored+"}").String(), "all stop together", "saved and loaded again\n")
 
 	r.proxy.take()
 	if status := r.ready("{keepData: true, replicas: 3, " + image + ", " + stored + "}"); len(status.Warnings) != 1 || !strings.Contains(status.Warnings[0], "without spec.storage.durable") {
@@ -82,7 +82,7 @@ func TestKeepDataWithAMeshOnVolumes(t *testing.T) {
 
 	r.expectHeld("{keepData: true, replicas: 2, "+stored+"}", "WouldLoseData", "stops 1 of 3 pods")
 	r.expectHeld("{keepData: true, replicas: 3, "+mesh+"}", "WouldLoseData", "old storage")
-	r.expectHeld("{keepData: true, replicas: 3, "+volume+"}", "WouldLoseData", "own share alone")
+	r.expectHeld("{keepData: true, replicas: 3, "+volume+"}", "WouldLoseData", "only the events of the pod that it reaches")
 	r.expectHeld("{keepData: true, storage: {database: {uriSecretRef: {name: d, key: k}}}}", "WouldLoseData", "old storage")
 	r.ready("{keepData: true, replicas: 0, " + stored + "}")
 	r.expectHeld("{keepData: true, replicas: 2, "+stored+"}", "WouldLoseData", "data-c-sketchlog-2")

@@ -49,7 +49,7 @@ func TestDiffSpellsOutConsequences(t *testing.T) {
 	for spec, wants := range map[string][]string{
 		"{" + base + ", maxStreams: 5}":                       {"~ data.max_streams: 1000 → 5", "! restarts 3 pods; streams held in memory will be lost"},
 		"{replicas: 3, serviceType: NodePort}":                {"- spec.template.spec.containers[sketchlog].resources.limits.cpu: 500m", "! the load balancer and its address go away"},
-		"{replicas: 1}":                                       {"! restarts 1 pod;", "! stops 2 of 3 pods; their share of the streams will be lost", "(http) goes away"},
+		"{replicas: 1}":                                       {"! restarts 1 pod;", "! stops 2 of 3 pods; the events that they hold will be lost", "(http) goes away"},
 		"{" + base + ", " + mesh + "}":                        {"+ spec.serviceName: c-peers", "- spec.replicas: 3", "! deleted once StatefulSet", "! replaces 3 pods; streams held"},
 		"{" + base + ", paused: true, alpha: 0.1}":            {"! held back while the cluster is paused", "/c → Pending"},
 		"{paused: true, podTemplate: {spec: {dnsPolicy: x}}}": {"would refuse this once the pause ends", "/c → Pending"},

@@ -122,7 +122,7 @@ func TestTheRules(t *testing.T) {
 		"memory: 2 → 1":                      {running(one.with(2)).to(one), []Loss{MemoryRemoved}, "stops 1 of 2 pods"},
 		"memory: 2 → 1, which never ran":     {running(one.with(2)).to(one).edited(neverStarted), nil, "stops 1 of 2 pods"},
 		"memory: 1 → 0":                      {running(one).to(one.with(0)), []Loss{MemoryRemoved}, "stops 1 of 1 pod"},
-		"memory: 1 → 2":                      {running(one).to(one.with(2)), []Loss{PodsAdded}, "own share alone"},
+		"memory: 1 → 2":                      {running(one).to(one.with(2)), []Loss{PodsAdded}, "only the events of the pod that it reaches"},
 		"memory: 1 → 2 before it started":    {running(one).to(one.with(2)).edited(neverStarted), nil, ""},
 		"memory: a mesh grows":               {running(of(mesh, memory, 2)).to(of(mesh, memory, 3)), nil, ""},
 

@@ -12,7 +12,7 @@ import (
 func (v Verdict) Consequences() (lines []string) {
 	c := v.change
 	if len(v.StopFirst) > 0 {
-		lines = append(lines, fmt.Sprintf("the pods that go all stop at once: saving can take %d s, which is longer than their grace period", v.StopFirst[0].SaveSeconds))
+		lines = append(lines, fmt.Sprintf("the old pods all stop together: saving can take %d s, which is longer than their grace period", v.StopFirst[0].SaveSeconds))
 	}
 	if v.Restarted > 0 && !v.has(MemoryRestarted) {
 		lines = append(lines, v.restarts()+v.fateOfRestarted())
@@ -100,7 +100,7 @@ func (v Verdict) describe(loss Loss) string {
 	case MemoryRestarted:
 		return v.restarts() + "; streams held in memory will be lost"
 	case MemoryRemoved:
-		return v.stops() + "; their share of the streams will be lost"
+		return v.stops() + "; the events that they hold will be lost"
 	case BackupLeft:
 		return "leaves the copies at " + c.From.Backup + ", although a server has lost its claim; that server would start with no streams"
 	case ClaimDeleted:
@@ -113,9 +113,9 @@ func (v Verdict) describe(loss Loss) string {
 	case ClaimsUnmounted:
 		return v.describeUnmounted()
 	case PodsAdded:
-		return "adds pods that do not have the streams; with no sharding or mesh, each pod will answer for its own share alone"
+		return "adds pods that do not have the streams; with no sharding or mesh, a query will see only the events of the pod that it reaches"
 	case MeshEnded:
-		return "ends the mesh; each pod will answer for its own share alone"
+		return "ends the mesh; a query will see only the events of the pod that it reaches"
 	case MeshNarrowed:
 		return "lowers a mesh's maxStreams; saved streams beyond that number will be missing from the other pods' query results"
 	}
@@ -142,7 +142,7 @@ func (v Verdict) describeClaimsOfOtherShards(reshape string) string {
 	label := fmt.Sprintf("label the claims %s=%d", render.ShardsKey, c.To.Shards)
 	if claim.Shards == UnknownShards {
 		return fmt.Sprintf("the PersistentVolumeClaims %s were made by hand, and their names suggest streams that were written %s. Those would not be found %s. "+
-			"To go on, set spec.replicas to the number of shards that wrote them, by way of 0 if servers are running. If the spec is right, %s",
+			"To go on, set spec.replicas to the number of shards that wrote them. If servers are running, scale to 0 first. If the spec is right, %s",
 			names(c.keptClaims()), withShards(span(c.keptClaims())), withShards(c.To.Shards), label)
 	}
 	cure := reshape + ". If the streams are not needed, scale to 0 and then delete the claims"
@@ -179,7 +179,7 @@ func (v Verdict) fateOfRestarted() string {
 	case slices.ContainsFunc(v.Losses, func(loss Loss) bool { return loss != ClaimsUnmounted && loss != PodsAdded }):
 		return ""
 	case c.To.Topology == render.Mesh && c.To.Replicas > 1 && !c.KeepData:
-		return "; streams are saved, but a pod's share is missing from query results until that pod is asked for it" + v.riskOfSlowSave()
+		return "; streams are saved, but a pod's events will be missing from other pods' query results until that pod gets a request for their stream" + v.riskOfSlowSave()
 	}
 	if c.From.Durable {
 		return "; every accepted event is on the volume"

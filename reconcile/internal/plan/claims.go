@@ -97,13 +97,13 @@ func (p Plan) terminatingClaims() health.State {
 	if len(claims) == 0 {
 		return health.State{}
 	}
-	next := "a claim and its streams go as soon as its pod stops, so take a backup first"
+	next := "its streams will be lost as soon as its pod stops, so take a backup first"
 	switch set := p.Observed.StatefulSet(); {
 	case p.Target.Servers.Backup == "":
 	case set.Active() && health.Complete(set.Current.Workload): // a pod whose copy is stale is not ready
 		next = "delete its pod too, which then restores itself from the bucket"
 	default:
-		next = "a claim goes as soon as its pod stops, and the copy in the bucket may be behind, so leave a pod that runs alone until it is ready"
+		next = "the copy in the bucket may lack events, and the claim is removed as soon as its pod stops, so do not stop a running pod until it is ready"
 	}
 	return health.Pending(health.ClaimTerminating, "someone has deleted %s; %s", ListClaims(claims), next)
 }
@@ -120,7 +120,7 @@ func (p Plan) claimWarnings() (warnings []string) {
 	}
 	isRetired := func(c *observe.Claim) bool { return p.Target.ShardsLabelOf(c) == render.Retired }
 	warn(p.claimsWhere(func(c *observe.Claim) bool { return !p.Target.Mounts(c) && !isRetired(c) }),
-		"spec.storage: no pod mounts %s, so the streams there are missing from query results; give each claim its pod again, or delete it if its streams are not needed")
+		"spec.storage: no pod mounts %s, so the streams there are missing from query results; change the spec so that a pod mounts each claim, or delete the claims if their streams are not needed")
 	warn(p.claimsWhere(isRetired), "spec.storage: these claims of retired shards hold no streams once the cluster is Ready, and can be deleted: %s")
 	spec := p.Target.Spec
 	if !spec.HasVolume() {

@@ -102,7 +102,7 @@ func (c *Cluster) statefulAgents(ctx context.Context, replicas int32) ([]*agent,
 // checkClaims applies RequireAllClaims to a backup.
 func (c *Cluster) checkClaims(header Header) error {
 	if c.RequireAllClaims && len(header.UnreadClaims) > 0 {
-		return fmt.Errorf("no pod mounts %s, so a backup lacks the streams there; give each claim its pod, or delete it", strings.Join(header.UnreadClaims, ", "))
+		return fmt.Errorf("no pod mounts %s, so a backup lacks the streams there; change the spec so that a pod mounts each claim, or delete the claims", strings.Join(header.UnreadClaims, ", "))
 	}
 	return nil
 }

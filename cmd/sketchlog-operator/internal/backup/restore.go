@@ -99,7 +99,7 @@ func (c *Cluster) target(ctx context.Context, backup Header) (*target, error) {
 	case *spec.Replicas == 0:
 		return nil, errors.New("has no servers; scale it up first")
 	case *spec.Replicas > 1 && spec.Mesh == nil && spec.Sharding == nil:
-		return nil, errors.New("has several replicas that each answer for a part; give it spec.sharding, or one replica")
+		return nil, errors.New("has several replicas, and a query would see only the events of one of them; give it spec.sharding, or one replica")
 	case spec.Stateful():
 		t.agents, err = c.statefulAgents(ctx, *spec.Replicas)
 		return t, err
