@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/render"
 )
 
