@@ -12,7 +12,7 @@ import (
 var (
 	heading      = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	punctuation  = regexp.MustCompile(`[^-\w ]`)
-	markdownLink = regexp.MustCompile(`\]\(([^):]+)\)`)
+	markdownLink = regexp.MustCompile(`\]\(([^):\s]+)\)`)
 	runbookLink  = regexp.MustCompile(`runbook_url: (\S+)`)
 )
 

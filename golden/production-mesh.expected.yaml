@@ -1,5 +1,5 @@
 # warning: spec.maxStreams: a mesh of more than 1000 streams takes minutes to agree, or never does; use spec.sharding
-# warning: spec.mesh: after a restart, a pod's saved streams are missing from query results until that pod is asked for them; set spec.keepData
+# warning: spec.mesh: after a restart, a pod's saved streams are missing from other pods' query results until that pod gets a request for them; set spec.keepData
 # warning: spec.storage: saving 2000 streams can take 55 s, and a pod that stops is killed after 30 s, which loses events; set spec.keepData
 ---
 apiVersion: v1
