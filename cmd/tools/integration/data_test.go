@@ -67,7 +67,7 @@ func TestKeepDataWithAMeshOnVolumes(t *testing.T) {
 	r.startSweeping()
 	const stored = mesh + ", " + volume
 	r.expectText(fmt.Sprint(r.ready("{replicas: 3, "+stored+"}").Warnings), "until that pod gets a request", "can take 35 s")
-	r.expectText(r.diff(`{replicas: 2, image: "x:2", `+stored+`}`).String(), "is missing from query results until", "killed after 30 s", "stops 1 of 3 pods")
+	r.expectText(r.diff(`{replicas: 2, image: "x:2", `+stored+`}`).String(), "missing from other pods' query results until", "killed after 30 s", "stops 1 of 3 pods")
 	r.expectText(r.diff("{keepData: true, replicas: 3, "+stored+"}").String(), "all stop together", "saved and loaded again\n")
 
 	r.proxy.take()
@@ -197,7 +197,7 @@ func TestDiffSaysWhatABackupChanges(t *testing.T) {
 	r.expectText(r.diff(spec("")).String(), "held back (WouldLoseData)", "although a server has lost its claim")
 	r.Patch("pod/c-sketchlog-0", `{status: {conditions: [{type: Ready, status: "False"}]}}`, "status")
 	r.Eventually(func() error {
-		if warnings := fmt.Sprint(r.Cluster("c").Status.Warnings); !strings.Contains(warnings, "the copy in the bucket may be behind") {
+		if warnings := fmt.Sprint(r.Cluster("c").Status.Warnings); !strings.Contains(warnings, "the copy in the bucket may lack events") {
 			return fmt.Errorf("the warnings are %s", warnings)
 		}
 		return nil

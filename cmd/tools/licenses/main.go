@@ -24,9 +24,9 @@ var licenseFile = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|patents)(\
 
 // linkedPackage has the fields that we need of `go list -json`.
 type linkedPackage struct {
-	Dir, Root string
-	Standard  bool
-	Module    struct {
+	Dir, ImportPath string
+	Standard        bool
+	Module          struct {
 		Path, Version, Dir string
 		Main               bool
 	}
@@ -66,7 +66,7 @@ func run(w io.Writer, programs []string) error {
 
 // list returns the packages that the programs link, without the project's own.
 func list(system string, programs []string) (packages []linkedPackage, err error) {
-	command := exec.Command("go", append([]string{"list", "-deps", "-json=Dir,Root,Standard,Module"}, programs...)...)
+	command := exec.Command("go", append([]string{"list", "-deps", "-json=Dir,ImportPath,Standard,Module"}, programs...)...)
 	command.Env, command.Stderr = append(os.Environ(), "GOOS="+system, "CGO_ENABLED=0"), os.Stderr
 	output, err := command.Output()
 	if err != nil {
@@ -89,7 +89,7 @@ func list(system string, programs []string) (packages []linkedPackage, err error
 func (p linkedPackage) addLicenses(files map[string]string) error {
 	name, root := p.Module.Path+"@"+p.Module.Version, p.Module.Dir
 	if p.Standard {
-		name, root = "go", p.Root
+		name, root = "go", strings.TrimSuffix(p.Dir, filepath.FromSlash("/src/"+p.ImportPath))
 	}
 	found := false
 	for folder := p.Dir; strings.HasPrefix(folder, root); folder = filepath.Dir(folder) {

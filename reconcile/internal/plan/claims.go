@@ -103,7 +103,7 @@ func (p Plan) terminatingClaims() health.State {
 	case set.Active() && health.Complete(set.Current.Workload): // a pod whose copy is stale is not ready
 		next = "delete its pod too, which then restores itself from the bucket"
 	default:
-		next = "the copy in the bucket may lack events, and the claim is removed as soon as its pod stops, so do not stop a running pod until it is ready"
+		next = "the copy in the bucket may lack events, and the claim is removed as soon as its pod stops, so keep that pod running until it is ready again"
 	}
 	return health.Pending(health.ClaimTerminating, "someone has deleted %s; %s", ListClaims(claims), next)
 }
