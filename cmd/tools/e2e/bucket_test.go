@@ -44,13 +44,13 @@ func (w *world) backupLag(cluster string, shard int) (seconds float64) {
 	return seconds
 }
 
-// awaitCopies returns once the bucket has all that a cluster has accepted so far.
-func (w *world) awaitCopies(cluster string, shards int) {
+// awaitCopies returns once the bucket has all that the cluster c has accepted so far.
+func (w *world) awaitCopies(shards int) {
 	w.Helper()
 	called := time.Now()
 	for shard := range shards {
 		w.Eventually(func() error {
-			if waited, lag := time.Since(called).Seconds(), w.backupLag(cluster, shard); lag > waited {
+			if waited, lag := time.Since(called).Seconds(), w.backupLag("c", shard); lag > waited {
 				return fmt.Errorf("the copy of shard %d is %.0f s old", shard, lag)
 			}
 			return nil
@@ -177,12 +177,12 @@ func TestABadDeleteIsUndoneFromAPointInTime(t *testing.T) {
 		w.AwaitReady("c")
 	})
 	want := l.check(service("c"))
-	w.awaitCopies("c", 2)
+	w.awaitCopies(2)
 	before := time.Now().UTC().Format(time.RFC3339Nano)
 	for i := range 50 {
 		w.expectStatus(204, "", "DELETE", l.Streams[i].URL(service("c"), i, ""))
 	}
-	w.awaitCopies("c", 2)
+	w.awaitCopies(2)
 
 	w.Apply("old", `{`+common+`, `+backup+`, restoreFrom: {cluster: c, time: "2020-01-01T00:00:00Z"}}`)
 	w.Await("old", crds.PhaseError, "BackupMissing", "no copy from before 2020")
@@ -231,7 +231,7 @@ func TestARealOutageOfTheBucketFiresTheAlert(t *testing.T) {
 	w.Must(err)
 
 	b.Up()
-	w.awaitCopies("c", 1)
+	w.awaitCopies(1)
 	w.loseClaim("c-sketchlog-0")
 	w.AwaitReady("c")
 	l.check(service("c"))

@@ -44,7 +44,7 @@ func (w *world) newReader(page string, variables ...string) *reader {
 	kubeconfig := filepath.Join(r.folder, "kubeconfig")
 	w.Must(os.WriteFile(kubeconfig, []byte(w.Kubectl("", "config", "view", "--flatten")), 0o600))
 	path := strings.Join([]string{testbed.Path(".build"), filepath.Dir(kubectl), os.Getenv("PATH")}, ":")
-	r.env = append(variables, "KUBECONFIG="+kubeconfig, "HOME="+r.folder, "PATH="+path)
+	r.env = append([]string{"KUBECONFIG="+kubeconfig, "HOME="+r.folder, "PATH="+path}, variables...)
 	r.shell(0, "kubectl config set-context --current --namespace "+w.Namespace)
 	return r
 }
@@ -182,7 +182,7 @@ func (o *onCall) staleBackup() {
 	o.next(heading, 0)
 	o.createBucketSecrets(o.copies, bucket.SecretKey)
 	o.finish(heading)
-	o.awaitCopies("c", 2)
+	o.awaitCopies(2)
 }
 
 func (o *onCall) shardThatIsDown() {
