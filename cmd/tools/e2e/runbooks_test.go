@@ -44,7 +44,7 @@ func (w *world) newReader(page string, variables ...string) *reader {
 	kubeconfig := filepath.Join(r.folder, "kubeconfig")
 	w.Must(os.WriteFile(kubeconfig, []byte(w.Kubectl("", "config", "view", "--flatten")), 0o600))
 	path := strings.Join([]string{testbed.Path(".build"), filepath.Dir(kubectl), os.Getenv("PATH")}, ":")
-	r.env = append([]string{"KUBECONFIG="+kubeconfig, "HOME="+r.folder, "PATH="+path}, variables...)
+	r.env = append([]string{"KUBECONFIG=" + kubeconfig, "HOME=" + r.folder, "PATH=" + path}, variables...)
 	r.shell(0, "kubectl config set-context --current --namespace "+w.Namespace)
 	return r
 }

@@ -116,12 +116,6 @@ func (r *rig) start() (stop func()) {
 	return stop
 }
 
-// startSweeping is start with sweeps so frequent that a test can wait for some.
-func (r *rig) startSweeping() (stop func()) {
-	r.config.ReconcileInterval = 100 * time.Millisecond
-	return r.start()
-}
-
 func (r *rig) ready(spec string) crds.Status {
 	r.Helper()
 	r.Apply("c", spec)
@@ -133,25 +127,6 @@ func (r *rig) awaitLog(text string, times int) {
 	r.Eventually(func() error {
 		if have := strings.Count(r.log.String(), text); have < times {
 			return fmt.Errorf("the log has %q %d times, not %d", text, have, times)
-		}
-		return nil
-	})
-}
-
-// awaitSweeps gives the operator every chance to do something that it should not.
-func (r *rig) awaitSweeps() {
-	r.Helper()
-	r.awaitLog("msg=sweeping", strings.Count(r.log.String(), "msg=sweeping")+4)
-}
-
-// awaitQuiet waits until several sweeps in a row send no request at all.
-func (r *rig) awaitQuiet() {
-	r.Helper()
-	r.Eventually(func() error {
-		r.proxy.take()
-		r.awaitSweeps()
-		if requests := r.proxy.take(); len(requests) > 0 {
-			return fmt.Errorf("still busy: %v", requests)
 		}
 		return nil
 	})
