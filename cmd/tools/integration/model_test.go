@@ -40,6 +40,8 @@ type model struct {
 	claims map[string]types.UID // those that the test has not deleted
 	// wasDeleted has the names that an earlier cluster has had.
 	wasDeleted map[string]bool
+	// lostRecord has the clusters whose ConfigMap has lost its managedFields since they were last settled.
+	lostRecord map[string]bool
 	// reshards is set for every fourth seed, whose steps are all about the number of shards of one cluster.
 	reshards bool
 }
@@ -56,7 +58,7 @@ func TestModel(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			m := &model{
 				rig: serialRig(t), random: rand.New(rand.NewPCG(seed, 5)), specs: map[string]map[string]string{}, atRest: map[string]map[string]string{},
-				events: map[string]events{}, claims: map[string]types.UID{}, wasDeleted: map[string]bool{}, reshards: seed%4 == 3,
+				events: map[string]events{}, claims: map[string]types.UID{}, wasDeleted: map[string]bool{}, lostRecord: map[string]bool{}, reshards: seed%4 == 3,
 			}
 			m.run()
 		})
@@ -107,6 +109,11 @@ func (m *model) settle(name string) {
 	m.Log("settle", name)
 	m.proxy.inject(nil)
 	m.releaseClaims(name)
+	// A label that the spec dropped before the ConfigMap was adopted again stays, as the docs say. Those that are wanted come back.
+	if m.lostRecord[name] {
+		_, _ = m.TryPatch("configmap/"+name+"-config", "{metadata: {labels: {team: null, cost: null}}}") // it may be gone
+		delete(m.lostRecord, name)
+	}
 	m.Eventually(func() error {
 		m.checkEvents(name)
 		m.move(name)
@@ -262,6 +269,7 @@ func (m *model) drift(name string) {
 	}
 	_, err := m.TryPatch(id, "["+edit.patch+"]") // it fails if the child or the field is not there
 	m.Log("edit", id, key, err)
+	m.lostRecord[name] = m.lostRecord[name] || key == "record"
 }
 
 func (m *model) deleteChild(name string) {
