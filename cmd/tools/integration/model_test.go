@@ -125,7 +125,10 @@ func (m *model) settle(name string) {
 func (m *model) check(name string) error {
 	// A cluster that is deleted halfway through a replacement leaves its pods behind. The docs say so.
 	if m.wasDeleted[name] && m.Find("statefulset/"+name+"-sketchlog") == nil {
-		m.deletePods(name, func(pod unstructured.Unstructured) bool { return pod.GetOwnerReferences() == nil })
+		m.deletePods(name, func(pod unstructured.Unstructured) bool {
+			hasCurrentEvents := m.events[name].onlyIn[pod.GetName()] == pod.GetUID()
+			return pod.GetOwnerReferences() == nil && !hasCurrentEvents
+		})
 	}
 	spec, exists := m.specs[name]
 	if exists && name == "taken" {
@@ -321,6 +324,7 @@ func (m *model) releaseClaims(name string) {
 func (m *model) deletePods(name string, condition func(unstructured.Unstructured) bool) {
 	for _, pod := range m.List("pod", "sketchlog-cluster="+name) {
 		if condition(pod) {
+			m.Log("delete pod", pod.GetName())
 			m.Delete("pod/"+pod.GetName(), metav1.DeletePropagationBackground)
 		}
 	}
