@@ -2,7 +2,6 @@ package integration
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -10,7 +9,7 @@ import (
 
 // startSweeping is start with sweeps so frequent that a test can wait for some.
 func (r *rig) startSweeping() (stop func()) {
-	r.config.ReconcileInterval, r.config.MetricsBindAddress = 100*time.Millisecond, "127.0.0.1:0"
+	r.config.ReconcileInterval, r.config.MetricsBindAddress = 100*time.Millisecond, r.freeAddress()
 	return r.start()
 }
 
@@ -42,14 +41,10 @@ func (r *rig) awaitQuiet() {
 	})
 }
 
-var servingLine = regexp.MustCompile(`msg=serving address=(\S+)`)
-
 // metric reads a counter of the operator that was started last.
 func (r *rig) metric(name string) int {
 	r.Helper()
-	log := r.log.String()
-	address := servingLine.FindStringSubmatch(log[strings.LastIndex(log, "msg=serving"):])[1]
-	_, rest, _ := strings.Cut(r.awaitPage(address, "/metrics", 200), "\n"+name+`{name="sketchlogclusters"} `)
+	_, rest, _ := strings.Cut(r.awaitPage(r.config.MetricsBindAddress, "/metrics", 200), "\n"+name+`{name="sketchlogclusters"} `)
 	value, _, _ := strings.Cut(rest, "\n")
 	count, err := strconv.Atoi(value)
 	r.Must(err)
