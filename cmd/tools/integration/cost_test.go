@@ -116,7 +116,11 @@ func TestANewClusterDoesNotWaitBehindAFleet(t *testing.T) {
 		r.Apply(fmt.Sprint("c", i), "{replicas: 0}")
 	}
 	var once sync.Once
-	r.proxy.inject(func(_ http.ResponseWriter, request *http.Request) bool {
+	r.proxy.inject(func(w http.ResponseWriter, request *http.Request) bool {
+		// If the first list is slow, this watch queues the whole fleet, which has no status yet either.
+		if request.URL.Query().Get("fieldSelector") == "status.phase=" {
+			return refuse(http.StatusBadRequest)(w, request)
+		}
 		if describe(request).writes() {
 			once.Do(func() {
 				if err := r.TryApply("newcomer", "{replicas: 0}"); err != nil {
