@@ -189,7 +189,7 @@ func (o *onCall) shardThatIsDown() {
 	defer o.streams.KeepWriting(service("c")).Stop()
 	o.signal(troubledPod, "launch.py", syscall.SIGSTOP)
 	o.Await("c", crds.PhasePending, "PodNotReady")
-	o.next("A shard that is down", 0, troubledPod)
+	o.next("A shard that is down", 0, troubledPod, `cannot ask: command terminated with exit code 1: "TimeoutError: timed out"`)
 	o.finish("A shard that is down")
 }
 

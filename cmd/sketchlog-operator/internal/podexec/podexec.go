@@ -22,7 +22,10 @@ import (
 )
 
 // The script comes as the first line of stdin. As an argument it would be part of the URL, and some proxies refuse long ones.
-const bootstrap = "import json, sys; exec(json.loads(sys.stdin.readline()))"
+// A script that fails prints its error on one line, since a traceback would not help the user.
+const bootstrap = `import json, sys
+sys.excepthook = lambda kind, error, _: print(f"{kind.__name__}: {error}", file=sys.stderr)
+exec(json.loads(sys.stdin.readline()))`
 
 // Server returns the server's container, or the zero Container.
 func Server(pod *corev1.Pod) corev1.Container {
@@ -67,7 +70,7 @@ func Python(ctx context.Context, config *rest.Config, pod *corev1.Pod, script st
 	ctx = logr.NewContext(ctx, logr.Discard())
 	err = executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: io.MultiReader(strings.NewReader(string(line)+"\n"), stdin), Stdout: stdout, Stderr: &stderr})
 	if err != nil && ctx.Err() == nil && stderr.Len() > 0 {
-		err = fmt.Errorf("%w: %q", err, stderr.String())
+		err = fmt.Errorf("%w: %q", err, strings.TrimSpace(stderr.String()))
 	}
 	return err
 }
