@@ -69,7 +69,7 @@ func flow(value any) (string, error) {
 // unquoted only where none of them could take it for one.
 var (
 	plainText = regexp.MustCompile(`^([A-Za-z/][-A-Za-z0-9_./:@]*[A-Za-z0-9]|[0-9]+(m|[KMGT]i))$`)
-	keyword   = regexp.MustCompile(`^(?i:true|false|yes|no|on|off|null)$`)
+	keywords  = []string{"true", "false", "yes", "no", "on", "off", "null"}
 )
 
 func toNode(value any) *yaml.Node {
@@ -87,7 +87,7 @@ func toNode(value any) *yaml.Node {
 		}
 	case string:
 		node.Value = value
-		if !plainText.MatchString(value) || keyword.MatchString(value) {
+		if !plainText.MatchString(value) || slices.Contains(keywords, strings.ToLower(value)) {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 	default:
