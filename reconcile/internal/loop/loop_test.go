@@ -3,6 +3,7 @@ package loop
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -70,4 +71,34 @@ func TestSlowClustersDoNotHoldUpAnotherNamespace(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestClustersThatWaitInANamespaceKeepTheirOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := &Loop[int]{
+			options: Options{Workers: 1}, tenants: newTenants(1),
+			queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[observe.Key]()),
+		}
+		defer l.queue.ShutDown()
+		for _, name := range []string{"a", "b", "c"} {
+			l.queue.Add(observe.Key{Name: name})
+		}
+		started := make(chan string, 100)
+		go l.dispatch(func(key observe.Key) {
+			started <- key.Name
+			time.Sleep(time.Second)
+			l.queue.Add(key) // as the events of its own writes do
+		})
+
+		want := []string{"a", "b", "c", "a", "b", "c"}
+		var have []string
+		for range want {
+			have = append(have, <-started)
+		}
+		if !slices.Equal(have, want) {
+			t.Errorf("they started in the order %q", have)
+		}
+		l.queue.ShutDown()
+		time.Sleep(time.Minute) // for the last one to end
+	})
 }
