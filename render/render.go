@@ -4,23 +4,14 @@ package render
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"sync"
-	"text/template"
 
-	"github.com/Masterminds/sprig/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/render/internal/podpatch"
-	"sketchlog.io/operator/templates"
 )
 
 // Result is what a cluster renders to.
@@ -126,13 +117,9 @@ func (c Child) render(v values) (rendered, error) {
 	if err := parsed().ExecuteTemplate(&text, c.template, &v); err != nil {
 		return rendered{}, err
 	}
-	asJSON, err := yaml.YAMLToJSON(text.Bytes())
+	object, err := parseObject(text.Bytes())
 	if err != nil {
 		return rendered{}, fmt.Errorf("template %s: %w", c.template, err)
-	}
-	object := &unstructured.Unstructured{}
-	if err := json.Unmarshal(asJSON, &object.Object); err != nil {
-		return rendered{}, err
 	}
 	one := rendered{Child: c, object: object, unpatched: object}
 	if len(v.Spec.Patches) > 0 || c.RunsServers && len(v.Spec.PodTemplate) > 0 {
@@ -144,26 +131,4 @@ func (c Child) render(v values) (rendered, error) {
 		}
 	}
 	return one, nil
-}
-
-var parsed = sync.OnceValue(func() *template.Template {
-	set := template.New("").Option("missingkey=error")
-	// Named one by one: sprig's own "hermetic" set still has random and clock-reading functions.
-	all, functions := sprig.TxtFuncMap(), template.FuncMap{"flow": flow, "hashYAML": hashYAML}
-	for _, name := range []string{"join", "lower", "nindent", "quote"} {
-		functions[name] = all[name]
-	}
-	functions["include"] = func(name string, data any) (string, error) {
-		var text strings.Builder
-		err := set.ExecuteTemplate(&text, name, data)
-		return text.String(), err
-	}
-	return template.Must(set.Funcs(functions).ParseFS(templates.FS, "*.*"))
-})
-
-// hashYAML hashes what a text means, so that its comments and layout do not count.
-func hashYAML(text string) (string, error) {
-	data, err := yaml.YAMLToJSON([]byte(text))
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:8]), err
 }
