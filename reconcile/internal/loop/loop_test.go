@@ -39,6 +39,38 @@ func TestASweepYieldsToOtherWorkButFinishes(t *testing.T) {
 	})
 }
 
+func TestASweepGivesNamespacesTurnsAndACongestedOneTheLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := &Loop[int]{
+			options: Options{Workers: 100, Log: slog.New(slog.DiscardHandler)}, taken: make(chan struct{}), tenants: newTenants(1),
+			queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[observe.Key]()),
+		}
+		defer l.queue.ShutDown()
+		l.tenants.enter(observe.Key{Namespace: "congested", Name: "running"})
+		l.tenants.enter(observe.Key{Namespace: "congested", Name: "waiting"})
+		var clusters []*observe.Cluster
+		for i, namespace := range []string{"congested", "large", "large", "large", "small"} {
+			clusters = append(clusters, &observe.Cluster{Key: observe.Key{Namespace: namespace, Name: fmt.Sprint(i)}})
+		}
+		go l.sweep(t.Context(), clusters)
+
+		if synctest.Wait(); l.queue.Len() != 4 {
+			t.Fatalf("%d clusters are queued, want all but the congested one", l.queue.Len())
+		}
+		for range maxSweepYields {
+			l.taken <- struct{}{}
+		}
+		var order []string
+		for range clusters {
+			key, _ := l.queue.Get()
+			order = append(order, key.Namespace)
+		}
+		if slices.Index(order, "small") > 1 || order[4] != "congested" {
+			t.Errorf("they were queued in the order %q", order)
+		}
+	})
+}
+
 // The clock is synctest's, so no time passes for real.
 func TestSlowClustersDoNotHoldUpAnotherNamespace(t *testing.T) {
 	for name, namespaceOf := range map[string]func(int) string{

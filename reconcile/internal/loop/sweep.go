@@ -53,29 +53,39 @@ func (l *Loop[S]) sweepUntilDone(ctx context.Context) {
 }
 
 // sweep queues clusters a few at a time, so that a watch event never waits behind a whole fleet.
-// Those of a congested namespace go last.
+// The namespaces take turns, and a congested one goes last.
 func (l *Loop[S]) sweep(ctx context.Context, clusters []*observe.Cluster) {
 	l.options.Log.Debug("sweeping", "clusters", len(clusters))
-	yield := func() {
-		select {
-		case <-ctx.Done():
-		case <-l.taken:
-		}
+	remaining := map[string][]observe.Key{} // by namespace
+	for _, cluster := range clusters {
+		remaining[cluster.Namespace] = append(remaining[cluster.Namespace], cluster.Key)
 	}
-	for congestedWaits := 0; len(clusters) > 0 && ctx.Err() == nil; congestedWaits++ {
-		clusters = slices.DeleteFunc(clusters, func(cluster *observe.Cluster) bool {
-			if l.tenants.congested(cluster.Namespace) && congestedWaits < maxSweepYields {
-				return false
+	for congestedWaits := 0; len(remaining) > 0 && ctx.Err() == nil; {
+		queuedAny := false
+		for namespace, keys := range remaining {
+			if l.tenants.congested(namespace) && congestedWaits < maxSweepYields {
+				continue
 			}
 			for yields := 0; l.queue.Len() >= l.options.Workers && yields < maxSweepYields; yields++ {
-				yield()
+				l.yield(ctx)
 			}
-			congestedWaits = 0
-			l.queue.Add(cluster.Key)
-			return true
-		})
-		if len(clusters) > 0 {
-			yield()
+			l.queue.Add(keys[0])
+			queuedAny, congestedWaits = true, 0
+			if remaining[namespace] = keys[1:]; len(keys) == 1 {
+				delete(remaining, namespace)
+			}
 		}
+		if !queuedAny {
+			congestedWaits++
+			l.yield(ctx)
+		}
+	}
+}
+
+// yield waits until a worker has taken something from the queue.
+func (l *Loop[S]) yield(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-l.taken:
 	}
 }
