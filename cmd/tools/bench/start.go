@@ -96,8 +96,8 @@ func (b *bench) coldStart() {
 			defer cold.stop()
 			children, everything = append(children, cold.children.Seconds()/floor), append(everything, cold.everything.Seconds()/floor)
 			requests, peaks = append(requests, float64(cold.requests.all)/float64(f.size)), append(peaks, cold.peakMiB())
-			row(fmt.Sprint("run ", run+1), "floor %.1f s, children %.1f s, statuses %.1f s; our CPU %.1f s",
-				floor, cold.children.Seconds(), cold.everything.Seconds(), cold.cpu().Seconds())
+			row(fmt.Sprint("run ", run+1), "floor %.1f s, children %.1f s, statuses %.1f s; our CPU %.1f s; peak %.1f MiB, of which code %.1f",
+				floor, cold.children.Seconds(), cold.everything.Seconds(), cold.cpu().Seconds(), cold.peakMiB(), cold.codeMiB())
 		})
 	}
 	row("median: until every child exists", "%.2f × floor", median(children))
