@@ -75,7 +75,7 @@ demo: $(CONTROL_PLANE) build ## Show the operator on a throwaway control plane; 
 	@.build/demo -operator '$(BINARY)' $(if $(KEEP),-keep)
 
 test: $(CONTROL_PLANE) $(CHART_TOOL) $(SERVERS) ## Run the unit, golden, launcher and control-plane tests with the race detector; KUBERNETES_VERSION=1.30.3 picks the control plane
-	go test -race -count=1 -timeout 30m ./... $(ARGS)
+	go test -race -count=1 -timeout 1h ./... $(ARGS)
 
 lint: $(LINT)/fetched $(SCRIPTS)/fetched $(SKETCHLOG)/installed $(PROMTOOL) ## Check format, types, style, go.mod, the scripts and the alert rules
 	go vet -tags e2e ./...

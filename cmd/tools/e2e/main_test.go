@@ -15,7 +15,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
@@ -70,7 +69,6 @@ func installOperator() error {
 
 func newScene(t testing.TB) *scene.Scene {
 	s := scene.New(t, admin)
-	s.Patience = 4 * time.Minute
 	t.Cleanup(func() {
 		if t.Failed() {
 			state, _ := admin.Kubectl("", "-n", s.Namespace, "get", "slc,pods", "-o", "wide")

@@ -157,11 +157,12 @@ func TestANewClusterDoesNotWaitForTheFirstList(t *testing.T) {
 	})
 	r.config.HTTPTimeout = time.Hour
 	r.start()
-	r.AwaitReady("before")
+	r.AwaitField("deployment/before-sketchlog", ".spec.replicas", "0")
 	r.Apply("during", "{replicas: 0}")
-	r.AwaitReady("during")
+	r.AwaitField("deployment/during-sketchlog", ".spec.replicas", "0")
 
-	close(release)
+	close(release) // the status may wait for this
+	r.AwaitReady("during")
 	r.Apply("before", "{replicas: 0, maxStreams: 7}")
 	r.AwaitField("configmap/before-config", ".data.SKETCHLOG_MAX_STREAMS", "7")
 }

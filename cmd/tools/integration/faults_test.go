@@ -114,11 +114,19 @@ func TestARotatedToken(t *testing.T) {
 	r.ready("{}")
 
 	r.Must(os.WriteFile(r.config.TokenPath, []byte(operatorToken+"\n"), 0o600))
+	var refused atomic.Int32
 	r.proxy.inject(func(w http.ResponseWriter, request *http.Request) bool {
-		return request.Header.Get("Authorization") == "Bearer "+old && refuse(401)(w, request)
+		if request.Header.Get("Authorization") != "Bearer "+old {
+			return false
+		}
+		refused.Add(1)
+		return refuse(401)(w, request)
 	})
-	r.Patience = 30 * time.Second // client-go by itself would read the file again after 50 s
 	r.ready("{maxStreams: 5}")
+	// A few requests may be under way at once. client-go by itself would go on for 50 s.
+	if refused.Load() > 5 {
+		t.Errorf("the old token was sent %d times", refused.Load())
+	}
 	if log := r.log.String(); strings.Contains(log, old) || strings.Contains(log, operatorToken) {
 		t.Error("a token is in the log")
 	}

@@ -45,7 +45,7 @@ func installation(t testing.TB, variable string) string {
 
 func newServer(t testing.TB, env ...string) *server {
 	addresses, err := testbed.FreeAddresses(2)
-	s := &server{TB: t, folder: t.TempDir(), env: env, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}, Timeout: time.Minute}}
+	s := &server{TB: t, folder: t.TempDir(), env: env, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}, Timeout: testbed.Patience}}
 	s.must(err)
 	s.origin, s.control = "http://"+addresses[0], addresses[1]
 	t.Cleanup(func() {
@@ -84,6 +84,7 @@ func (s *server) variables() []string {
 	return append([]string{
 		"PYTHONDONTWRITEBYTECODE=1", "UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN=5", "SKETCHLOG_NAMESPACE_QUOTA_MB=1000", "CRASH_FILE=" + filepath.Join(s.folder, "crash"),
 		"SKETCHLOG_DB_URI=sqlite+aiosqlite:///" + s.file(), "SKETCHLOG_PORT=" + portOf(s.origin), "SKETCHLOG_CONTROL_PORT=" + portOf(s.control),
+		"UVICORN_TIMEOUT_KEEP_ALIVE=3600", // unlike a router, our client reuses connections, and must not meet one that is closing
 	}, s.env...)
 }
 
@@ -143,7 +144,7 @@ func (s *server) awaitExit(texts ...string) {
 	s.Helper()
 	select {
 	case <-s.process.Done:
-	case <-time.After(time.Minute):
+	case <-time.After(testbed.Patience):
 		s.Fatal("the server keeps running")
 	}
 	s.expectText(fmt.Sprint(s.log(), s.process.ProcessState), append(texts, "exit status 1")...)
@@ -153,7 +154,7 @@ func (s *server) stop(signal syscall.Signal) { s.process.Stop(signal) }
 
 func (s *server) eventually(check func() error) {
 	s.Helper()
-	s.must(testbed.Await(s.Context(), 2*time.Minute, check))
+	s.must(testbed.Await(s.Context(), testbed.Patience, check))
 }
 
 func (s *server) awaitStatus(path string, want int) *server {
@@ -217,7 +218,7 @@ func (s *server) newLedger(size int) *ledger.Ledger { return ledger.New(s.TB, si
 func (s *server) awaitTraffic(traffic *ledger.Traffic, requests int) {
 	s.Helper()
 	want := traffic.SoFar().Sent + requests
-	s.must(testbed.AwaitEvery(s.Context(), 2*time.Millisecond, time.Minute, func() error {
+	s.must(testbed.AwaitEvery(s.Context(), 2*time.Millisecond, testbed.Patience, func() error {
 		if have := traffic.SoFar().Sent; have < want {
 			return fmt.Errorf("%d of %d requests", have, want)
 		}

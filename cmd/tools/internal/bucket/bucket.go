@@ -17,7 +17,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"k8s.io/client-go/util/cert"
 
@@ -74,7 +73,7 @@ func (b *Bucket) startMinIO() *url.URL {
 	process, err := testbed.Spawn(command)
 	b.must(err)
 	b.t.Cleanup(func() { process.Stop(syscall.SIGKILL) })
-	b.must(testbed.Await(context.Background(), time.Minute, func() error {
+	b.must(testbed.Await(context.Background(), testbed.Patience, func() error {
 		reply, err := http.Get("http://" + addresses[0] + "/minio/health/cluster")
 		if err == nil && (reply.Body.Close() != nil || reply.StatusCode != http.StatusOK) {
 			err = errors.New("MinIO answers " + reply.Status)

@@ -54,7 +54,7 @@ var resources = map[string]schema.GroupVersionResource{
 // New creates a namespace that enforces the restricted Pod Security level.
 func New(t testing.TB, admin testbed.Admin) *Scene {
 	t.Helper()
-	s := &Scene{TB: t, Admin: admin, Namespace: "test-" + strings.ToLower(rand.Text()[:8]), Patience: time.Minute}
+	s := &Scene{TB: t, Admin: admin, Namespace: "test-" + strings.ToLower(rand.Text()[:8]), Patience: testbed.Patience}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}}}
 	_, err := admin.Clientset.CoreV1().Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{})
 	s.Must(err)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path/filepath"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -64,7 +63,7 @@ func (a Admin) Token(namespace, account string) (string, error) {
 
 // AwaitCRD returns once SketchLogClusters are served.
 func (a Admin) AwaitCRD(ctx context.Context) error {
-	return Await(ctx, time.Minute, func() error {
+	return Await(ctx, Patience, func() error {
 		if _, err := a.Clientset.Discovery().ServerResourcesForGroupVersion(crds.APIVersion); err != nil {
 			return err
 		}

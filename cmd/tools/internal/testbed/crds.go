@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
 )
 
 // CRDSource is where another project publishes a CRD: a Go module, and a file or folder in it.
@@ -50,7 +49,7 @@ func (a Admin) InstallCRDs(sources ...CRDSource) error {
 			return err
 		}
 		// kubectl wait fails while a new CRD has no conditions yet.
-		if err := Await(context.Background(), time.Minute, func() error {
+		if err := Await(context.Background(), Patience, func() error {
 			_, err := a.Kubectl("", "wait", "--for=condition=Established", "-f", path)
 			return err
 		}); err != nil {

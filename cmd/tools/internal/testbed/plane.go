@@ -13,7 +13,6 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
-	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -106,7 +105,7 @@ func (p *Plane) StartAPIServer(ctx context.Context) error {
 	); err != nil {
 		return err
 	}
-	err := Await(ctx, 2*time.Minute, func() error {
+	err := Await(ctx, Patience, func() error {
 		return p.Clientset.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 	})
 	if err != nil {

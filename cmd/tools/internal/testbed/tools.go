@@ -95,6 +95,10 @@ func Run(command *exec.Cmd) (string, error) {
 	return string(output), err
 }
 
+// Patience is how long a test waits for anything. It only ends a test that has failed, so it is long
+// enough for a very busy machine.
+const Patience = 4 * time.Minute
+
 // Await polls until check returns nil. If time runs out, it returns check's last error.
 func Await(ctx context.Context, timeout time.Duration, check func() error) error {
 	return AwaitEvery(ctx, 200*time.Millisecond, timeout, check)
