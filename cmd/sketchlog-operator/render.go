@@ -39,6 +39,7 @@ func runRender(input inputFlags, format string) error {
 	if format != "yaml" && format != "json" {
 		return fmt.Errorf("--output: want yaml or json, not %q", format)
 	}
+	setGCPercent(200) // someone is waiting, so CPU costs more than memory
 	documents, err := input.read()
 	if err != nil {
 		return err
@@ -84,7 +85,7 @@ func renderOne(document crds.Document, format string) manifests {
 	if format == "yaml" {
 		var text bytes.Buffer
 		one.err = result.WriteYAML(&text)
-		one.yaml = text.Bytes()
+		one.yaml = bytes.Clone(text.Bytes()) // without the buffer's spare room
 		return one
 	}
 	for _, object := range result.Objects {

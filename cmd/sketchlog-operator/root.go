@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -84,6 +85,7 @@ func (o *runOptions) run(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+	setGCPercent(50) // the operator is idle most of the time, so memory costs more than CPU
 	operator, err := reconcile.New(config)
 	if err != nil {
 		return err
@@ -99,6 +101,13 @@ func (o *runOptions) run(command *cobra.Command, _ []string) error {
 		return errLogged
 	}
 	return err
+}
+
+// setGCPercent sets Go's GOGC, unless the user has.
+func setGCPercent(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
 }
 
 // resolve fills in from the variables whatever no flag has set.

@@ -17,7 +17,7 @@ import (
 
 // A page bounds how many whole objects are in memory at once.
 const (
-	defaultPageSize = 50
+	defaultPageSize = 25
 	// kubectl apply copies a large ConfigMap's data into its metadata, up to 256 KiB.
 	metadataPageSize = 15
 	// Claims are small, and every one of a namespace is listed.
