@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -145,26 +146,55 @@ func TestANewClusterDoesNotWaitForTheFirstList(t *testing.T) {
 	if r.olderThan(31) {
 		t.Skip("Kubernetes 1.30 has no field selectors for custom resources")
 	}
+	r.Kubectl("", "create", "configmap", "later") // etcd is now ahead of the API server's cache of clusters
 	release := make(chan struct{})
-	r.proxy.inject(func(_ http.ResponseWriter, request *http.Request) bool {
+	r.proxy.inject(holdListsOfClusters(release))
+	r.config.HTTPTimeout = time.Hour
+	r.start()
+	r.AwaitReady("before")
+	r.Apply("during", "{replicas: 0}")
+	r.AwaitReady("during")
+
+	close(release)
+	r.Apply("before", "{replicas: 0, maxStreams: 7}")
+	r.AwaitField("configmap/before-config", ".data.SKETCHLOG_MAX_STREAMS", "7")
+}
+
+func TestAnOutdatedClusterIsNotServedAheadOfTheFirstList(t *testing.T) {
+	r := newRig(t)
+	r.Apply("c", "{replicas: 0, maxStreams: 1}")
+	outdated := r.Get(cluster)
+	r.Apply("c", "{replicas: 0, maxStreams: 2}")
+	r.Apply("current", "{replicas: 0}")
+	cached, hold := []any{outdated, r.Get("slc/current")}, holdListsOfClusters(nil)
+	r.proxy.inject(func(w http.ResponseWriter, request *http.Request) bool {
+		if request.URL.Query().Get("fieldSelector") != "status.phase=" {
+			return hold(w, request)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		for _, object := range cached {
+			_ = json.NewEncoder(w).Encode(map[string]any{"type": "ADDED", "object": object})
+		}
+		return true
+	})
+	r.config.HTTPTimeout, r.config.Workers = time.Hour, 1
+	r.start()
+	r.AwaitReady("current")
+	if settings := r.Find(configMap); settings != nil {
+		t.Errorf("maxStreams is %s", scene.Field(settings, ".data.SKETCHLOG_MAX_STREAMS"))
+	}
+}
+
+func holdListsOfClusters(until <-chan struct{}) fault {
+	return func(_ http.ResponseWriter, request *http.Request) bool {
 		if sent := describe(request); !sent.watch && strings.HasSuffix(sent.path, "/"+crds.Resource) {
 			select {
-			case <-release:
+			case <-until:
 			case <-request.Context().Done():
 			}
 		}
 		return false
-	})
-	r.config.HTTPTimeout = time.Hour
-	r.start()
-	r.AwaitField("deployment/before-sketchlog", ".spec.replicas", "0")
-	r.Apply("during", "{replicas: 0}")
-	r.AwaitField("deployment/during-sketchlog", ".spec.replicas", "0")
-
-	close(release) // the status may wait for this
-	r.AwaitReady("during")
-	r.Apply("before", "{replicas: 0, maxStreams: 7}")
-	r.AwaitField("configmap/before-config", ".data.SKETCHLOG_MAX_STREAMS", "7")
+	}
 }
 
 // This is what keeps memory flat beside large ConfigMaps; `make bench` has the figure.

@@ -6,6 +6,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"sketchlog.io/operator/reconcile/internal/kube"
 )
 
 const (
@@ -30,20 +32,31 @@ func (w *watches) admitNewcomers(ctx context.Context) {
 	case <-time.After(slowList):
 	}
 
-	// Kubernetes 1.30 and an older CRD refuse this field selector.
-	newcomers, err := w.clusters.watch(ctx, metav1.ListOptions{LabelSelector: w.clusters.selector, FieldSelector: "status.phase="})
+	// Kubernetes 1.30 and an older CRD refuse this field selector. Version "0" starts from whatever
+	// the API server has cached. Asking for the latest times out on an older etcd.
+	options := metav1.ListOptions{LabelSelector: w.clusters.selector, FieldSelector: "status.phase=", ResourceVersion: "0"}
+	newcomers, err := w.clusters.watch(ctx, options)
 	if err != nil {
 		return
 	}
 	defer newcomers.Stop()
-	admitted := 0
+	seen := 0
 	for event := range newcomers.ResultChan() {
 		if event.Type != watch.Added {
 			continue
 		}
-		w.clusters.addAheadOfList(event.Object.(metav1.Object))
-		if admitted++; admitted == maxNewcomers {
+		if cluster := event.Object.(metav1.Object); w.isCurrent(ctx, cluster) {
+			w.clusters.addAheadOfList(cluster)
+		}
+		if seen++; seen == maxNewcomers {
 			return
 		}
 	}
+}
+
+// isCurrent keeps an outdated spec, from an API server whose cache lags, from being applied.
+func (w *watches) isCurrent(ctx context.Context, cluster metav1.Object) bool {
+	id := kube.ID{Kind: kube.Cluster, Namespace: cluster.GetNamespace(), Name: cluster.GetName()}
+	stored, err := w.clusters.client.Get(ctx, id.Ref())
+	return err == nil && stored.GetResourceVersion() == cluster.GetResourceVersion()
 }
