@@ -38,8 +38,8 @@ func hashYAML(text string) (string, error) {
 	return hex.EncodeToString(sum[:8]), err
 }
 
-// parseObject reads the output of a template with kubectl's parser. It leaves out kubectl's detour
-// through JSON, which takes nearly as long again.
+// parseObject parses the output of a template with yaml.v2, as kubectl does. It skips kubectl's
+// conversion to JSON, which nearly doubles the time.
 func parseObject(text []byte) (*unstructured.Unstructured, error) {
 	var object map[any]any
 	if err := yamlv2.Unmarshal(text, &object); err != nil {
@@ -48,6 +48,8 @@ func parseObject(text []byte) (*unstructured.Unstructured, error) {
 	return &unstructured.Unstructured{Object: withJSONTypes(object).(map[string]any)}, nil
 }
 
+// withJSONTypes makes keys strings and ints int64. A whole number must not be written as 1.0 or
+// 1e3, which would stay a float; flow never does.
 func withJSONTypes(value any) any {
 	switch value := value.(type) {
 	case map[any]any:

@@ -39,7 +39,7 @@ func runRender(input inputFlags, format string) error {
 	if format != "yaml" && format != "json" {
 		return fmt.Errorf("--output: want yaml or json, not %q", format)
 	}
-	setGCPercent(200) // someone is waiting, so CPU costs more than memory
+	setGCPercent(200) // collect garbage less often, to finish sooner
 	documents, err := input.read()
 	if err != nil {
 		return err

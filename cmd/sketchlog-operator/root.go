@@ -85,7 +85,7 @@ func (o *runOptions) run(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	setGCPercent(50) // the operator is idle most of the time, so memory costs more than CPU
+	setGCPercent(50) // collect garbage more often, to save memory
 	operator, err := reconcile.New(config)
 	if err != nil {
 		return err

@@ -123,7 +123,7 @@ func TestARotatedToken(t *testing.T) {
 		return refuse(401)(w, request)
 	})
 	r.ready("{maxStreams: 5}")
-	// A few requests may be under way at once. client-go by itself would go on for 50 s.
+	// A few requests may be under way at once. client-go by itself would keep sending the old token for 50 s.
 	if refused.Load() > 5 {
 		t.Errorf("the old token was sent %d times", refused.Load())
 	}

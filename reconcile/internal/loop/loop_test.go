@@ -39,7 +39,7 @@ func TestASweepYieldsToOtherWorkButFinishes(t *testing.T) {
 	})
 }
 
-func TestASweepGivesNamespacesTurnsAndACongestedOneTheLast(t *testing.T) {
+func TestASweepGivesNamespacesTurnsAndQueuesACongestedOneLast(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := &Loop[int]{
 			options: Options{Workers: 100, Log: slog.New(slog.DiscardHandler)}, taken: make(chan struct{}), tenants: newTenants(1),

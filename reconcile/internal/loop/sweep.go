@@ -53,7 +53,8 @@ func (l *Loop[S]) sweepUntilDone(ctx context.Context) {
 }
 
 // sweep queues clusters a few at a time, so that a watch event never waits behind a whole fleet.
-// The namespaces take turns, and a congested one goes last.
+// The namespaces take turns. A congested one is skipped while others have clusters left, and then
+// gets one cluster after every maxSweepYields waits.
 func (l *Loop[S]) sweep(ctx context.Context, clusters []*observe.Cluster) {
 	l.options.Log.Debug("sweeping", "clusters", len(clusters))
 	remaining := map[string][]observe.Key{} // by namespace
@@ -82,7 +83,7 @@ func (l *Loop[S]) sweep(ctx context.Context, clusters []*observe.Cluster) {
 	}
 }
 
-// yield waits until a worker has taken something from the queue.
+// yield waits until a worker has taken something from the queue since the last call.
 func (l *Loop[S]) yield(ctx context.Context) {
 	select {
 	case <-ctx.Done():

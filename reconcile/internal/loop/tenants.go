@@ -17,20 +17,20 @@ type tenants struct {
 	mutex   sync.Mutex
 	running map[string]int
 	waiting map[string][]observe.Key
-	// called are the clusters whose turn has come. Their places are kept, and count as running.
-	called sets.Set[observe.Key]
+	// reserved are the clusters that leave has given a slot, but that have not started yet. They count as running.
+	reserved sets.Set[observe.Key]
 }
 
 func newTenants(limit int) *tenants {
-	return &tenants{limit: limit, running: map[string]int{}, waiting: map[string][]observe.Key{}, called: sets.New[observe.Key]()}
+	return &tenants{limit: limit, running: map[string]int{}, waiting: map[string][]observe.Key{}, reserved: sets.New[observe.Key]()}
 }
 
 // enter reports whether the cluster may start now. If not, a later call of leave returns it.
 func (t *tenants) enter(key observe.Key) bool {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	if t.called.Has(key) {
-		t.called.Delete(key)
+	if t.reserved.Has(key) {
+		t.reserved.Delete(key)
 		return true
 	}
 	if t.running[key.Namespace] < t.limit {
@@ -43,7 +43,8 @@ func (t *tenants) enter(key observe.Key) bool {
 	return false
 }
 
-// leave hands the place to the namespace's cluster that has waited longest, if there is one.
+// leave hands the slot to the namespace's cluster that has waited longest, if there is one. The
+// caller must queue that cluster, or the slot is never freed.
 func (t *tenants) leave(namespace string) (next observe.Key, found bool) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -57,11 +58,11 @@ func (t *tenants) leave(namespace string) (next observe.Key, found bool) {
 	if t.waiting[namespace] = waiting[1:]; len(waiting) == 1 {
 		delete(t.waiting, namespace)
 	}
-	t.called.Insert(waiting[0])
+	t.reserved.Insert(waiting[0])
 	return waiting[0], true
 }
 
-// congested reports whether the namespace has enough clusters waiting already.
+// congested reports whether as many of the namespace's clusters are waiting as may run.
 func (t *tenants) congested(namespace string) bool {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()

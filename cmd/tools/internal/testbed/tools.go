@@ -95,8 +95,8 @@ func Run(command *exec.Cmd) (string, error) {
 	return string(output), err
 }
 
-// Patience is how long a test waits for anything. It only ends a test that has failed, so it is long
-// enough for a very busy machine.
+// Patience is how long a test waits for anything. Only a failing test waits this long, even on a very
+// busy machine.
 const Patience = 4 * time.Minute
 
 // Await polls until check returns nil. If time runs out, it returns check's last error.
