@@ -65,19 +65,37 @@ func flow(value any) (string, error) {
 	return strings.TrimSpace(string(text)), err
 }
 
-// YAML versions disagree on which bare words are numbers, booleans or dates, so a string goes
-// unquoted only where none of them could take it for one.
 var (
-	plainText = regexp.MustCompile(`^([A-Za-z/][-A-Za-z0-9_./:@]*[A-Za-z0-9]|[0-9]+(m|[KMGT]i))$`)
-	keywords  = []string{"true", "false", "yes", "no", "on", "off", "null"}
+	keywords = []string{"true", "false", "yes", "no", "on", "off", "null"}
+	quantity = regexp.MustCompile(`^[0-9]+(m|[KMGT]i)$`)
 )
+
+// isPlainText reports whether a string may go unquoted. YAML versions disagree on which bare words
+// are numbers, booleans or dates, so it may only where none of them could take it for one.
+func isPlainText(text string) bool {
+	if len(text) < 2 || !isLetter(text[0]) && text[0] != '/' {
+		return quantity.MatchString(text)
+	}
+	for i := range len(text) {
+		isLast := i == len(text)-1
+		if c := text[i]; !isLetter(c) && !isDigit(c) && (isLast || strings.IndexByte("-_./:@", c) < 0) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(keywords, func(keyword string) bool { return strings.EqualFold(keyword, text) })
+}
+
+func isLetter(c byte) bool { return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' }
+func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
 
 func toNode(value any) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode}
 	switch value := value.(type) {
 	case map[string]any:
-		node.Kind = yaml.MappingNode
-		for _, key := range slices.Sorted(maps.Keys(value)) {
+		node.Kind, node.Content = yaml.MappingNode, make([]*yaml.Node, 0, 2*len(value))
+		keys := slices.AppendSeq(make([]string, 0, len(value)), maps.Keys(value))
+		slices.Sort(keys)
+		for _, key := range keys {
 			node.Content = append(node.Content, toNode(key), toNode(value[key]))
 		}
 	case []any:
@@ -87,7 +105,7 @@ func toNode(value any) *yaml.Node {
 		}
 	case string:
 		node.Value = value
-		if !plainText.MatchString(value) || slices.Contains(keywords, strings.ToLower(value)) {
+		if !isPlainText(value) {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 	default:
