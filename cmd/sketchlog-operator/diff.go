@@ -87,7 +87,7 @@ func (o *diffOptions) run(ctx context.Context) error {
 
 	var refusals []error
 	for i, diff := range diffs {
-		warn(documents[i], diff.Warnings)
+		fmt.Fprint(os.Stderr, warningLines(documents[i], diff.Warnings))
 		if diff.Refused {
 			refusals = append(refusals, errors.New(located(documents[i], diff.Message)))
 		}

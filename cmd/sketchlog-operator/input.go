@@ -41,10 +41,12 @@ func (f *inputFlags) read() ([]crds.Document, error) {
 	})
 }
 
-func warn(document crds.Document, warnings []string) {
+func warningLines(document crds.Document, warnings []string) string {
+	var lines strings.Builder
 	for _, warning := range warnings {
-		fmt.Fprintf(os.Stderr, "warning: %s\n", located(document, warning))
+		fmt.Fprintf(&lines, "warning: %s\n", located(document, warning))
 	}
+	return lines.String()
 }
 
 // located puts the file and line before a message, which may start with the field that it is about.

@@ -39,7 +39,7 @@ func runRender(input inputFlags, format string) error {
 	if format != "yaml" && format != "json" {
 		return fmt.Errorf("--output: want yaml or json, not %q", format)
 	}
-	setGCPercent(200) // collect garbage less often, to finish sooner
+	setGCPercent(400) // collect garbage less often, to finish sooner
 	documents, err := input.read()
 	if err != nil {
 		return err
@@ -49,6 +49,7 @@ func runRender(input inputFlags, format string) error {
 	var workers errgroup.Group
 	workers.SetLimit(runtime.GOMAXPROCS(0))
 	for i, document := range documents {
+		documents[i] = crds.Document{} // so that its memory is freed once it is rendered
 		workers.Go(func() error {
 			all[i] = renderOne(document, format)
 			return nil
@@ -58,8 +59,8 @@ func runRender(input inputFlags, format string) error {
 
 	// Nothing is printed until all have rendered: half a stream must not reach kubectl.
 	var errs []error
-	for i, one := range all {
-		warn(documents[i], one.warnings)
+	for _, one := range all {
+		fmt.Fprint(os.Stderr, one.warnings)
 		errs = append(errs, one.err)
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -72,7 +73,7 @@ func runRender(input inputFlags, format string) error {
 type manifests struct {
 	yaml     []byte
 	json     []json.RawMessage
-	warnings []string
+	warnings string
 	err      error
 }
 
@@ -81,7 +82,7 @@ func renderOne(document crds.Document, format string) manifests {
 	if err != nil {
 		return manifests{err: errors.New(located(document, err.Error()))}
 	}
-	one := manifests{warnings: result.Warnings}
+	one := manifests{warnings: warningLines(document, result.Warnings)}
 	if format == "yaml" {
 		var text bytes.Buffer
 		one.err = result.WriteYAML(&text)
