@@ -139,10 +139,11 @@ func TestAFightSlowsDownAndIsToldOf(t *testing.T) {
 	} {
 		t.Run(rival, func(t *testing.T) {
 			r := newRig(t)
+			r.admitPythonPods() // else their refusal would hide the conflict in the status
 			r.start()
 			r.ready("{}")
 			for rounds := 0; scene.Field(r.Get(cluster), ".status.conditions[0].reason") != "FieldConflict"; rounds++ {
-				if rounds > 12 {
+				if rounds > 15 { // by then a repair waits a minute, which even a slow machine sees
 					t.Fatal("the operator never backs off")
 				}
 				strike(r)

@@ -139,6 +139,12 @@ var pythonObjects = map[string]string{
 		ports: [{name: grpc, port: 7654, targetPort: 7654, protocol: TCP}, {name: http, port: 8080, targetPort: 8080, protocol: TCP}]}}`,
 }
 
+// admitPythonPods gives the namespace what the pods of the Python operator need.
+func (r *rig) admitPythonPods() {
+	r.Kubectl("", "label", "namespace", r.Namespace, "pod-security.kubernetes.io/enforce-")
+	r.Kubectl("", "create", "serviceaccount", "c-sa")
+}
+
 func (r *rig) pythonWrites(ids ...string) {
 	for _, id := range ids {
 		if r.Find(id) == nil {
@@ -156,8 +162,7 @@ func (r *rig) pythonWrites(ids ...string) {
 func TestTakeoverFromThePythonOperator(t *testing.T) {
 	r := newRig(t)
 	const spec = "{replicas: 2, serviceType: NodePort}"
-	r.Kubectl("", "label", "namespace", r.Namespace, "pod-security.kubernetes.io/enforce-")
-	r.Kubectl("", "create", "serviceaccount", "c-sa")
+	r.admitPythonPods()
 	r.Apply("c", spec)
 	r.pythonWrites(configMap, deployment, service)
 	r.Patch(service, "{metadata: {annotations: {someone: else}}}")
