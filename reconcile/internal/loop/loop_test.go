@@ -14,13 +14,19 @@ import (
 	"sketchlog.io/operator/reconcile/internal/observe"
 )
 
+// newIdleLoop starts no workers, so the test decides when something is taken from the queue.
+func newIdleLoop(t *testing.T, workers, slotsPerNamespace int) *Loop[int] {
+	l := &Loop[int]{
+		options: Options{Workers: workers, Log: slog.New(slog.DiscardHandler)}, taken: make(chan struct{}), tenants: newTenants(slotsPerNamespace),
+		queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[observe.Key]()),
+	}
+	t.Cleanup(l.queue.ShutDown)
+	return l
+}
+
 func TestASweepYieldsToOtherWorkButFinishes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := &Loop[int]{
-			options: Options{Workers: 2, Log: slog.New(slog.DiscardHandler)}, taken: make(chan struct{}), tenants: newTenants(2),
-			queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[observe.Key]()),
-		}
-		defer l.queue.ShutDown()
+		l := newIdleLoop(t, 2, 2)
 		var clusters []*observe.Cluster
 		for i := range 4 {
 			clusters = append(clusters, &observe.Cluster{Key: observe.Key{Name: fmt.Sprint(i)}})
@@ -41,11 +47,7 @@ func TestASweepYieldsToOtherWorkButFinishes(t *testing.T) {
 
 func TestASweepGivesNamespacesTurnsAndQueuesACongestedOneLast(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := &Loop[int]{
-			options: Options{Workers: 100, Log: slog.New(slog.DiscardHandler)}, taken: make(chan struct{}), tenants: newTenants(1),
-			queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[observe.Key]()),
-		}
-		defer l.queue.ShutDown()
+		l := newIdleLoop(t, 100, 1)
 		l.tenants.enter(observe.Key{Namespace: "congested", Name: "running"})
 		l.tenants.enter(observe.Key{Namespace: "congested", Name: "waiting"})
 		var clusters []*observe.Cluster
@@ -79,11 +81,7 @@ func TestSlowClustersDoNotHoldUpAnotherNamespace(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				l := &Loop[int]{
-					options: Options{Workers: 16}, tenants: newTenants(16),
-					queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[observe.Key]()),
-				}
-				defer l.queue.ShutDown()
+				l := newIdleLoop(t, 16, 16)
 				var done sync.WaitGroup
 				done.Add(51)
 				for i := range 50 {
@@ -107,11 +105,7 @@ func TestSlowClustersDoNotHoldUpAnotherNamespace(t *testing.T) {
 
 func TestClustersThatWaitInANamespaceKeepTheirOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := &Loop[int]{
-			options: Options{Workers: 1}, tenants: newTenants(1),
-			queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[observe.Key]()),
-		}
-		defer l.queue.ShutDown()
+		l := newIdleLoop(t, 1, 1)
 		for _, name := range []string{"a", "b", "c"} {
 			l.queue.Add(observe.Key{Name: name})
 		}
