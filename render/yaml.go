@@ -73,7 +73,8 @@ var (
 // isPlainText reports whether a string may go unquoted. YAML versions disagree on which bare words
 // are numbers, booleans or dates, so it may only where none of them could take it for one.
 func isPlainText(text string) bool {
-	if len(text) < 2 || !isLetter(text[0]) && text[0] != '/' {
+	startsLikeAName := len(text) >= 2 && (isLetter(text[0]) || text[0] == '/')
+	if !startsLikeAName {
 		return quantity.MatchString(text)
 	}
 	for i := range len(text) {

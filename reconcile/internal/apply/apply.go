@@ -129,13 +129,13 @@ func (a Applier) apply(ctx context.Context, step plan.Step) (_ *observe.Summary,
 			return nil, err
 		}
 	}
-	applied, err := a.Client.Apply(ctx, step.ID.Ref(), withPreconditions(step.Desired, live), false)
+	applied, err := a.Client.ApplyChild(ctx, step.ID, withPreconditions(step.Desired, live))
 	if err != nil {
 		return nil, err
 	}
-	summary, err := observe.Summarize(applied)
+	summary := observe.Summarize(step.ID.Kind, applied)
 	a.Cache.RememberChild(step.ID, summary)
-	return summary, err
+	return summary, nil
 }
 
 // withPreconditions makes an apply fail unless the object still has live's UID and resourceVersion

@@ -127,6 +127,11 @@ func span(claims []Claim) int32 {
 	return claims[len(claims)-1].Ordinal + 1
 }
 
-func where[T any](all []T, condition func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return !condition(one) })
+func where[T any](all []T, condition func(T) bool) (matching []T) {
+	for _, one := range all {
+		if condition(one) {
+			matching = append(matching, one)
+		}
+	}
+	return matching
 }

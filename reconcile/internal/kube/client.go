@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"time"
-	"unicode/utf8"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,8 +23,8 @@ import (
 	"k8s.io/client-go/transport"
 )
 
-// Client writes through the dynamic client. Its methods have a timeout, and return
-// an *Error. The typed clients are for reading in bulk, where protobuf costs far less than JSON.
+// Client uses the dynamic client for most requests. Its methods have a timeout, and return an *Error.
+// The typed clients are for the frequent ones, because protobuf costs far less to read than JSON.
 type Client struct {
 	Dynamic  dynamic.Interface
 	Metadata metadata.Interface
@@ -121,34 +120,6 @@ func (c *Client) List(ctx context.Context, ref Ref, options metav1.ListOptions) 
 	return request(ctx, c, ref, func(ctx context.Context, r dynamic.ResourceInterface) (*unstructured.UnstructuredList, error) {
 		return r.List(ctx, options)
 	})
-}
-
-// Apply is a forced server-side apply.
-func (c *Client) Apply(ctx context.Context, ref Ref, desired *object, dryRun bool) (*object, error) {
-	data, err := json.Marshal(desired.Object)
-	if err != nil {
-		return nil, err
-	}
-	return writeRequest(ctx, c, ref, func(ctx context.Context, r dynamic.ResourceInterface) (*object, error) {
-		// An apply refuses unknown fields regardless. Validation would only parse the body a second
-		// time, to look for repeated keys, which a map cannot have.
-		options := metav1.PatchOptions{FieldManager: FieldManager, Force: new(true), DryRun: dryRunOption(dryRun), FieldValidation: metav1.FieldValidationIgnore}
-		return r.Patch(ctx, ref.Name, types.ApplyPatchType, escapeForYAML(data), options, ref.Subresource...)
-	})
-}
-
-// escapeForYAML is needed because the server reads an apply as YAML, which refuses or alters some
-// characters that JSON leaves bare.
-func escapeForYAML(data []byte) []byte {
-	escaped := make([]byte, 0, len(data))
-	for _, r := range string(data) {
-		if r >= 0x7f && r <= 0xffff {
-			escaped = fmt.Appendf(escaped, `\u%04x`, r)
-		} else {
-			escaped = utf8.AppendRune(escaped, r)
-		}
-	}
-	return escaped
 }
 
 // TryReplace asks what replacing the whole object would give, and writes nothing.

@@ -74,8 +74,8 @@ type Summary struct {
 	Workload        *Workload // for a Deployment or StatefulSet
 }
 
-// Summarize takes an object that the dynamic client returned. It returns nil for nil.
-func Summarize(object *unstructured.Unstructured) (*Summary, error) {
+// SummarizeUnstructured takes an object that the dynamic client returned. It returns nil for nil.
+func SummarizeUnstructured(object *unstructured.Unstructured) (*Summary, error) {
 	if object == nil {
 		return nil, nil
 	}
@@ -92,8 +92,14 @@ func Summarize(object *unstructured.Unstructured) (*Summary, error) {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {
 		return nil, err
 	}
+	return Summarize(kind, typed), nil
+}
+
+// Summarize takes a Service, Deployment or StatefulSet as its Go type, or the metadata of any other kind.
+// That is how both the watches and [kube.Client.ApplyChild] return them.
+func Summarize(kind string, object metav1.Object) *Summary {
 	cluster, _ := clusterOf(kube.ID{Kind: kind, Name: object.GetName()})
-	return summarize(cluster.Name, typed), nil
+	return summarize(cluster.Name, object)
 }
 
 func summarize(cluster string, object metav1.Object) *Summary {

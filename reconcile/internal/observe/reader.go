@@ -128,7 +128,7 @@ func (r Reader) fetch(ctx context.Context, cached Child) (_ Child, err error) {
 	child := Child{Row: cached.Row, ID: cached.ID, Fetched: true}
 	switch child.Live, err = r.Client.Get(ctx, child.ID.Ref()); {
 	case err == nil:
-		child.Current, err = Summarize(child.Live)
+		child.Current, err = SummarizeUnstructured(child.Live)
 	case child.Row.Optional && (kube.IsMissingAPI(err) || kube.IsMissingRight(err)):
 		child.Unavailable, err = err, nil
 	case apierrors.IsNotFound(err):

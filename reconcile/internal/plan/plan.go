@@ -129,8 +129,13 @@ func (p Plan) Servers() Step {
 	return first(p.Where(func(step Step) bool { return step.Wanted() && step.Row.RunsServers }))
 }
 
-func where[T any](all []T, condition func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return !condition(one) })
+func where[T any](all []T, condition func(T) bool) (matching []T) {
+	for _, one := range all {
+		if condition(one) {
+			matching = append(matching, one)
+		}
+	}
+	return matching
 }
 
 func first[T any](all []T) (one T) {

@@ -139,7 +139,7 @@ func (w world) snapshot(spec string) observe.Snapshot {
 	observed.Pods, observed.PodsListed, observed.Claims = w.pods, true, w.claims
 	for _, child := range observed.Children {
 		child.Live, child.Fetched = w.objects[nameOf(child.ID)], true
-		child.Current = must(observe.Summarize(child.Live))
+		child.Current = must(observe.SummarizeUnstructured(child.Live))
 		observed = observed.With(child)
 	}
 	return observed
