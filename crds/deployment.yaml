@@ -36,7 +36,7 @@ spec:
             - --health-probe-bind-address=:8081
           env:
             # Below the memory limit, which must also hold the program's code.
-            - {name: GOMEMLIMIT, value: 90MiB}
+            - {name: GOMEMLIMIT, value: 70MiB}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: probes, containerPort: 8081}

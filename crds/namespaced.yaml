@@ -101,7 +101,7 @@ spec:
             - --health-probe-bind-address=:8081
           env:
             # Below the memory limit, which must also hold the program's code.
-            - {name: GOMEMLIMIT, value: 90MiB}
+            - {name: GOMEMLIMIT, value: 70MiB}
             - name: OPERATOR_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
           ports:

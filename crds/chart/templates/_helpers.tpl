@@ -32,12 +32,12 @@
 {{- end }}
 {{- end }}
 
-{{- /* GOMEMLIMIT for a memory limit, which must also hold the program's code: 38Mi less, but at least half. */}}
+{{- /* GOMEMLIMIT for a memory limit, which must also hold up to 44Mi of the program's code, with some to spare: 58Mi less, but at least half. */}}
 {{- define "sketchlog-operator.goMemLimit" -}}
 {{- $unit := regexFind "[A-Za-z]+$" (toString .) }}
 {{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 }}
 {{- $limit := div (mulf (trimSuffix $unit (toString .)) (get $units $unit)) 1048576 }}
-{{- max (sub $limit 38) (div $limit 2) }}MiB
+{{- max (sub $limit 58) (div $limit 2) }}MiB
 {{- end }}
 
 {{- /* A role and its binding: .rules in the namespace .in, or in all if that is empty, for the ServiceAccount .account in .to. */}}
