@@ -3,7 +3,9 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -20,10 +22,10 @@ import (
 // reader runs the commands of a page of the docs, as they are written.
 type reader struct {
 	*world
-	// unread has the sh blocks that have not been run yet, by heading.
-	unread map[string][]string
-	env    []string
-	folder string
+	// blocks has the sh blocks by heading, and unread those that have not been run yet.
+	blocks, unread map[string][]string
+	env            []string
+	folder         string
 }
 
 var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
@@ -38,6 +40,7 @@ func (w *world) newReader(page string, variables ...string) *reader {
 			r.unread[heading] = append(r.unread[heading], block[1])
 		}
 	}
+	r.blocks = maps.Clone(r.unread)
 
 	kubectl, err := testbed.Tool("kubectl")
 	w.Must(err)
@@ -105,14 +108,14 @@ func TestTheRunbooksAsWritten(t *testing.T) {
 	longTrial(t)
 	storage := smallVolume(t, true)
 	w := newWorld(t)
-	o := &onCall{reader: w.newReader("docs/runbooks.md", "cluster=c", "pod="+troubledPod, "file=c.yaml"), streams: w.newLedger(300)}
+	o := &onCall{reader: w.newReader("docs/runbooks.md", "cluster=c", "pod="+troubledPod, "file=c.yaml", "size=2Gi"), streams: w.newLedger(300)}
 	o.copies, o.backup = w.withBucket()
 	o.writeFile(storage)
 	o.shell(0, "kubectl apply -f c.yaml")
 	w.AwaitReady("c")
 	o.streams.write(service("c"))
 
-	for _, runbook := range []func(){o.fullDisk, o.claimsThatCannotGrow, o.lostClaim, o.lostNamespace, o.heldChange, o.staleBackup, o.shardThatIsDown, o.tooLittleMemory} {
+	for _, runbook := range []func(){o.fullDisk, o.claimsThatCannotGrow, o.lostClaim, o.lostNamespace, o.heldChange, o.staleBackup, o.staleBackupOfADeletedClaim, o.shardThatIsDown, o.tooLittleMemory} {
 		runbook()
 		w.Expect("slc/c", ".status.phase", "Ready")
 		o.streams.write(service("c"))
@@ -137,10 +140,14 @@ func (o *onCall) fullDisk() {
 }
 
 func (o *onCall) claimsThatCannotGrow() {
-	o.backup = strings.Replace(o.backup, bucket.URL, bucket.URL+"/second", 1)
+	const heading = "Claims that cannot grow"
+	o.backup = strings.Replace(o.backup, bucket.URL, bucket.URL+"/next", 1)
 	o.writeFile(durable)
-	o.next("Claims that cannot grow", 0)
-	o.next("Claims that cannot grow", 0, "300 streams restored")
+	o.unread[heading] = o.blocks[heading]
+	o.next(heading, 0)
+	o.shell(1, o.blocks[heading][0]) // a second try must keep the file
+	o.next(heading, 0, "300 streams restored")
+	o.shell(0, "rm c.backup")
 }
 
 func (o *onCall) lostClaim() {
@@ -170,6 +177,13 @@ func (o *onCall) heldChange() {
 	o.next("A held change", 0, "WouldStrandStreams")
 	o.finish("A held change")
 	o.Expect("slc/c", ".spec.replicas", "2")
+
+	// This spec has never been accepted, so there is none to put back.
+	o.Kubectl(o.Manifest("unrecorded", `{keepData: true, podTemplate: {spec: {unknown: 1}}}`), "apply", "-f", "-")
+	o.Await("unrecorded", crds.PhaseError, "InvalidSpec")
+	o.shell(1, "cluster=unrecorded\n"+o.blocks["A held change"][1])
+	o.Expect("slc/unrecorded", ".spec.keepData", "true")
+	o.Kubectl("", "delete", "slc/unrecorded")
 }
 
 func (o *onCall) staleBackup() {
@@ -183,6 +197,26 @@ func (o *onCall) staleBackup() {
 	o.createBucketSecrets(o.copies, bucket.SecretKey)
 	o.finish(heading)
 	o.awaitCopies(2)
+}
+
+// The claim has the only copy of the last events, and a restart would remove it.
+func (o *onCall) staleBackupOfADeletedClaim() {
+	o.createBucketSecrets(o.copies, "a-wrong-secret-key")
+	o.Kubectl("", "delete", "pod", troubledPod)
+	writers := o.streams.KeepWriting(service("c"))
+	o.Await("c", crds.PhaseError, "BackupStale")
+	o.Kubectl("", "delete", "pvc", "data-"+troubledPod, "--wait=false")
+	o.Eventually(func() error {
+		if status := o.shell(0, o.blocks["A stale backup"][0]); !strings.Contains(status, "keep that pod running") {
+			return errors.New("the status does not warn of the claim")
+		}
+		return nil
+	})
+	o.createBucketSecrets(o.copies, bucket.SecretKey)
+	restart := o.blocks["A stale backup"][2]
+	o.expectText(o.shell(1, restart), "Terminating")
+	writers.Stop()
+	o.claimsThatCannotGrow()
 }
 
 func (o *onCall) shardThatIsDown() {
