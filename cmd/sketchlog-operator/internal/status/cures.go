@@ -30,7 +30,7 @@ var cures = map[string]string{
 	"Restoring":          "Wait. If Velero's restore has failed, delete the cluster with its pods and claims, and restore again.",
 	"TokenInvalid":       "Put a token of plain letters and digits in the Secret. The pod takes it at its next start.",
 	"TokenEmpty":         "Put a token in the Secret. The pod takes it at its next start.",
-	"BackupStale":        "Read the log of the pod's container backup. Mend the bucket, backup or its Secret; a new Secret needs a restart of the pods. Restart no pod whose claim is Terminating: write a backup file first.",
+	"BackupStale":        "Read the log of the pod's container backup. Mend the bucket, backup or its Secret; a new Secret needs a restart of the pods. Restart no pod whose claim is Terminating: follow the runbook for a stale backup instead.",
 	"BackupUnreachable":  "Mend the bucket, backup or its Secret. The pod tries again within five minutes, or at once if you delete it.",
 	"BackupDamaged":      "Make a new cluster with another name, whose restoreFrom names this one and a time before the damage. All its shards go back to that time, so keep this cluster's claims: they have the newer events of the other shards.",
 	"BackupMissing":      "Mend restoreFrom.",
