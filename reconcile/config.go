@@ -123,7 +123,7 @@ func (c Config) complete() (Config, error) {
 	c.StatusHeartbeat = cmp.Or(c.StatusHeartbeat, 5*time.Minute)
 	c.WatchTimeout = cmp.Or(c.WatchTimeout, 5*time.Minute)
 	c.HTTPTimeout = cmp.Or(c.HTTPTimeout, 10*time.Second)
-	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Logger = kube.IgnoreCancellations(cmp.Or(c.Logger, slog.Default()))
 	if c.Output == nil {
 		c.Output = os.Stdout
 	}
