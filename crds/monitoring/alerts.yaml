@@ -1,6 +1,5 @@
 # Prometheus rules, explained in docs/monitoring.md. They assume that the operator's scrape job is named
 # sketchlog-operator, and that the servers' is named sketchlog and adds namespace, pod and sketchlog_cluster.
-# The routers' is named sketchlog-router, and adds the same labels.
 groups:
   - name: sketchlog-operator
     rules:
@@ -47,14 +46,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} does not answer Prometheus.
-          runbook_url: docs/runbooks.md#a-shard-that-is-down
+          runbook_url: docs/runbooks.md#a-server-that-is-down
       - alert: SketchLogServerIsNotReady
         expr: sketchlog_readiness_status{job="sketchlog", cause!="ready"} == 1
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} fails its readiness probe; the cause is {{ $labels.cause }}.
-          runbook_url: docs/runbooks.md#a-shard-that-is-down
+          runbook_url: docs/runbooks.md#a-server-that-is-down
       - alert: SketchLogServerMemoryIsHigh
         # A server turns unready above 0.9.
         expr: sketchlog_memory_usage_ratio{job="sketchlog"} > 0.8
@@ -62,15 +61,6 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} uses {{ $value | humanizePercentage }} of its memory; raise the limit or lower maxStreams.
-          runbook_url: docs/runbooks.md#too-little-memory
-      - alert: SketchLogServersEvictStreams
-        # Only durable servers count their stored streams, and they lose nothing by an eviction.
-        expr: |
-          sum by (namespace, sketchlog_cluster) (increase(sketchlog_stream_evictions_total{job="sketchlog"}[15m])) > 0
-          unless on (namespace, sketchlog_cluster) sketchlog_stored_streams{job="sketchlog"}
-        labels: {severity: warning}
-        annotations:
-          summary: Cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} evicts streams, which are lost unless it has storage; raise maxStreams.
           runbook_url: docs/runbooks.md#too-little-memory
       - alert: SketchLogServerRequestsFail
         expr: |
@@ -80,59 +70,57 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} fails {{ $value | humanizePercentage }} of its requests; see its pods' logs.
-          runbook_url: docs/runbooks.md#a-shard-that-is-down
-  - name: sketchlog-routers
-    rules:
-      - alert: SketchLogRouterRequestsFail
-        expr: |
-          sum by (namespace, sketchlog_cluster, proxy) (rate(haproxy_backend_http_responses_total{job="sketchlog-router", code="5xx"}[5m]))
-          / sum by (namespace, sketchlog_cluster, proxy) (rate(haproxy_backend_http_responses_total{job="sketchlog-router"}[5m])) > 0.05
-        for: 10m
-        labels: {severity: warning}
-        annotations:
-          summary: In cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }}, {{ $value | humanizePercentage }} of the requests for {{ $labels.proxy }} fail.
-          runbook_url: docs/runbooks.md#a-shard-that-is-down
-  - name: sketchlog-durable-servers
-    rules:
-      - alert: SketchLogCommitsFail
-        expr: increase(sketchlog_commit_failures_total{job="sketchlog"}[5m]) > 0
-        labels: {severity: critical}
-        annotations:
-          summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} has refused writes because it could not save them; look at its volume.
-          runbook_url: docs/runbooks.md#a-full-disk
-      - alert: SketchLogBackupIsStale
-        expr: sketchlog_backup_lag_seconds{job="sketchlog"} > 600
-        labels: {severity: critical}
-        annotations:
-          summary: The changes of pod {{ $labels.namespace }}/{{ $labels.pod }} have not reached the bucket for {{ $value | humanizeDuration }}.
-          runbook_url: docs/runbooks.md#a-stale-backup
-      - alert: SketchLogVolumeIsFillingUp
-        expr: 1 - sketchlog_volume_free_bytes{job="sketchlog"} / sketchlog_volume_size_bytes{job="sketchlog"} > 0.85
-        for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: The volume of pod {{ $labels.namespace }}/{{ $labels.pod }} is {{ $value | humanizePercentage }} full; raise storage.volume.size.
-          runbook_url: docs/runbooks.md#a-full-disk
-      - alert: SketchLogCommitsAreSlow
-        expr: rate(sketchlog_commit_duration_seconds_sum{job="sketchlog"}[5m]) / rate(sketchlog_commit_duration_seconds_count{job="sketchlog"}[5m]) > 0.1
-        for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: A commit in pod {{ $labels.namespace }}/{{ $labels.pod }} takes {{ $value | humanizeDuration }}, and every request waits for it; look at its volume.
-          runbook_url: docs/runbooks.md#slow-commits
-      - alert: SketchLogStreamIsDamaged
-        expr: increase(sketchlog_damaged_stream_reads_total{job="sketchlog"}[15m]) > 0
-        labels: {severity: warning}
-        annotations:
-          summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} has a saved stream that it cannot read; sketchlog-operator backup names it.
-          runbook_url: docs/runbooks.md#a-damaged-stream
+          runbook_url: docs/runbooks.md#a-server-that-is-down
       - alert: SketchLogStreamsExceedMemory
-        # Not a loss, but a stream that is not in memory takes several times as long to answer.
-        expr: |
-          sketchlog_stored_streams{job="sketchlog"} > sketchlog_max_streams{job="sketchlog"}
-          and rate(sketchlog_stream_evictions_total{job="sketchlog"}[15m]) > 10
+        # Not a loss, but a stream that is not cached takes several times as long to read.
+        expr: max by (namespace, sketchlog_cluster) (rate(sketchlog_stream_evictions_total{job="sketchlog"}[15m])) > 10
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} keeps loading its {{ $value }} streams from the disk; raise maxStreams, or add shards.
+          summary: A server of {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} loads {{ $value | humanize }} streams a second from the store; raise maxStreams and the memory limit.
           runbook_url: docs/runbooks.md#too-little-memory
+  # The store has no metrics page. Every server reports on it, so each alert is for the whole cluster.
+  - name: sketchlog-store
+    rules:
+      - alert: SketchLogStoreIsOutOfReach
+        # Requests wait for a minute, so a shorter absence fails none.
+        expr: min by (namespace, sketchlog_cluster) (sketchlog_store_up{job="sketchlog"}) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A server of {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} cannot reach the store, so its requests fail.
+          runbook_url: docs/runbooks.md#the-store-is-out-of-reach
+      - alert: SketchLogCommitsFail
+        expr: sum by (namespace, sketchlog_cluster) (increase(sketchlog_commit_failures_total{job="sketchlog"}[5m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} has refused writes because it could not save them; look at its volume.
+          runbook_url: docs/runbooks.md#a-full-disk
+      - alert: SketchLogBackupIsStale
+        expr: max by (namespace, sketchlog_cluster) (sketchlog_backup_lag_seconds{job="sketchlog"}) > 600
+        labels: {severity: critical}
+        annotations:
+          summary: The changes of {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} have not reached the bucket for {{ $value | humanizeDuration }}.
+          runbook_url: docs/runbooks.md#a-stale-backup
+      - alert: SketchLogVolumeIsFillingUp
+        expr: max by (namespace, sketchlog_cluster) (1 - sketchlog_volume_free_bytes{job="sketchlog"} / sketchlog_volume_size_bytes{job="sketchlog"}) > 0.85
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The volume of {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} is {{ $value | humanizePercentage }} full; raise storage.volume.size.
+          runbook_url: docs/runbooks.md#a-full-disk
+      - alert: SketchLogCommitsAreSlow
+        expr: |
+          sum by (namespace, sketchlog_cluster) (rate(sketchlog_commit_duration_seconds_sum{job="sketchlog"}[5m]))
+          / sum by (namespace, sketchlog_cluster) (rate(sketchlog_commit_duration_seconds_count{job="sketchlog"}[5m])) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A commit in {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} takes {{ $value | humanizeDuration }}, and every write waits for one; look at its volume.
+          runbook_url: docs/runbooks.md#slow-commits
+      - alert: SketchLogStreamIsDamaged
+        expr: sum by (namespace, sketchlog_cluster) (increase(sketchlog_damaged_stream_reads_total{job="sketchlog"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} has a saved stream that it cannot read; sketchlog-operator backup names it.
+          runbook_url: docs/runbooks.md#a-damaged-stream

@@ -42,7 +42,7 @@ tests:
         values: 0.75+0x30 0.95+0x40
       # A restart resets the counter, which is no eviction.
       - series: 'sketchlog_stream_evictions_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
-        values: 7+0x20 0+0x9 1+0x40
+        values: 5000+5x20 0+5x9 1245+1200x60
       - series: 'sketchlog_http_requests_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0", path="/v1/query", status="200"}'
         values: 0+90x70
       - series: 'sketchlog_http_requests_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0", path="/v1/query", status="500"}'
@@ -59,14 +59,14 @@ tests:
           - exp_labels: {severity: critical, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-1}
             exp_annotations:
               summary: "Pod ns/c-1 does not answer Prometheus."
-              runbook_url: docs/runbooks.md#a-shard-that-is-down
+              runbook_url: docs/runbooks.md#a-server-that-is-down
       - alertname: SketchLogServerIsNotReady
         eval_time: 40m
         exp_alerts:
           - exp_labels: {severity: critical, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0, cause: memory}
             exp_annotations:
               summary: "Pod ns/c-0 fails its readiness probe; the cause is memory."
-              runbook_url: docs/runbooks.md#a-shard-that-is-down
+              runbook_url: docs/runbooks.md#a-server-that-is-down
       - alertname: SketchLogServerMemoryIsHigh
         eval_time: 50m
         exp_alerts:
@@ -74,107 +74,101 @@ tests:
             exp_annotations:
               summary: "Pod ns/c-0 uses 95% of its memory; raise the limit or lower maxStreams."
               runbook_url: docs/runbooks.md#too-little-memory
-      - alertname: SketchLogServersEvictStreams
-        eval_time: 35m
+      - alertname: SketchLogStreamsExceedMemory
+        eval_time: 80m
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c}
             exp_annotations:
-              summary: "Cluster ns/c evicts streams, which are lost unless it has storage; raise maxStreams."
+              summary: "A server of ns/c loads 20 streams a second from the store; raise maxStreams and the memory limit."
               runbook_url: docs/runbooks.md#too-little-memory
-      - {alertname: SketchLogServersEvictStreams, eval_time: 50m, exp_alerts: []}
       - alertname: SketchLogServerRequestsFail
         eval_time: 50m
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c}
             exp_annotations:
               summary: "Cluster ns/c fails 10% of its requests; see its pods' logs."
-              runbook_url: docs/runbooks.md#a-shard-that-is-down
+              runbook_url: docs/runbooks.md#a-server-that-is-down
 
-  - name: routers
-    interval: 1m
-    input_series:
-      - series: haproxy_backend_http_responses_total{job="sketchlog-router", namespace="ns", sketchlog_cluster="c", pod="r", proxy="shard-0", code="2xx"}
-        values: 0+9000x60
-      - series: haproxy_backend_http_responses_total{job="sketchlog-router", namespace="ns", sketchlog_cluster="c", pod="r", proxy="shard-1", code="2xx"}
-        values: 0+90x60
-      - series: haproxy_backend_http_responses_total{job="sketchlog-router", namespace="ns", sketchlog_cluster="c", pod="r", proxy="shard-1", code="5xx"}
-        values: 0x30 10+10x29
-    alert_rule_test:
-      - {alertname: SketchLogRouterRequestsFail, eval_time: 29m, exp_alerts: []}
-      - alertname: SketchLogRouterRequestsFail
-        eval_time: 50m
-        exp_alerts:
-          - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c, proxy: shard-1}
-            exp_annotations:
-              summary: "In cluster ns/c, 10% of the requests for shard-1 fail."
-              runbook_url: docs/runbooks.md#a-shard-that-is-down
-
-  - name: durable servers
+  - name: the store, of which two servers report, gives one alert
     interval: 1m
     input_series:
       - {series: sketchlog_operator_leader, values: 1+0x90}
+      # A restart of the store, and later one server that is cut off from it.
+      - series: 'sketchlog_store_up{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
+        values: 1+0x19 0 1+0x9 0+0x59
+      - series: 'sketchlog_store_up{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-1"}'
+        values: 1+0x19 0 1+0x69
       - series: 'sketchlog_commit_failures_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
+        values: 0+0x30 3+0x60
+      - series: 'sketchlog_commit_failures_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-1"}'
         values: 0+0x30 3+0x60
       - series: 'sketchlog_backup_lag_seconds{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
         values: 3+0x30 60+60x60
+      - series: 'sketchlog_backup_lag_seconds{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-1"}'
+        values: 3+0x30 60+60x60
       - series: 'sketchlog_volume_size_bytes{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
+        values: 100+0x90
+      - series: 'sketchlog_volume_size_bytes{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-1"}'
         values: 100+0x90
       - series: 'sketchlog_volume_free_bytes{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
         values: 20+0x30 10+0x60
+      - series: 'sketchlog_volume_free_bytes{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-1"}'
+        values: 20+0x30 10+0x60
       - series: 'sketchlog_commit_duration_seconds_count{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
+        values: 0+100x90
+      - series: 'sketchlog_commit_duration_seconds_count{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-1"}'
         values: 0+100x90
       - series: 'sketchlog_commit_duration_seconds_sum{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
         values: 0+1x30 55+25x60
+      - series: 'sketchlog_commit_duration_seconds_sum{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-1"}'
+        values: 0+1x30 55+25x60
       - series: 'sketchlog_damaged_stream_reads_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
         values: 0+0x30 1+0x60
-      - series: 'sketchlog_stored_streams{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
-        values: 1500+0x90
-      - series: 'sketchlog_max_streams{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
-        values: 1000+0x90
-      - series: 'sketchlog_stream_evictions_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-0"}'
-        values: 0+5x30 1350+1200x60
+      - series: 'sketchlog_damaged_stream_reads_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", pod="c-1"}'
+        values: 0+0x30 1+0x60
     promql_expr_test:
       - {expr: count(ALERTS), eval_time: 30m, exp_samples: []}
     alert_rule_test:
+      - {alertname: SketchLogStoreIsOutOfReach, eval_time: 20m, exp_alerts: []}
+      - alertname: SketchLogStoreIsOutOfReach
+        eval_time: 34m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: ns, sketchlog_cluster: c}
+            exp_annotations:
+              summary: "A server of ns/c cannot reach the store, so its requests fail."
+              runbook_url: docs/runbooks.md#the-store-is-out-of-reach
       - alertname: SketchLogCommitsFail
         eval_time: 33m
         exp_alerts:
-          - exp_labels: {severity: critical, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
+          - exp_labels: {severity: critical, namespace: ns, sketchlog_cluster: c}
             exp_annotations:
-              summary: "Pod ns/c-0 has refused writes because it could not save them; look at its volume."
+              summary: "Cluster ns/c has refused writes because it could not save them; look at its volume."
               runbook_url: docs/runbooks.md#a-full-disk
       - alertname: SketchLogBackupIsStale
         eval_time: 41m
         exp_alerts:
-          - exp_labels: {severity: critical, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
+          - exp_labels: {severity: critical, namespace: ns, sketchlog_cluster: c}
             exp_annotations:
-              summary: "The changes of pod ns/c-0 have not reached the bucket for 11m 0s."
+              summary: "The changes of ns/c have not reached the bucket for 11m 0s."
               runbook_url: docs/runbooks.md#a-stale-backup
       - alertname: SketchLogVolumeIsFillingUp
         eval_time: 50m
         exp_alerts:
-          - exp_labels: {severity: warning, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
+          - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c}
             exp_annotations:
-              summary: "The volume of pod ns/c-0 is 90% full; raise storage.volume.size."
+              summary: "The volume of ns/c is 90% full; raise storage.volume.size."
               runbook_url: docs/runbooks.md#a-full-disk
       - alertname: SketchLogCommitsAreSlow
         eval_time: 60m
         exp_alerts:
-          - exp_labels: {severity: warning, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
+          - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c}
             exp_annotations:
-              summary: "A commit in pod ns/c-0 takes 250ms, and every request waits for it; look at its volume."
+              summary: "A commit in ns/c takes 250ms, and every write waits for one; look at its volume."
               runbook_url: docs/runbooks.md#slow-commits
       - alertname: SketchLogStreamIsDamaged
         eval_time: 35m
         exp_alerts:
-          - exp_labels: {severity: warning, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
+          - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c}
             exp_annotations:
-              summary: "Pod ns/c-0 has a saved stream that it cannot read; sketchlog-operator backup names it."
+              summary: "Cluster ns/c has a saved stream that it cannot read; sketchlog-operator backup names it."
               runbook_url: docs/runbooks.md#a-damaged-stream
-      - alertname: SketchLogStreamsExceedMemory
-        eval_time: 80m
-        exp_alerts:
-          - exp_labels: {severity: warning, job: sketchlog, namespace: ns, sketchlog_cluster: c, pod: c-0}
-            exp_annotations:
-              summary: "Pod ns/c-0 keeps loading its 1500 streams from the disk; raise maxStreams, or add shards."
-              runbook_url: docs/runbooks.md#too-little-memory
