@@ -11,12 +11,9 @@ metadata:
   name: metrics-backup
 rules:
   - {apiGroups: [sketchlog.io], resources: [sketchlogclusters], resourceNames: [metrics], verbs: [get]}
-  - {apiGroups: [apps], resources: [statefulsets], resourceNames: [metrics-sketchlog], verbs: [get]}
-  - {apiGroups: [""], resources: [pods, persistentvolumeclaims], verbs: [list]}
-  - apiGroups: [""]
-    resources: [pods/exec] # add pods/log unless the cluster is durable: only the log names a failed save
-    resourceNames: [metrics-sketchlog-0, metrics-sketchlog-1, metrics-sketchlog-2]
-    verbs: [get, create]
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  # A Deployment's pods have no fixed names, so this allows exec in every pod of the namespace.
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -56,7 +53,7 @@ spec:
           containers:
             - name: backup
               image: sketchlog-operator:local
-              args: [backup, metrics, --require-all-claims, -o, /backups/$(POD_NAME).backup]
+              args: [backup, metrics, -o, /backups/$(POD_NAME).backup]
               env:
                 - name: POD_NAME
                   valueFrom: {fieldRef: {fieldPath: metadata.name}}
