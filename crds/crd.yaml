@@ -40,15 +40,8 @@ spec:
         - {name: Message, type: string, jsonPath: .status.message, priority: 1}
       schema:
         openAPIV3Schema:
-          description: A set of SketchLog servers, with their configuration and a Service in front.
+          description: A set of SketchLog servers behind a Service, and the store that keeps their streams.
           type: object
-          x-kubernetes-validations:
-            # The last clause lets an object stored under a looser CRD still get a status and be deleted.
-            - rule: >-
-                size(self.metadata.name) <= 42 || !(has(self.spec.mesh) || has(self.spec.sharding) || has(self.spec.storage)) ||
-                (oldSelf.hasValue() && (has(oldSelf.value().spec.mesh) || has(oldSelf.value().spec.storage)))
-              optionalOldSelf: true
-              message: with mesh, sharding or storage the name may have at most 42 characters, or its StatefulSet gets no pods
           properties:
             apiVersion:
               type: string
@@ -66,68 +59,44 @@ spec:
               type: object
               default: {}
               x-kubernetes-validations:
-                - rule: "!has(self.mesh) || self.replicas <= 50"
-                  fieldPath: .replicas
-                  message: a mesh has at most 50 replicas, because a stream merges at most 50 origins
-                - rule: "!has(self.storage) || !has(self.storage.database) || self.replicas <= 1"
-                  fieldPath: .replicas
-                  message: storage.database allows one replica, because servers on one database overwrite each other
-                - rule: "!has(self.sharding) || !has(self.mesh)"
-                  fieldPath: .sharding
-                  message: cannot be combined with mesh, in which every replica holds every stream
-                - rule: "!has(self.sharding) || !has(self.storage) || !has(self.storage.database)"
-                  fieldPath: .sharding
-                  message: cannot be combined with storage.database; use storage.volume
-                - rule: "!has(self.sharding) || self.replicas <= 100"
-                  fieldPath: .replicas
-                  message: sharding allows at most 100 replicas
-                - rule: "!has(self.mesh) || !self.?storage.?durable.orValue(false)"
-                  fieldPath: .storage.durable
-                  message: cannot be combined with mesh; use sharding
-                - rule: "self.containerPort != 7655 || !self.?storage.?durable.orValue(false)"
-                  fieldPath: .containerPort
-                  message: 7655 is taken by the launcher of storage.durable
-                - rule: "!self.?sharding.?rebalance.orValue(false) || self.?storage.?durable.orValue(false)"
-                  fieldPath: .sharding.rebalance
-                  message: needs storage.durable
-                - rule: "!has(self.backup) || self.?storage.?durable.orValue(false)"
+                - rule: "!has(self.backup) || !(self.?storage.?database.hasValue() || self.?storage.?ephemeral.orValue(false))"
                   fieldPath: .backup
-                  message: needs storage.durable
+                  message: copies the store's volume, so it cannot be combined with storage.ephemeral or storage.database
                 - rule: "!has(self.restoreFrom) || has(self.backup)"
                   fieldPath: .restoreFrom
                   message: needs backup, whose bucket and credentials it uses
               properties:
                 replicas:
-                  description: Number of server pods. More than one needs sharding or a mesh to give whole answers.
+                  description: Number of server pods. They keep nothing, and all give the same answers. At 0 the store stops too.
                   type: integer
                   format: int32
                   default: 1
                   minimum: 0
                   maximum: 2147483647
                 image:
-                  description: The server's container image. It must run as a numeric user other than root.
+                  description: The image of the servers and of the store. It must run as a numeric user other than root.
                   type: string
-                  default: sketchlog/sketchlog:latest
+                  default: ghcr.io/sbalavignesh123/sketchlog:1.2.5
                   minLength: 1
                 maxStreams:
-                  description: Streams that a server holds before it evicts the oldest. Each takes up to 130 KiB.
+                  description: Streams that a server caches, at up to 130 KiB each. No stream is ever dropped for it.
                   type: integer
                   format: int64
                   default: 1000
                   minimum: 1
                 retentionDays:
-                  description: Days to keep data. Written to the ConfigMap; server 1.2.5 does not read it.
+                  description: Written to the ConfigMap, but has no effect. A stream is kept until it is deleted.
                   type: integer
                   format: int64
                   default: 7
                   minimum: 1
                 sketchType:
-                  description: The sketch algorithm. Written to the ConfigMap; server 1.2.5 does not read it.
+                  description: Written to the ConfigMap. Every stream has all three sketches, whichever is named.
                   type: string
                   default: ddsketch
                   enum: [ddsketch, hll, countmin]
                 alpha:
-                  description: Relative accuracy of DDSketch. Written to the ConfigMap; server 1.2.5 does not read it.
+                  description: Relative accuracy of percentiles, written to the ConfigMap. Every stream has 0.01, so a lower one is not met.
                   type: number
                   default: 0.01
                   minimum: 0.0001
@@ -137,7 +106,7 @@ spec:
                     - rule: self > 0.0
                       message: must be at least 0.0001
                 serviceType:
-                  description: The type of the Service.
+                  description: The type of the Service. NodePort and LoadBalancer publish the cluster, which then requires a token; see auth.
                   type: string
                   default: ClusterIP
                   enum: [ClusterIP, NodePort, LoadBalancer]
@@ -165,9 +134,9 @@ spec:
                   type: boolean
                 keepData:
                   description: >-
-                    Holds back any change that would lose events or leave them out of query results, gives pods the
-                    time that they need to save, and has mesh pods load their saved streams before they take traffic.
+                    Holds back an edit that would lose events, such as one to other storage. False lets it through.
                   type: boolean
+                  default: true
                 containerPort:
                   description: The port on which the image serves HTTP. The Service's port stays 8080.
                   type: integer
@@ -178,13 +147,26 @@ spec:
                   x-kubernetes-validations:
                     - rule: self != 7654
                       message: 7654 is taken by the grpc port
+                    - rule: self != 7655
+                      message: 7655 is taken by the store
                 auth:
-                  description: Makes /v1/* require a token in the header X-SketchLog-Auth-Token.
+                  description: >-
+                    Who may use /v1. With nothing set here, a cluster that is published (NodePort, LoadBalancer, Ingress or
+                    route) requires the key token of the Secret <name>-token, and any other requires no token.
                   type: object
-                  required: [tokenSecretRef]
+                  x-kubernetes-validations:
+                    - rule: "!has(self.tokenSecretRef) || !self.?anonymous.orValue(false)"
+                      fieldPath: .anonymous
+                      message: cannot be combined with tokenSecretRef
+                    - rule: "!has(self.namespaceTokensSecretRef) || has(self.tokenSecretRef)"
+                      fieldPath: .namespaceTokensSecretRef
+                      message: needs tokenSecretRef
                   properties:
+                    anonymous:
+                      description: Publishes the cluster with no token. Anyone who can reach it can read, write and delete every stream.
+                      type: boolean
                     tokenSecretRef:
-                      description: Where the token is kept.
+                      description: Where the token is kept that clients must send in the header X-SketchLog-Auth-Token.
                       type: object
                       required: [name, key]
                       properties:
@@ -214,41 +196,28 @@ spec:
                           maxLength: 253
                           pattern: ^[-._a-zA-Z0-9]+$
                 mesh:
-                  description: Up to 50 replicas gossip, so that their answers converge. For up to 1,000 streams. Runs as a StatefulSet.
+                  description: Has no effect, and can be removed. Every replica always answers for every event.
                   type: object
-                  required: [secretRef]
-                  properties:
-                    secretRef:
-                      description: Where the secret that the replicas share is kept.
-                      type: object
-                      required: [name, key]
-                      properties:
-                        name:
-                          description: A Secret in the cluster's namespace.
-                          type: string
-                          maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                        key:
-                          description: A key of that Secret.
-                          type: string
-                          maxLength: 253
-                          pattern: ^[-._a-zA-Z0-9]+$
+                  x-kubernetes-preserve-unknown-fields: true
                 sharding:
-                  description: >-
-                    Makes each replica the home of a part of the streams, behind an HAProxy router, so that answers are
-                    exact. Once they hold streams, the number of replicas can change only with rebalance. Runs as a StatefulSet.
+                  description: Has no effect, and can be removed. Answers are always exact, with any number of replicas.
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                storage:
+                  description: Where the streams are kept. At most one of volume, database and ephemeral; by default a volume of 1Gi.
+                  type: object
+                  x-kubernetes-validations:
+                    - rule: "[has(self.volume), has(self.database), self.?ephemeral.orValue(false)].filter(given, given).size() <= 1"
+                      message: set at most one of volume, database and ephemeral
                   properties:
-                    rebalance:
-                      description: >-
-                        Lets a change of replicas move the streams to their new shards, while the servers keep running.
-                        Needs storage.durable.
+                    durable:
+                      description: Has no effect, and can be removed. A write is always answered only once it is on the disk.
                       type: boolean
-                    routerImage:
-                      description: An image with sh and HAProxy 2.6 or later, built with Lua. Empty means the official one.
-                      type: string
-                    routerResources:
-                      description: Requests and limits of each router. By default 50m and 32Mi, with a limit of 128Mi.
+                    ephemeral:
+                      description: An emptyDir, for a Kubernetes with no storage class. The streams go with the store's pod.
+                      type: boolean
+                    resources:
+                      description: Requests and limits of the store's container. By default 50m and 64Mi, with limits of 500m and 256Mi.
                       type: object
                       properties:
                         requests:
@@ -265,43 +234,28 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                             minimum: 0
                             pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
-                storage:
-                  description: Keeps streams across restarts. Runs as a StatefulSet.
-                  type: object
-                  x-kubernetes-validations:
-                    - rule: has(self.volume) != has(self.database)
-                      message: set exactly one of volume and database
-                    - rule: has(self.volume) || !self.?durable.orValue(false)
-                      fieldPath: .durable
-                      message: needs storage.volume
-                  properties:
-                    durable:
-                      description: >-
-                        Answers a write with success only once it is on the volume, so that a crash loses nothing. It runs the
-                        image's server under the operator's launcher. Needs volume, and cannot be combined with mesh.
-                      type: boolean
                     volume:
-                      description: SQLite on a volume claim for each pod. The operator never deletes a claim.
+                      description: SQLite on the claim data-<name>-sketchlog-0. One that exists is used as it is. The operator never deletes it.
                       type: object
                       properties:
                         size:
-                          description: The size of each claim. Raising it grows the existing ones, if their class allows.
+                          description: The size of the claim. Raising it grows the claim, if its class allows.
                           x-kubernetes-preserve-unknown-fields: true
                           default: 1Gi
                           minimum: 0
                           pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                         storageClassName:
-                          description: The class of each new claim. Left out, the default class; empty, no class.
+                          description: The class of a new claim. Left out, the default class; empty, no class.
                           type: string
                           maxLength: 253
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                     database:
-                      description: An external database, for one replica only. The makers' image has the drivers aiosqlite and asyncpg.
+                      description: PostgreSQL in place of the store. This version of the operator does not support it, and refuses such a cluster.
                       type: object
                       required: [uriSecretRef]
                       properties:
                         uriSecretRef:
-                          description: Where the SQLAlchemy async URI is kept.
+                          description: Where the database's URI is kept.
                           type: object
                           required: [name, key]
                           properties:
@@ -317,8 +271,8 @@ spec:
                               pattern: ^[-._a-zA-Z0-9]+$
                 backup:
                   description: >-
-                    Copies each server's file to an S3 bucket all the time. A pod whose claim is empty restores itself
-                    from there before it serves. Needs storage.durable.
+                    Copies the store's file to an S3 bucket all the time. A store whose claim is empty restores itself
+                    from there before it serves. Not with storage.ephemeral or storage.database.
                   type: object
                   required: [url]
                   properties:
@@ -387,7 +341,7 @@ spec:
                             pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                 restoreFrom:
                   description: >-
-                    Fills a new cluster's empty claims from the copies of another cluster, or from older ones. It has no effect
+                    Fills a new cluster's empty claim from the copy of another cluster, or from an older one. It has no effect
                     on a claim that has data. Needs backup, whose bucket and credentials it uses.
                   type: object
                   properties:
@@ -422,8 +376,9 @@ spec:
                         type: string
                 podTemplate:
                   description: >-
-                    A strategic-merge patch on the pod template, for scheduling, pull secrets, variables, probes,
-                    sidecars or a service account. The server's container is named sketchlog.
+                    A strategic-merge patch on the pod templates, for scheduling, pull secrets, variables, probes, sidecars or a
+                    service account. Settings of the pod reach both the servers' and the store's. The containers are named
+                    sketchlog and store, and a new one goes to the servers.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 commonLabels:
@@ -514,11 +469,11 @@ spec:
                         maxLength: 253
                         pattern: ^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 networkPolicy:
-                  description: Adds a NetworkPolicy for the servers and routers. They can always reach each other.
+                  description: Adds a NetworkPolicy for the servers and the store. Only the cluster's own pods can reach the store.
                   type: object
                   properties:
                     from:
-                      description: Who else may reach them, as in a NetworkPolicy. By default every pod of the cluster's namespace.
+                      description: Who may reach the servers, as in a NetworkPolicy. By default every pod of the cluster's namespace.
                       type: array
                       items:
                         type: object
@@ -592,11 +547,11 @@ spec:
                     required: [kind, patch]
                     properties:
                       kind:
-                        description: The child's kind.
+                        description: The child's kind. No child is a StatefulSet, so the operator refuses that one and says which edit to make.
                         type: string
                         enum: [ConfigMap, Deployment, StatefulSet, Service, PodDisruptionBudget, Ingress, HTTPRoute, NetworkPolicy, ServiceMonitor]
                       name:
-                        description: The child's full name. By default <name>-sketchlog, or the only child of the kind.
+                        description: The child's full name. By default <name>-sketchlog, or <name>-config for a ConfigMap.
                         type: string
                       patch:
                         description: The fields to merge. They cannot change a child's identity, owner, selector or the operator's labels.
@@ -624,21 +579,24 @@ spec:
                   format: int64
                   default: -1
                 replicas:
-                  description: Pods that exist.
+                  description: Server pods that exist.
                   type: integer
                   format: int32
                 readyReplicas:
-                  description: Pods that are ready.
+                  description: Server pods that are ready.
                   type: integer
                   format: int32
                 selector:
-                  description: The pods' label selector, for the scale subresource.
+                  description: The server pods' label selector, for the scale subresource.
                   type: string
                 warnings:
                   description: Settings that are allowed but unlikely to do what you want.
                   type: array
                   items:
                     type: string
+                claim:
+                  description: The claim that has the streams, once it has been seen bound. It tells a lost claim from a new cluster.
+                  type: string
                 accepted:
                   description: What is in force. While an edit is held back or refused, the children are kept as this says.
                   type: object
@@ -652,14 +610,14 @@ spec:
                         The children as they were last applied, as JSON.
                       type: string
                     lastReplicas:
-                      description: At 0 replicas, the number before.
+                      description: Written by earlier releases. At 0 replicas, the number before.
                       type: integer
                       format: int32
                     defaultGossip:
-                      description: True for a mesh that runs without the operator's gossip settings.
+                      description: Written by earlier releases. True for a mesh that runs without the operator's gossip settings.
                       type: boolean
                     move:
-                      description: Set while the streams move to another number of shards.
+                      description: Written by earlier releases, while the streams move to another number of shards.
                       type: object
                       properties:
                         from:
@@ -674,9 +632,7 @@ spec:
                           description: Starting, Moving, Switching or Finishing.
                           type: string
                 conditions:
-                  description: >-
-                    Ready always; Reconciling while Pending; Stalled while in Error; Held while a change is held back;
-                    Resharding while the streams move.
+                  description: Ready always; Reconciling while Pending; Stalled while in Error; Held while a change is held back.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
@@ -685,7 +641,7 @@ spec:
                     required: [type, status]
                     properties:
                       type:
-                        description: Ready, Reconciling, Stalled, Held or Resharding.
+                        description: Ready, Reconciling, Stalled or Held.
                         type: string
                       status:
                         description: True or False.

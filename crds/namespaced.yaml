@@ -25,8 +25,12 @@ rules:
     resources: [configmaps, services]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [apps]
-    resources: [deployments, statefulsets]
+    resources: [deployments]
     verbs: [get, list, watch, create, update, patch, delete]
+  # To recognise a cluster that an earlier release made.
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list, watch]
   # The next four rules are needed only by clusters that ask for such an object.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
@@ -40,18 +44,18 @@ rules:
   - apiGroups: [monitoring.coreos.com]
     resources: [servicemonitors]
     verbs: [get, list, watch, create, update, patch, delete]
-  # Only a deletion can give a running pod more time to save its streams, as keepData may need to.
+  # Pods say why a rollout is stuck.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch, delete]
-  # Only an Event says why a StatefulSet has no pod, or that a mount or a probe fails.
+    verbs: [list, watch]
+  # Only an Event says that a mount or a probe fails.
   - apiGroups: [""]
     resources: [events]
     verbs: [create, list]
-  # Claims say where saved streams are. A patch raises a claim's size or sets its labels and annotations.
+  # The store's claim is never deleted. A patch raises its size or sets its labels and annotations.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [list, watch, patch]
+    verbs: [list, watch, create, patch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]

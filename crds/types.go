@@ -5,7 +5,6 @@ package crds
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -18,13 +17,7 @@ const (
 	Resource   = "sketchlogclusters"
 )
 
-// MaxMeshReplicas is the most origins that the server merges into one stream.
-const MaxMeshReplicas = 50
-
-// MaxShards is the most replicas that a cluster with sharding can have.
-const MaxShards = 100
-
-// SketchLogCluster is a set of SketchLog servers.
+// SketchLogCluster is a set of SketchLog servers, and the store that keeps their streams.
 type SketchLogCluster struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
@@ -44,11 +37,9 @@ type Spec struct {
 	ServiceType   corev1.ServiceType `json:"serviceType,omitempty"`
 	Resources     Resources          `json:"resources,omitzero"`
 	Paused        bool               `json:"paused,omitempty"`
-	KeepData      bool               `json:"keepData,omitempty"`
+	KeepData      *bool              `json:"keepData,omitempty"`
 	ContainerPort int32              `json:"containerPort,omitempty"`
 	Auth          *Auth              `json:"auth,omitempty"`
-	Mesh          *Mesh              `json:"mesh,omitempty"`
-	Sharding      *Sharding          `json:"sharding,omitempty"`
 	Storage       *Storage           `json:"storage,omitempty"`
 	Backup        *Backup            `json:"backup,omitempty"`
 	RestoreFrom   *RestoreFrom       `json:"restoreFrom,omitempty"`
@@ -65,16 +56,14 @@ type Spec struct {
 	HTTPRoute        *HTTPRoute        `json:"httpRoute,omitempty"`
 	NetworkPolicy    *NetworkPolicy    `json:"networkPolicy,omitempty"`
 	Monitoring       *Monitoring       `json:"monitoring,omitempty"`
+
+	// These are accepted so that older files still apply, and have no effect.
+	Mesh     map[string]any `json:"mesh,omitzero"`
+	Sharding map[string]any `json:"sharding,omitzero"`
 }
 
-// Stateful reports whether the pods need stable names, and so a StatefulSet.
-func (s Spec) Stateful() bool { return s.Mesh != nil || s.Sharding != nil || s.Storage != nil }
-
-// HasVolume reports whether each server has a claim.
-func (s Spec) HasVolume() bool { return s.Storage != nil && s.Storage.Volume != nil }
-
-// Durable reports whether a write is answered only once it is on the volume.
-func (s Spec) Durable() bool { return s.Storage != nil && s.Storage.Durable }
+// KeepsData reports whether an edit that would lose events is held back.
+func (s Spec) KeepsData() bool { return s.KeepData == nil || *s.KeepData }
 
 // Resources are the requests and limits of a container.
 type Resources struct {
@@ -88,43 +77,14 @@ type SecretRef struct {
 	Key  string `json:"key"`
 }
 
-// Auth makes the server's API require a token.
+// Auth says who may use the servers' API. The zero value means the same as none.
 type Auth struct {
-	TokenSecretRef           SecretRef  `json:"tokenSecretRef"`
+	TokenSecretRef           *SecretRef `json:"tokenSecretRef,omitempty"`
 	NamespaceTokensSecretRef *SecretRef `json:"namespaceTokensSecretRef,omitempty"`
+	Anonymous                bool       `json:"anonymous,omitempty"`
 }
 
-// Mesh makes the replicas gossip, so that their answers converge.
-type Mesh struct {
-	SecretRef SecretRef `json:"secretRef"`
-}
-
-// Sharding makes each replica the home of a part of the streams, behind a router.
-type Sharding struct {
-	RouterImage     string    `json:"routerImage,omitempty"`
-	RouterResources Resources `json:"routerResources,omitzero"`
-	Rebalance       bool      `json:"rebalance,omitempty"`
-}
-
-// Storage keeps streams across restarts. Exactly one of Volume and Database is set.
-type Storage struct {
-	Volume   *Volume   `json:"volume,omitempty"`
-	Database *Database `json:"database,omitempty"`
-	Durable  bool      `json:"durable,omitempty"`
-}
-
-// Volume is SQLite on a claim for each pod.
-type Volume struct {
-	Size             *resource.Quantity `json:"size,omitempty"`
-	StorageClassName *string            `json:"storageClassName,omitempty"`
-}
-
-// Database is an external database, for one replica only.
-type Database struct {
-	URISecretRef SecretRef `json:"uriSecretRef"`
-}
-
-// Backup copies each durable server's file to a bucket all the time, and fills an empty claim from there.
+// Backup copies the store's file to a bucket all the time, and fills an empty claim from there.
 type Backup struct {
 	URL         string     `json:"url"`
 	Endpoint    string     `json:"endpoint,omitempty"`
@@ -136,7 +96,7 @@ type Backup struct {
 	Resources   Resources  `json:"resources,omitzero"`
 }
 
-// RestoreFrom names the copies from which a new cluster's empty claims are filled.
+// RestoreFrom names the copy from which a new cluster's empty claim is filled.
 type RestoreFrom struct {
 	Cluster   string `json:"cluster,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
@@ -177,14 +137,13 @@ type Status struct {
 	Selector           string             `json:"selector,omitempty"`
 	Warnings           []string           `json:"warnings,omitempty"`
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`
-	Accepted           Accepted           `json:"accepted,omitzero"`
+	// Claim is set once the claim has been seen bound. It tells a lost claim from a new cluster.
+	Claim    string   `json:"claim,omitempty"`
+	Accepted Accepted `json:"accepted,omitzero"`
 }
 
-// These conditions are there while they are true, whatever else the status reports.
-const (
-	ConditionHeld       = "Held"       // a change is held back
-	ConditionResharding = "Resharding" // the streams are moving; its reason is the step
-)
+// ConditionHeld is there while a change is held back, whatever else the status reports.
+const ConditionHeld = "Held"
 
 // Accepted is the operator's record of what is in force. While an edit is held back or refused,
 // the children are kept as this record says. It is a stored format.
@@ -194,29 +153,4 @@ type Accepted struct {
 	// Children stands in for Spec if the operator found the cluster with an edit already held back.
 	// It is a JSON list of the children as they were last applied.
 	Children string `json:"children,omitempty"`
-	// LastReplicas is set at 0 replicas, to the number before.
-	LastReplicas int32 `json:"lastReplicas,omitempty"`
-	// DefaultGossip marks a mesh that runs without the operator's gossip settings.
-	DefaultGossip bool `json:"defaultGossip,omitempty"`
-	// Move is set while the streams move to another number of shards.
-	Move Move `json:"move,omitzero"`
 }
-
-// Move is a change in the number of shards, where 0 stands for one server without sharding.
-// It is being cancelled if the accepted spec has From replicas.
-type Move struct {
-	From int32 `json:"from"`
-	To   int32 `json:"to"`
-	Step Step  `json:"step"`
-}
-
-// Step is how far a [Move] has come.
-type Step string
-
-// The steps, in order.
-const (
-	StepStarting  Step = "Starting"
-	StepMoving    Step = "Moving"
-	StepSwitching Step = "Switching"
-	StepFinishing Step = "Finishing"
-)

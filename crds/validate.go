@@ -15,9 +15,8 @@ import (
 )
 
 const (
-	maxStatefulName = 42
-	grpcPort        = 7654
-	launcherPort    = 7655
+	grpcPort  = 7654
+	storePort = 7655
 )
 
 // validator checks what a schema cannot express. A rule that crd.yaml also has, in CEL, uses the same message.
@@ -25,28 +24,17 @@ type validator struct{ schema.Problems }
 
 func (v *validator) cluster(cluster *SketchLogCluster) {
 	spec := cluster.Spec
-	replicas := int32(1)
-	if spec.Replicas != nil {
-		replicas = *spec.Replicas
-	}
-
-	if spec.Stateful() && len(cluster.Name) > maxStatefulName {
-		v.Add("metadata.name", "with mesh, sharding or storage the name may have at most %d characters, or its StatefulSet gets no pods", maxStatefulName)
-	}
-	if spec.Mesh != nil && replicas > MaxMeshReplicas {
-		v.Add("spec.replicas", "a mesh has at most %[1]d replicas, because a stream merges at most %[1]d origins", MaxMeshReplicas)
-	}
-	if spec.Sharding != nil {
-		v.sharding(spec, replicas)
-	}
 	if spec.ContainerPort == grpcPort {
 		v.Add("spec.containerPort", "%d is taken by the grpc port", grpcPort)
 	}
-	if spec.Storage != nil {
-		v.storage(spec.Storage, replicas)
+	if spec.ContainerPort == storePort {
+		v.Add("spec.containerPort", "%d is taken by the store", storePort)
 	}
-	if spec.Durable() {
-		v.durable(spec)
+	if spec.Auth != nil {
+		v.auth(spec.Auth)
+	}
+	if spec.Storage != nil {
+		v.storage(spec.Storage)
 	}
 	v.backup(spec)
 	if cluster.Namespace != "" {
@@ -86,51 +74,31 @@ func (v *validator) faultBelow(path string) bool {
 	return slices.ContainsFunc(v.Problems, func(p schema.Problem) bool { return strings.HasPrefix(p.Path, path+".") })
 }
 
-func (v *validator) sharding(spec Spec, replicas int32) {
-	if spec.Mesh != nil {
-		v.Add("spec.sharding", "cannot be combined with mesh, in which every replica holds every stream")
+func (v *validator) auth(auth *Auth) {
+	if auth.Anonymous && auth.TokenSecretRef != nil {
+		v.Add("spec.auth.anonymous", "cannot be combined with tokenSecretRef")
 	}
-	if spec.Storage != nil && spec.Storage.Database != nil {
-		v.Add("spec.sharding", "cannot be combined with storage.database; use storage.volume")
+	if auth.NamespaceTokensSecretRef != nil && auth.TokenSecretRef == nil && !v.faultBelow("spec.auth") {
+		v.Add("spec.auth.namespaceTokensSecretRef", "needs tokenSecretRef")
 	}
-	if replicas > MaxShards {
-		v.Add("spec.replicas", "sharding allows at most %d replicas", MaxShards)
-	}
-	if spec.Sharding.Rebalance && !spec.Durable() && !v.faultBelow("spec.storage") {
-		v.Add("spec.sharding.rebalance", "needs storage.durable")
-	}
-	v.resources("spec.sharding.routerResources", spec.Sharding.RouterResources)
 }
 
-func (v *validator) storage(storage *Storage, replicas int32) {
-	if !v.faultBelow("spec.storage") && (storage.Volume == nil) == (storage.Database == nil) {
-		v.Add("spec.storage", "set exactly one of volume and database")
+func (v *validator) storage(storage *Storage) {
+	hasVolume, hasDatabase := storage.Volume != nil, storage.Database != nil
+	if hasVolume && hasDatabase || storage.Ephemeral && (hasVolume || hasDatabase) {
+		v.Add("spec.storage", "set at most one of volume, database and ephemeral")
 	}
-	if storage.Database != nil && replicas > 1 {
-		v.Add("spec.replicas", "storage.database allows one replica, because servers on one database overwrite each other")
-	}
-	if storage.Volume != nil && storage.Volume.Size != nil && storage.Volume.Size.IsZero() {
+	if hasVolume && storage.Volume.Size != nil && storage.Volume.Size.IsZero() {
 		v.Add("spec.storage.volume.size", "must be more than 0")
 	}
-}
-
-func (v *validator) durable(spec Spec) {
-	if spec.Storage.Volume == nil && !v.faultBelow("spec.storage") {
-		v.Add("spec.storage.durable", "needs storage.volume")
-	}
-	if spec.Mesh != nil {
-		v.Add("spec.storage.durable", "cannot be combined with mesh; use sharding")
-	}
-	if spec.ContainerPort == launcherPort {
-		v.Add("spec.containerPort", "%d is taken by the launcher of storage.durable", launcherPort)
-	}
+	v.resources("spec.storage.resources", storage.Resources)
 }
 
 func (v *validator) backup(spec Spec) {
 	if spec.Backup != nil {
 		v.resources("spec.backup.resources", spec.Backup.Resources)
-		if !spec.Durable() && !v.faultBelow("spec.storage") {
-			v.Add("spec.backup", "needs storage.durable")
+		if spec.StorageKind() != StorageVolume {
+			v.Add("spec.backup", "copies the store's volume, so it cannot be combined with storage.ephemeral or storage.database")
 		}
 	}
 	if spec.RestoreFrom == nil {

@@ -8,7 +8,6 @@ nameReference:
       - {kind: SketchLogCluster, path: spec/backup/secretName}
       - {kind: SketchLogCluster, path: spec/backup/caSecretRef/name}
       - {kind: SketchLogCluster, path: spec/ingress/tlsSecretName}
-      - {kind: SketchLogCluster, path: spec/mesh/secretRef/name}
       - {kind: SketchLogCluster, path: spec/storage/database/uriSecretRef/name}
       - {kind: SketchLogCluster, path: spec/podTemplate/spec/containers/env/valueFrom/secretKeyRef/name}
       - {kind: SketchLogCluster, path: spec/podTemplate/spec/containers/envFrom/secretRef/name}
@@ -37,5 +36,4 @@ nameReference:
 # kustomize finds the images of podTemplate's containers by itself.
 images:
   - {kind: SketchLogCluster, path: spec/image}
-  - {kind: SketchLogCluster, path: spec/sharding/routerImage}
   - {kind: SketchLogCluster, path: spec/backup/image}

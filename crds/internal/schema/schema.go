@@ -71,6 +71,8 @@ func FromCRD(crdYAML []byte) *Schema {
 	root.Properties["status"] = &Schema{Type: typeAny}
 	root.Properties["spec"].Properties["podTemplate"].lazy = func(map[string]any) *Schema { return podPatch() }
 	root.Properties["spec"].Properties["patches"].Items.Properties["patch"].lazy = childPatch
+	root.Properties["spec"].Properties["mesh"].Values = &Schema{Type: typeAny}
+	root.Properties["spec"].Properties["sharding"].Values = &Schema{Type: typeAny}
 	root.quantityPattern = root.Properties["spec"].Properties["resources"].Properties["limits"].Values.Pattern
 	return root
 }
