@@ -3,11 +3,8 @@
 apiVersion: v1
 data:
   SKETCHLOG_MAX_STREAMS: "1000"
-  SKETCHLOG_NAMESPACE_QUOTA_MB: "127"
-  SKETCHLOG_PEER_ADDRESS: "staging-sketchlog-{}.staging-peers.default.svc:7655"
   SKETCHLOG_RESTORE_TIME: "2026-01-31T12:00:00Z"
   SKETCHLOG_RESTORE_URL: s3://bucket/prefix/production/metrics
-  UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN: "5"
   alpha: "0.01"
   max_streams: "1000"
   retention_days: "7"
@@ -24,7 +21,7 @@ metadata:
   namespace: default
 ---
 apiVersion: apps/v1
-kind: StatefulSet
+kind: Deployment
 metadata:
   labels:
     app.kubernetes.io/component: server
@@ -35,54 +32,46 @@ metadata:
   name: staging-sketchlog
   namespace: default
 spec:
-  persistentVolumeClaimRetentionPolicy:
-    whenDeleted: Retain
-    whenScaled: Retain
-  podManagementPolicy: Parallel
   replicas: 1
   selector:
     matchLabels:
       sketchlog-cluster: staging
-      sketchlog.io/workload: statefulset
-  serviceName: staging-peers
+  strategy:
+    rollingUpdate:
+      maxSurge: "25%"
+      maxUnavailable: 0
+    type: RollingUpdate
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "86c6ec0930360ea0"
+        sketchlog.io/config-hash: "3101602424478966"
+        sketchlog.io/launcher-hash: "(its hash)"
       labels:
         app.kubernetes.io/component: server
         app.kubernetes.io/instance: staging
         app.kubernetes.io/managed-by: sketchlog-operator
         app.kubernetes.io/name: sketchlog
         sketchlog-cluster: staging
-        sketchlog.io/workload: statefulset
+        sketchlog.io/workload: servers
     spec:
       automountServiceAccountToken: false
       containers:
         - command:
             - python
-            - /scripts/launch.py
+            - /scripts/launcher.pyz
+            - server
           env:
-            - name: SKETCHLOG_HOST
-              value: "0.0.0.0"
             - name: SKETCHLOG_PORT
               value: "8000"
-            - name: SKETCHLOG_SHARD
-              valueFrom:
-                fieldRef:
-                  apiVersion: v1
-                  fieldPath: metadata.name
-            - name: UVICORN_HEADERS
-              value: "x-sketchlog-pod:default/$(SKETCHLOG_SHARD)"
-            - name: SKETCHLOG_DB_URI
-              value: "sqlite+aiosqlite:////data/sketchlog.db"
+            - name: SKETCHLOG_CLUSTER
+              value: default/staging
+            - name: SKETCHLOG_STORE_ADDRESS
+              value: staging-store:7655
             - name: SKETCHLOG_MEMORY_LIMIT_BYTES
               valueFrom:
                 resourceFieldRef:
                   divisor: "1"
                   resource: limits.memory
-            - name: SKETCHLOG_BACKUP_FOLDER
-              value: /backup
           envFrom:
             - configMapRef:
                 name: staging-config
@@ -126,11 +115,183 @@ spec:
           volumeMounts:
             - mountPath: /tmp
               name: tmp
-            - mountPath: /data
-              name: data
             - mountPath: /scripts
               name: sketchlog-scripts
               readOnly: true
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: default
+      terminationGracePeriodSeconds: 100
+      volumes:
+        - emptyDir: {}
+          name: tmp
+        - configMap:
+            name: staging-scripts
+          name: sketchlog-scripts
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: staging
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: staging
+  name: staging-sketchlog
+  namespace: default
+spec:
+  ports:
+    - name: http
+      port: 8080
+      protocol: TCP
+      targetPort: http
+    - name: grpc
+      port: 7654
+      protocol: TCP
+      targetPort: grpc
+  selector:
+    sketchlog-cluster: staging
+  type: ClusterIP
+---
+apiVersion: v1
+binaryData:
+  launcher.pyz: "(templates/launcher)"
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: staging
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: staging
+  name: staging-scripts
+  namespace: default
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  labels:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: staging
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: staging
+  name: data-staging-sketchlog-0
+  namespace: default
+spec:
+  accessModes:
+    - ReadWriteOnce
+  resources:
+    requests:
+      storage: 1Gi
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: staging
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: staging
+  name: staging-store
+  namespace: default
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/component: store
+      app.kubernetes.io/instance: staging
+      sketchlog.io/workload: store
+  strategy:
+    type: Recreate
+  template:
+    metadata:
+      annotations:
+        sketchlog.io/launcher-hash: "(its hash)"
+      labels:
+        app.kubernetes.io/component: store
+        app.kubernetes.io/instance: staging
+        app.kubernetes.io/managed-by: sketchlog-operator
+        app.kubernetes.io/name: sketchlog
+        sketchlog.io/workload: store
+    spec:
+      automountServiceAccountToken: false
+      containers:
+        - command:
+            - python
+            - /scripts/launcher.pyz
+            - store
+          env:
+            - name: SKETCHLOG_CLUSTER
+              value: default/staging
+            - name: SKETCHLOG_DATA_FOLDER
+              value: /data
+            - name: SKETCHLOG_LISTEN_PORT
+              value: "7655"
+            - name: SKETCHLOG_PROBE_PORT
+              value: "7656"
+            - name: SKETCHLOG_BACKUP_FOLDER
+              value: /backup
+          envFrom:
+            - configMapRef:
+                name: staging-config
+          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+          imagePullPolicy: IfNotPresent
+          livenessProbe:
+            failureThreshold: 6
+            httpGet:
+              path: /health
+              port: probes
+            periodSeconds: 10
+            timeoutSeconds: 5
+          name: store
+          ports:
+            - containerPort: 7655
+              name: store
+              protocol: TCP
+            - containerPort: 7656
+              name: probes
+              protocol: TCP
+          readinessProbe:
+            failureThreshold: 2
+            httpGet:
+              path: /ready
+              port: probes
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources:
+            limits:
+              cpu: 500m
+              memory: 256Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            readOnlyRootFilesystem: true
+          startupProbe:
+            failureThreshold: 600
+            httpGet:
+              path: /health
+              port: probes
+            periodSeconds: 1
+            timeoutSeconds: 2
+          volumeMounts:
+            - mountPath: /tmp
+              name: tmp
+            - mountPath: /scripts
+              name: sketchlog-scripts
+              readOnly: true
+            - mountPath: /data
+              name: data
             - mountPath: /backup
               name: sketchlog-backup
       enableServiceLinks: false
@@ -160,16 +321,11 @@ spec:
               name: sketchlog-litestream
         - command:
             - python
-            - "-u"
-            - /scripts/restore.py
+            - /scripts/launcher.pyz
+            - restore
           env:
-            - name: SKETCHLOG_SHARD
-              valueFrom:
-                fieldRef:
-                  apiVersion: v1
-                  fieldPath: metadata.name
-            - name: SKETCHLOG_DB_URI
-              value: "sqlite+aiosqlite:////data/sketchlog.db"
+            - name: SKETCHLOG_DATA_FOLDER
+              value: /data
             - name: SKETCHLOG_BACKUP_URL
               value: s3://bucket/prefix/default/staging
             - name: SKETCHLOG_BACKUP_RETENTION_SECONDS
@@ -221,16 +377,11 @@ spec:
               readOnly: true
         - command:
             - python
-            - "-u"
-            - /scripts/replicate.py
+            - /scripts/launcher.pyz
+            - backup
           env:
-            - name: SKETCHLOG_SHARD
-              valueFrom:
-                fieldRef:
-                  apiVersion: v1
-                  fieldPath: metadata.name
-            - name: SKETCHLOG_DB_URI
-              value: "sqlite+aiosqlite:////data/sketchlog.db"
+            - name: SKETCHLOG_DATA_FOLDER
+              value: /data
             - name: SKETCHLOG_BACKUP_URL
               value: s3://bucket/prefix/default/staging
             - name: SKETCHLOG_BACKUP_RETENTION_SECONDS
@@ -283,6 +434,7 @@ spec:
               readOnly: true
       securityContext:
         fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
@@ -293,6 +445,9 @@ spec:
         - configMap:
             name: staging-scripts
           name: sketchlog-scripts
+        - name: data
+          persistentVolumeClaim:
+            claimName: data-staging-sketchlog-0
         - emptyDir: {}
           name: sketchlog-backup
         - emptyDir: {}
@@ -303,128 +458,27 @@ spec:
               - key: ca.crt
                 path: ca.crt
             secretName: minio-tls
-  updateStrategy:
-    rollingUpdate:
-      partition: 0
-    type: RollingUpdate
-  volumeClaimTemplates:
-    - metadata:
-        name: data
-      spec:
-        accessModes:
-          - ReadWriteOnce
-        resources:
-          requests:
-            storage: 1Gi
 ---
 apiVersion: v1
 kind: Service
 metadata:
   labels:
-    app.kubernetes.io/component: server
+    app.kubernetes.io/component: store
     app.kubernetes.io/instance: staging
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
     sketchlog-cluster: staging
-  name: staging-sketchlog
+  name: staging-store
   namespace: default
 spec:
   ports:
-    - name: http
-      port: 8080
+    - name: tcp-store
+      port: 7655
       protocol: TCP
-      targetPort: http
-    - name: grpc
-      port: 7654
-      protocol: TCP
-      targetPort: grpc
+      targetPort: 7655
   publishNotReadyAddresses: true
   selector:
-    sketchlog-cluster: staging
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: staging
+    sketchlog.io/workload: store
   type: ClusterIP
----
-apiVersion: v1
-kind: Service
-metadata:
-  labels:
-    app.kubernetes.io/component: peers
-    app.kubernetes.io/instance: staging
-    app.kubernetes.io/managed-by: sketchlog-operator
-    app.kubernetes.io/name: sketchlog
-    sketchlog-cluster: staging
-  name: staging-peers
-  namespace: default
-spec:
-  clusterIP: None
-  ports:
-    - name: http
-      port: 8000
-      protocol: TCP
-      targetPort: http
-  publishNotReadyAddresses: true
-  selector:
-    sketchlog-cluster: staging
-    sketchlog.io/workload: statefulset
----
-apiVersion: v1
-data:
-  additions.py: |-
-    (templates/launcher/additions.py)
-  auth.py: |-
-    (templates/launcher/auth.py)
-  bucket.py: |-
-    (templates/launcher/bucket.py)
-  control.py: |-
-    (templates/launcher/control.py)
-  coordinator.py: |-
-    (templates/launcher/coordinator.py)
-  database.py: |-
-    (templates/launcher/database.py)
-  faults.py: |-
-    (templates/launcher/faults.py)
-  forwarding.py: |-
-    (templates/launcher/forwarding.py)
-  freshness.py: |-
-    (templates/launcher/freshness.py)
-  homes.py: |-
-    (templates/launcher/homes.py)
-  launch.py: |-
-    (templates/launcher/launch.py)
-  layout.py: |-
-    (templates/launcher/layout.py)
-  makers.py: |-
-    (templates/launcher/makers.py)
-  metrics.py: |-
-    (templates/launcher/metrics.py)
-  mover.py: |-
-    (templates/launcher/mover.py)
-  peers.py: |-
-    (templates/launcher/peers.py)
-  receipt.py: |-
-    (templates/launcher/receipt.py)
-  replicate.py: |-
-    (templates/launcher/replicate.py)
-  replies.py: |-
-    (templates/launcher/replies.py)
-  restore.py: |-
-    (templates/launcher/restore.py)
-  rows.py: |-
-    (templates/launcher/rows.py)
-  serve.py: |-
-    (templates/launcher/serve.py)
-  shard.py: |-
-    (templates/launcher/shard.py)
-  store.py: |-
-    (templates/launcher/store.py)
-  uploader.py: |-
-    (templates/launcher/uploader.py)
-kind: ConfigMap
-metadata:
-  labels:
-    app.kubernetes.io/component: server
-    app.kubernetes.io/instance: staging
-    app.kubernetes.io/managed-by: sketchlog-operator
-    app.kubernetes.io/name: sketchlog
-    sketchlog-cluster: staging
-  name: staging-scripts
-  namespace: default

@@ -2,8 +2,6 @@ apiVersion: sketchlog.io/v1alpha1
 kind: SketchLogCluster
 metadata: {name: staging}
 spec:
-  image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
-  storage: {volume: {size: 1Gi}, durable: true}
   backup:
     url: s3://bucket/prefix
     endpoint: https://minio.example.com:9000

@@ -4,8 +4,6 @@ metadata: {name: company}
 spec:
   replicas: 2
   image: ghcr.io/sbalavignesh123/sketchlog:1.2.4
-  sharding: {}
-  storage: {volume: {}}
   resources: {requests: {cpu: 100m}}
   auth:
     tokenSecretRef: {name: admin, key: token}

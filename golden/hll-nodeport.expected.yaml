@@ -1,12 +1,7 @@
-# warning: spec.image: SketchLog's makers do not publish the default, sketchlog/sketchlog:latest; use ghcr.io/sbalavignesh123/sketchlog:<version>
-# warning: spec.sketchType: has no effect, because SketchLog server 1.2.5 does not read it
-# warning: spec.serviceType: without spec.auth, anyone who can reach the NodePort can read, write and delete every stream
 ---
 apiVersion: v1
 data:
   SKETCHLOG_MAX_STREAMS: "1000"
-  SKETCHLOG_NAMESPACE_QUOTA_MB: "127"
-  UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN: "5"
   alpha: "0.01"
   max_streams: "1000"
   retention_days: "7"
@@ -46,31 +41,46 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "7a9ec45e6384beee"
+        sketchlog.io/config-hash: da6c6bf7929e1cb9
+        sketchlog.io/launcher-hash: "(its hash)"
       labels:
         app.kubernetes.io/component: server
         app.kubernetes.io/instance: hll
         app.kubernetes.io/managed-by: sketchlog-operator
         app.kubernetes.io/name: sketchlog
         sketchlog-cluster: hll
-        sketchlog.io/workload: deployment
+        sketchlog.io/workload: servers
     spec:
       automountServiceAccountToken: false
       containers:
-        - env:
-            - name: SKETCHLOG_HOST
-              value: "0.0.0.0"
+        - command:
+            - python
+            - /scripts/launcher.pyz
+            - server
+          env:
             - name: SKETCHLOG_PORT
               value: "8000"
+            - name: SKETCHLOG_CLUSTER
+              value: default/hll
+            - name: SKETCHLOG_STORE_ADDRESS
+              value: hll-store:7655
+            - name: SKETCHLOG_MEMORY_LIMIT_BYTES
+              valueFrom:
+                resourceFieldRef:
+                  divisor: "1"
+                  resource: limits.memory
+            - name: SKETCHLOG_AUTH_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  key: token
+                  name: hll-token
+            - name: SKETCHLOG_TOKEN_FILE
+              value: /sketchlog-token/token
           envFrom:
             - configMapRef:
                 name: hll-config
-          image: sketchlog/sketchlog:latest
-          imagePullPolicy: Always
-          lifecycle:
-            preStop:
-              sleep:
-                seconds: 5
+          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+          imagePullPolicy: IfNotPresent
           livenessProbe:
             failureThreshold: 6
             httpGet:
@@ -87,11 +97,12 @@ spec:
               name: grpc
               protocol: TCP
           readinessProbe:
+            failureThreshold: 2
             httpGet:
               path: /ready
               port: http
-            periodSeconds: 5
-            timeoutSeconds: 3
+            periodSeconds: 2
+            timeoutSeconds: 5
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:
@@ -99,24 +110,40 @@ spec:
                 - ALL
             readOnlyRootFilesystem: true
           startupProbe:
-            failureThreshold: 90
+            failureThreshold: 600
             httpGet:
               path: /health
               port: http
-            periodSeconds: 2
+            periodSeconds: 1
             timeoutSeconds: 2
           volumeMounts:
             - mountPath: /tmp
               name: tmp
+            - mountPath: /scripts
+              name: sketchlog-scripts
+              readOnly: true
+            - mountPath: /sketchlog-token
+              name: sketchlog-token
+              readOnly: true
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: default
+      terminationGracePeriodSeconds: 100
       volumes:
         - emptyDir: {}
           name: tmp
+        - configMap:
+            name: hll-scripts
+          name: sketchlog-scripts
+        - name: sketchlog-token
+          secret:
+            items:
+              - key: token
+                path: token
+            secretName: hll-token
 ---
 apiVersion: v1
 kind: Service
@@ -142,3 +169,189 @@ spec:
   selector:
     sketchlog-cluster: hll
   type: NodePort
+---
+apiVersion: v1
+binaryData:
+  launcher.pyz: "(templates/launcher)"
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: hll
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: hll
+  name: hll-scripts
+  namespace: default
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  labels:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: hll
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: hll
+  name: data-hll-sketchlog-0
+  namespace: default
+spec:
+  accessModes:
+    - ReadWriteOnce
+  resources:
+    requests:
+      storage: 1Gi
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: hll
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: hll
+  name: hll-store
+  namespace: default
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/component: store
+      app.kubernetes.io/instance: hll
+      sketchlog.io/workload: store
+  strategy:
+    type: Recreate
+  template:
+    metadata:
+      annotations:
+        sketchlog.io/launcher-hash: "(its hash)"
+      labels:
+        app.kubernetes.io/component: store
+        app.kubernetes.io/instance: hll
+        app.kubernetes.io/managed-by: sketchlog-operator
+        app.kubernetes.io/name: sketchlog
+        sketchlog.io/workload: store
+    spec:
+      automountServiceAccountToken: false
+      containers:
+        - command:
+            - python
+            - /scripts/launcher.pyz
+            - store
+          env:
+            - name: SKETCHLOG_CLUSTER
+              value: default/hll
+            - name: SKETCHLOG_DATA_FOLDER
+              value: /data
+            - name: SKETCHLOG_LISTEN_PORT
+              value: "7655"
+            - name: SKETCHLOG_PROBE_PORT
+              value: "7656"
+            - name: SKETCHLOG_TOKEN_FILE
+              value: /sketchlog-token/token
+          envFrom:
+            - configMapRef:
+                name: hll-config
+          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+          imagePullPolicy: IfNotPresent
+          livenessProbe:
+            failureThreshold: 6
+            httpGet:
+              path: /health
+              port: probes
+            periodSeconds: 10
+            timeoutSeconds: 5
+          name: store
+          ports:
+            - containerPort: 7655
+              name: store
+              protocol: TCP
+            - containerPort: 7656
+              name: probes
+              protocol: TCP
+          readinessProbe:
+            failureThreshold: 2
+            httpGet:
+              path: /ready
+              port: probes
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources:
+            limits:
+              cpu: 500m
+              memory: 256Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            readOnlyRootFilesystem: true
+          startupProbe:
+            failureThreshold: 600
+            httpGet:
+              path: /health
+              port: probes
+            periodSeconds: 1
+            timeoutSeconds: 2
+          volumeMounts:
+            - mountPath: /tmp
+              name: tmp
+            - mountPath: /scripts
+              name: sketchlog-scripts
+              readOnly: true
+            - mountPath: /sketchlog-token
+              name: sketchlog-token
+              readOnly: true
+            - mountPath: /data
+              name: data
+      enableServiceLinks: false
+      securityContext:
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: default
+      volumes:
+        - emptyDir: {}
+          name: tmp
+        - configMap:
+            name: hll-scripts
+          name: sketchlog-scripts
+        - name: sketchlog-token
+          secret:
+            items:
+              - key: token
+                path: token
+            secretName: hll-token
+        - name: data
+          persistentVolumeClaim:
+            claimName: data-hll-sketchlog-0
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: hll
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: hll
+  name: hll-store
+  namespace: default
+spec:
+  ports:
+    - name: tcp-store
+      port: 7655
+      protocol: TCP
+      targetPort: 7655
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: hll
+    sketchlog.io/workload: store
+  type: ClusterIP

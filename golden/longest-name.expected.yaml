@@ -1,10 +1,8 @@
-# warning: spec.image: SketchLog's makers do not publish the default, sketchlog/sketchlog:latest; use ghcr.io/sbalavignesh123/sketchlog:<version>
+# warning: spec.backup: it has no secretName, and the store has no service account of its own, so it may have no credentials for the bucket
 ---
 apiVersion: v1
 data:
   SKETCHLOG_MAX_STREAMS: "1000"
-  SKETCHLOG_NAMESPACE_QUOTA_MB: "127"
-  UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN: "5"
   alpha: "0.01"
   max_streams: "1000"
   retention_days: "7"
@@ -44,31 +42,46 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "86c6ec0930360ea0"
+        sketchlog.io/config-hash: "3101602424478966"
+        sketchlog.io/launcher-hash: "(its hash)"
       labels:
         app.kubernetes.io/component: server
         app.kubernetes.io/instance: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
         app.kubernetes.io/managed-by: sketchlog-operator
         app.kubernetes.io/name: sketchlog
         sketchlog-cluster: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
-        sketchlog.io/workload: deployment
+        sketchlog.io/workload: servers
     spec:
       automountServiceAccountToken: false
       containers:
-        - env:
-            - name: SKETCHLOG_HOST
-              value: "0.0.0.0"
+        - command:
+            - python
+            - /scripts/launcher.pyz
+            - server
+          env:
             - name: SKETCHLOG_PORT
               value: "8000"
+            - name: SKETCHLOG_CLUSTER
+              value: default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+            - name: SKETCHLOG_STORE_ADDRESS
+              value: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-store:7655
+            - name: SKETCHLOG_MEMORY_LIMIT_BYTES
+              valueFrom:
+                resourceFieldRef:
+                  divisor: "1"
+                  resource: limits.memory
+            - name: SKETCHLOG_AUTH_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  key: token
+                  name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-token
+            - name: SKETCHLOG_TOKEN_FILE
+              value: /sketchlog-token/token
           envFrom:
             - configMapRef:
                 name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-config
-          image: sketchlog/sketchlog:latest
-          imagePullPolicy: Always
-          lifecycle:
-            preStop:
-              sleep:
-                seconds: 5
+          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+          imagePullPolicy: IfNotPresent
           livenessProbe:
             failureThreshold: 6
             httpGet:
@@ -85,11 +98,12 @@ spec:
               name: grpc
               protocol: TCP
           readinessProbe:
+            failureThreshold: 2
             httpGet:
               path: /ready
               port: http
-            periodSeconds: 5
-            timeoutSeconds: 3
+            periodSeconds: 2
+            timeoutSeconds: 5
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:
@@ -97,24 +111,40 @@ spec:
                 - ALL
             readOnlyRootFilesystem: true
           startupProbe:
-            failureThreshold: 90
+            failureThreshold: 600
             httpGet:
               path: /health
               port: http
-            periodSeconds: 2
+            periodSeconds: 1
             timeoutSeconds: 2
           volumeMounts:
             - mountPath: /tmp
               name: tmp
+            - mountPath: /scripts
+              name: sketchlog-scripts
+              readOnly: true
+            - mountPath: /sketchlog-token
+              name: sketchlog-token
+              readOnly: true
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: default
+      terminationGracePeriodSeconds: 100
       volumes:
         - emptyDir: {}
           name: tmp
+        - configMap:
+            name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-scripts
+          name: sketchlog-scripts
+        - name: sketchlog-token
+          secret:
+            items:
+              - key: token
+                path: token
+            secretName: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-token
 ---
 apiVersion: v1
 kind: Service
@@ -140,3 +170,336 @@ spec:
   selector:
     sketchlog-cluster: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
   type: ClusterIP
+---
+apiVersion: v1
+binaryData:
+  launcher.pyz: "(templates/launcher)"
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+  name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-scripts
+  namespace: default
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  labels:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+  name: data-a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-sketchlog-0
+  namespace: default
+spec:
+  accessModes:
+    - ReadWriteOnce
+  resources:
+    requests:
+      storage: 1Gi
+  storageClassName: ""
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+  name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-store
+  namespace: default
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/component: store
+      app.kubernetes.io/instance: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+      sketchlog.io/workload: store
+  strategy:
+    type: Recreate
+  template:
+    metadata:
+      annotations:
+        sketchlog.io/launcher-hash: "(its hash)"
+      labels:
+        app.kubernetes.io/component: store
+        app.kubernetes.io/instance: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+        app.kubernetes.io/managed-by: sketchlog-operator
+        app.kubernetes.io/name: sketchlog
+        sketchlog.io/workload: store
+    spec:
+      automountServiceAccountToken: false
+      containers:
+        - command:
+            - python
+            - /scripts/launcher.pyz
+            - store
+          env:
+            - name: SKETCHLOG_CLUSTER
+              value: default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+            - name: SKETCHLOG_DATA_FOLDER
+              value: /data
+            - name: SKETCHLOG_LISTEN_PORT
+              value: "7655"
+            - name: SKETCHLOG_PROBE_PORT
+              value: "7656"
+            - name: SKETCHLOG_TOKEN_FILE
+              value: /sketchlog-token/token
+            - name: SKETCHLOG_BACKUP_FOLDER
+              value: /backup
+          envFrom:
+            - configMapRef:
+                name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-config
+          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+          imagePullPolicy: IfNotPresent
+          livenessProbe:
+            failureThreshold: 6
+            httpGet:
+              path: /health
+              port: probes
+            periodSeconds: 10
+            timeoutSeconds: 5
+          name: store
+          ports:
+            - containerPort: 7655
+              name: store
+              protocol: TCP
+            - containerPort: 7656
+              name: probes
+              protocol: TCP
+          readinessProbe:
+            failureThreshold: 2
+            httpGet:
+              path: /ready
+              port: probes
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources:
+            limits:
+              cpu: 500m
+              memory: 256Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            readOnlyRootFilesystem: true
+          startupProbe:
+            failureThreshold: 600
+            httpGet:
+              path: /health
+              port: probes
+            periodSeconds: 1
+            timeoutSeconds: 2
+          volumeMounts:
+            - mountPath: /tmp
+              name: tmp
+            - mountPath: /scripts
+              name: sketchlog-scripts
+              readOnly: true
+            - mountPath: /sketchlog-token
+              name: sketchlog-token
+              readOnly: true
+            - mountPath: /data
+              name: data
+            - mountPath: /backup
+              name: sketchlog-backup
+      enableServiceLinks: false
+      initContainers:
+        - command:
+            - cp
+            - /usr/local/bin/litestream
+            - /litestream/litestream
+          image: docker.io/litestream/litestream:0.5.18
+          imagePullPolicy: IfNotPresent
+          name: litestream
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 20m
+              memory: 96Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            readOnlyRootFilesystem: true
+            runAsUser: 10001
+          volumeMounts:
+            - mountPath: /litestream
+              name: sketchlog-litestream
+        - command:
+            - python
+            - /scripts/launcher.pyz
+            - restore
+          env:
+            - name: SKETCHLOG_DATA_FOLDER
+              value: /data
+            - name: SKETCHLOG_BACKUP_URL
+              value: s3://bucket/default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+            - name: SKETCHLOG_BACKUP_RETENTION_SECONDS
+              value: "604800"
+            - name: SKETCHLOG_BACKUP_FOLDER
+              value: /backup
+            - name: SKETCHLOG_LITESTREAM_FOLDER
+              value: /litestream
+            - name: TMPDIR
+              value: /litestream
+          envFrom:
+            - configMapRef:
+                name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-config
+          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+          imagePullPolicy: IfNotPresent
+          name: restore
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 20m
+              memory: 96Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - mountPath: /data
+              name: data
+            - mountPath: /scripts
+              name: sketchlog-scripts
+              readOnly: true
+            - mountPath: /backup
+              name: sketchlog-backup
+            - mountPath: /litestream
+              name: sketchlog-litestream
+        - command:
+            - python
+            - /scripts/launcher.pyz
+            - backup
+          env:
+            - name: SKETCHLOG_DATA_FOLDER
+              value: /data
+            - name: SKETCHLOG_BACKUP_URL
+              value: s3://bucket/default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+            - name: SKETCHLOG_BACKUP_RETENTION_SECONDS
+              value: "604800"
+            - name: SKETCHLOG_BACKUP_FOLDER
+              value: /backup
+            - name: SKETCHLOG_LITESTREAM_FOLDER
+              value: /litestream
+            - name: TMPDIR
+              value: /litestream
+          envFrom:
+            - configMapRef:
+                name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-config
+          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+          imagePullPolicy: IfNotPresent
+          name: backup
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 20m
+              memory: 96Mi
+          restartPolicy: Always
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - mountPath: /data
+              name: data
+            - mountPath: /scripts
+              name: sketchlog-scripts
+              readOnly: true
+            - mountPath: /backup
+              name: sketchlog-backup
+            - mountPath: /litestream
+              name: sketchlog-litestream
+      securityContext:
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: default
+      volumes:
+        - emptyDir: {}
+          name: tmp
+        - configMap:
+            name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-scripts
+          name: sketchlog-scripts
+        - name: sketchlog-token
+          secret:
+            items:
+              - key: token
+                path: token
+            secretName: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-token
+        - name: data
+          persistentVolumeClaim:
+            claimName: data-a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-sketchlog-0
+        - emptyDir: {}
+          name: sketchlog-backup
+        - emptyDir: {}
+          name: sketchlog-litestream
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+  name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-store
+  namespace: default
+spec:
+  ports:
+    - name: tcp-store
+      port: 7655
+      protocol: TCP
+      targetPort: 7655
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+    sketchlog.io/workload: store
+  type: ClusterIP
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+  name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-sketchlog
+  namespace: default
+spec:
+  rules:
+    - http:
+        paths:
+          - backend:
+              service:
+                name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-sketchlog
+                port:
+                  name: http
+            path: /v1
+            pathType: Prefix

@@ -14,5 +14,8 @@ spec:
           ports: [{port: 7654, $patch: delete}]
     - kind: Deployment
       patch: {spec: {strategy: {type: Recreate}}}
+    - kind: Deployment
+      name: patches-store
+      patch: {spec: {template: {spec: {priorityClassName: high}}}}
     - kind: ServiceMonitor
       patch: {spec: {sampleLimit: 1000}}

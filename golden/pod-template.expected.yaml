@@ -1,10 +1,7 @@
-# warning: spec.image: SketchLog's makers do not publish the default, sketchlog/sketchlog:latest; use ghcr.io/sbalavignesh123/sketchlog:<version>
 ---
 apiVersion: v1
 data:
   SKETCHLOG_MAX_STREAMS: "1000"
-  SKETCHLOG_NAMESPACE_QUOTA_MB: "127"
-  UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN: "5"
   alpha: "0.01"
   max_streams: "1000"
   retention_days: "7"
@@ -45,38 +42,48 @@ spec:
     metadata:
       annotations:
         prometheus.io/scrape: "true"
-        sketchlog.io/config-hash: "86c6ec0930360ea0"
+        sketchlog.io/config-hash: "3101602424478966"
+        sketchlog.io/launcher-hash: "(its hash)"
       labels:
         app.kubernetes.io/component: server
         app.kubernetes.io/instance: custom
         app.kubernetes.io/managed-by: sketchlog-operator
         app.kubernetes.io/name: sketchlog
         sketchlog-cluster: custom
-        sketchlog.io/workload: deployment
+        sketchlog.io/workload: servers
         team: metrics
     spec:
       automountServiceAccountToken: false
       containers:
-        - env:
-            - name: SKETCHLOG_HOST
+        - command:
+            - python
+            - /scripts/launcher.pyz
+            - server
+          env:
+            - name: SKETCHLOG_PORT
+              value: "8000"
+            - name: SKETCHLOG_CLUSTER
+              value: default/custom
+            - name: SKETCHLOG_STORE_ADDRESS
+              value: custom-store:7655
+            - name: SKETCHLOG_MEMORY_LIMIT_BYTES
+              valueFrom:
+                resourceFieldRef:
+                  divisor: "1"
+                  resource: limits.memory
+            - name: URL
+              value: "http://localhost:$(SKETCHLOG_PORT)"
+            - name: POD_IP
               valueFrom:
                 fieldRef:
                   fieldPath: status.podIP
-            - name: SKETCHLOG_PORT
-              value: "8000"
-            - name: URL
-              value: "http://localhost:$(SKETCHLOG_PORT)"
           envFrom:
             - configMapRef:
                 name: custom-config
             - secretRef:
                 name: more
-          image: sketchlog/sketchlog:latest
-          imagePullPolicy: Always
-          lifecycle:
-            preStop:
-              sleep:
-                seconds: 5
+          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+          imagePullPolicy: IfNotPresent
           name: sketchlog
           ports:
             - containerPort: 8000
@@ -86,26 +93,32 @@ spec:
               name: grpc
               protocol: TCP
           readinessProbe:
-            periodSeconds: 5
-            tcpSocket:
+            failureThreshold: 2
+            httpGet:
+              path: /ready
               port: http
-            timeoutSeconds: 3
+            periodSeconds: 5
+            timeoutSeconds: 5
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:
               drop:
                 - ALL
             readOnlyRootFilesystem: true
+            runAsUser: 1000
           startupProbe:
-            failureThreshold: 90
+            failureThreshold: 600
             httpGet:
               path: /health
               port: http
-            periodSeconds: 2
+            periodSeconds: 1
             timeoutSeconds: 2
           volumeMounts:
             - mountPath: /tmp
               name: tmp
+            - mountPath: /scripts
+              name: sketchlog-scripts
+              readOnly: true
         - image: example.com/proxy
           imagePullPolicy: Always
           name: proxy
@@ -116,6 +129,9 @@ spec:
             capabilities:
               drop:
                 - ALL
+          volumeMounts:
+            - mountPath: /config
+              name: proxy-config
       enableServiceLinks: false
       imagePullSecrets:
         - name: registry
@@ -126,6 +142,7 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: sketchlog
+      terminationGracePeriodSeconds: 100
       tolerations:
         - key: dedicated
           operator: Exists
@@ -133,6 +150,12 @@ spec:
         - emptyDir:
             sizeLimit: 512Mi
           name: tmp
+        - configMap:
+            name: custom-scripts
+          name: sketchlog-scripts
+        - configMap:
+            name: proxy
+          name: proxy-config
 ---
 apiVersion: v1
 kind: Service
@@ -157,4 +180,192 @@ spec:
       targetPort: grpc
   selector:
     sketchlog-cluster: custom
+  type: ClusterIP
+---
+apiVersion: v1
+binaryData:
+  launcher.pyz: "(templates/launcher)"
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: custom
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: custom
+  name: custom-scripts
+  namespace: default
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  labels:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: custom
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: custom
+  name: data-custom-sketchlog-0
+  namespace: default
+spec:
+  accessModes:
+    - ReadWriteOnce
+  resources:
+    requests:
+      storage: 1Gi
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: custom
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: custom
+  name: custom-store
+  namespace: default
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/component: store
+      app.kubernetes.io/instance: custom
+      sketchlog.io/workload: store
+  strategy:
+    type: Recreate
+  template:
+    metadata:
+      annotations:
+        prometheus.io/scrape: "true"
+        sketchlog.io/launcher-hash: "(its hash)"
+      labels:
+        app.kubernetes.io/component: store
+        app.kubernetes.io/instance: custom
+        app.kubernetes.io/managed-by: sketchlog-operator
+        app.kubernetes.io/name: sketchlog
+        sketchlog.io/workload: store
+        team: metrics
+    spec:
+      automountServiceAccountToken: false
+      containers:
+        - command:
+            - python
+            - /scripts/launcher.pyz
+            - store
+          env:
+            - name: SKETCHLOG_CLUSTER
+              value: default/custom
+            - name: SKETCHLOG_DATA_FOLDER
+              value: /data
+            - name: SKETCHLOG_LISTEN_PORT
+              value: "7655"
+            - name: SKETCHLOG_PROBE_PORT
+              value: "7656"
+            - name: TZ
+              value: UTC
+          envFrom:
+            - configMapRef:
+                name: custom-config
+          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+          imagePullPolicy: IfNotPresent
+          livenessProbe:
+            failureThreshold: 6
+            httpGet:
+              path: /health
+              port: probes
+            periodSeconds: 10
+            timeoutSeconds: 5
+          name: store
+          ports:
+            - containerPort: 7655
+              name: store
+              protocol: TCP
+            - containerPort: 7656
+              name: probes
+              protocol: TCP
+          readinessProbe:
+            failureThreshold: 2
+            httpGet:
+              path: /ready
+              port: probes
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources:
+            limits:
+              cpu: 500m
+              memory: 256Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            readOnlyRootFilesystem: true
+            runAsUser: 1000
+          startupProbe:
+            failureThreshold: 600
+            httpGet:
+              path: /health
+              port: probes
+            periodSeconds: 1
+            timeoutSeconds: 2
+          volumeMounts:
+            - mountPath: /tmp
+              name: tmp
+            - mountPath: /scripts
+              name: sketchlog-scripts
+              readOnly: true
+            - mountPath: /data
+              name: data
+      enableServiceLinks: false
+      imagePullSecrets:
+        - name: registry
+      nodeSelector:
+        disk: ssd
+      securityContext:
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: sketchlog
+      tolerations:
+        - key: dedicated
+          operator: Exists
+      volumes:
+        - emptyDir:
+            sizeLimit: 512Mi
+          name: tmp
+        - configMap:
+            name: custom-scripts
+          name: sketchlog-scripts
+        - name: data
+          persistentVolumeClaim:
+            claimName: data-custom-sketchlog-0
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: custom
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: custom
+  name: custom-store
+  namespace: default
+spec:
+  ports:
+    - name: tcp-store
+      port: 7655
+      protocol: TCP
+      targetPort: 7655
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: custom
+    sketchlog.io/workload: store
   type: ClusterIP

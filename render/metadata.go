@@ -19,8 +19,7 @@ const CommonLabelsAnnotation = "sketchlog.io/common-labels"
 // CommonAnnotationsAnnotation does the same for spec.commonAnnotations. Its value has the form "a,b".
 const CommonAnnotationsAnnotation = "sketchlog.io/common-annotations"
 
-// ClaimAnnotations returns what the operator sets on each claim. They are not in the StatefulSet's
-// claim template, which cannot change.
+// ClaimAnnotations returns the annotations that the spec asks for on a claim.
 func ClaimAnnotations(spec crds.Spec) map[string]string {
 	return withoutReserved(spec.CommonAnnotations)
 }
@@ -38,7 +37,7 @@ func Inventory(object metav1.Object) []string {
 func reserved(key string) bool {
 	return strings.HasPrefix(key, "sketchlog.io/") || slices.Contains([]string{
 		"sketchlog-cluster", "app.kubernetes.io/managed-by", "app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component",
-		"pod-template-hash", "controller-revision-hash", "deployment.kubernetes.io/revision",
+		"pod-template-hash", "deployment.kubernetes.io/revision",
 	}, key)
 }
 
@@ -49,20 +48,23 @@ func withoutReserved(metadata map[string]string) map[string]string {
 }
 
 // addCommonMetadata gives a child the spec's commonLabels and commonAnnotations. The labels go on
-// to its pods and claims. What a template or a patch has set wins.
+// to its pods. What a template or a patch has set wins.
 func addCommonMetadata(child rendered, spec crds.Spec) {
-	object, common := child.object, withoutReserved(spec.CommonLabels)
-	addMissing(object.Object, "labels", common)
-	addMissing(object.Object, "annotations", withoutReserved(spec.CommonAnnotations))
-	if !child.IsWorkload() || len(common) == 0 {
-		return
+	object := child.object.Object
+	commonLabels := withoutReserved(spec.CommonLabels)
+	commonAnnotations := withoutReserved(spec.CommonAnnotations)
+	addMissing(object, "labels", commonLabels)
+	addMissing(object, "annotations", commonAnnotations)
+	if child.IsWorkload() {
+		addMissing(valueAt(object, "spec", "template").(fields), "labels", commonLabels)
 	}
-	workload := object.Object["spec"].(map[string]any)
-	addMissing(workload["template"].(map[string]any), "labels", common)
-	claims, _ := workload["volumeClaimTemplates"].([]any)
-	for _, claim := range claims {
-		addMissing(claim.(map[string]any), "labels", common)
-		addMissing(claim.(map[string]any), "annotations", map[string]string{CommonLabelsAnnotation: labels.Set(common).String()})
+	if child.Role == roleClaim {
+		records := map[string]string{
+			CommonLabelsAnnotation:      labels.Set(commonLabels).String(),
+			CommonAnnotationsAnnotation: strings.Join(slices.Sorted(maps.Keys(commonAnnotations)), ","),
+		}
+		maps.DeleteFunc(records, func(_, record string) bool { return record == "" })
+		addMissing(object, "annotations", records)
 	}
 }
 

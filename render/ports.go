@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
@@ -17,11 +16,11 @@ import (
 // followServicePort gives the HTTPRoute the number of the Service's port http, unless a patch has
 // written the route's rules. An Ingress needs no such help, because it names the port.
 func followServicePort(all []rendered) {
-	port, path := valueAt(withRole(all, RoleService).object.Object, []string{"spec", "ports", "http", "port"}), []string{"spec", "rules"}
+	port := valueAt(withRole(all, RoleService).object.Object, "spec", "ports", "http", "port")
 	for _, child := range all {
-		rules := valueAt(child.object.Object, path)
-		if child.Kind == "HTTPRoute" && port != nil && reflect.DeepEqual(rules, valueAt(child.unpatched.Object, path)) {
-			backends := valueAt(rules.([]any)[0], []string{"backendRefs"})
+		rules := valueAt(child.object.Object, "spec", "rules")
+		if child.Kind == "HTTPRoute" && port != nil && reflect.DeepEqual(rules, valueAt(child.unpatched.Object, "spec", "rules")) {
+			backends := valueAt(rules.([]any)[0], "backendRefs")
 			backends.([]any)[0].(map[string]any)["port"] = port
 		}
 	}
@@ -54,20 +53,20 @@ func portsUsed(publisher rendered, service string) (ports []string) {
 		}
 		return slices.Compact(ports)
 	}
-	for _, rule := range typed[networkingv1.Ingress](publisher).Spec.Rules {
+	ingress := typed[networkingv1.Ingress](publisher).Spec
+	backends := []*networkingv1.IngressBackend{ingress.DefaultBackend}
+	for _, rule := range ingress.Rules {
 		if rule.HTTP == nil {
 			continue
 		}
 		for _, path := range rule.HTTP.Paths {
-			if backend := path.Backend.Service; backend != nil && backend.Name == service {
-				ports = append(ports, cmp.Or(backend.Port.Name, fmt.Sprint(backend.Port.Number)))
-			}
+			backends = append(backends, &path.Backend)
+		}
+	}
+	for _, backend := range backends {
+		if backend != nil && backend.Service != nil && backend.Service.Name == service {
+			ports = append(ports, cmp.Or(backend.Service.Port.Name, fmt.Sprint(backend.Service.Port.Number)))
 		}
 	}
 	return slices.Compact(ports)
-}
-
-func typed[T any](child rendered) (object T) {
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(child.object.Object, &object) // applying the patches has checked the types
-	return object
 }

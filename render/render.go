@@ -6,72 +6,52 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"sketchlog.io/operator/crds"
-	"sketchlog.io/operator/render/internal/podpatch"
 )
 
 // Result is what a cluster renders to.
 type Result struct {
-	// Objects are in the order of [Children]: the ConfigMap, the workload, the Service, and then any others.
+	// Objects are in the order of [Children], with the claim, if there is one, before the store.
 	Objects []*unstructured.Unstructured
 	// Warnings name settings that are allowed but unlikely to do what the user wants.
 	Warnings []string
-	// Servers is how the servers run, once podTemplate and patches have been applied.
-	Servers Servers
+	// Token is the one that the servers require, or nil. A published cluster has one without spec.auth.
+	Token *crds.SecretRef
+	// BackupURL is where the store keeps its copy, or empty.
+	BackupURL string
 }
+
+var errDatabase = errors.New("spec.storage.database: this version of the operator cannot keep streams in a database; use storage.volume")
 
 // Render validates a cluster, fills in its defaults and returns its objects. A cluster that names
 // no namespace is in "default".
-func Render(cluster *crds.SketchLogCluster) (Result, error) { return During(cluster, crds.Move{}) }
-
-// During is [Render] for a cluster at one step of a move to another number of shards.
-func During(cluster *crds.SketchLogCluster, move crds.Move) (Result, error) {
+func Render(cluster *crds.SketchLogCluster) (Result, error) {
 	cluster, err := cluster.Complete()
 	if err != nil {
 		return Result{}, err
 	}
-	spec, values := cluster.Spec, newValues(cluster, move)
-	var all []rendered
-	for _, child := range children {
-		if child.wanted(spec) && (child.Role != RoleShard || child.shard < values.Counts.Servers) {
-			one, err := child.render(*values)
-			if err != nil {
-				return Result{}, err
-			}
-			all = append(all, one)
-		}
+	spec := cluster.Spec
+	if spec.StorageKind() == crds.StorageDatabase {
+		return Result{}, errDatabase
 	}
-	workload, culprit := serversWorkload(all), "spec.podTemplate"
-	if len(spec.Patches) > 0 && storageFault(spec, workload) == "" {
-		culprit = "spec.patches"
+
+	v := newValues(cluster)
+	all, err := renderPatched(v)
+	// A patch can publish a cluster, so only the patched objects say whether it needs a token.
+	if err == nil && v.Token == nil && !isAnonymous(spec) && isPublished(all) {
+		v.Token = defaultToken(cluster.Name)
+		all, err = renderPatched(v)
 	}
-	if err := applyPatches(cluster, all); err != nil {
+	if err != nil {
 		return Result{}, err
 	}
 
-	followServicePort(all)
-
-	if hasMover(move) && spec.Sharding != nil {
-		values.Mover = newMover(spec, move, workload.object)
-		mover, err := childOf("mover.yaml").render(*values)
-		if err != nil {
-			return Result{}, err
-		}
-		all = append(all, mover)
-	}
-
-	result := Result{Servers: ServersOf(workload.object, spec.MaxStreams)}
-	result.Servers.GraceSeconds = raiseGrace(spec, workload, result.Servers)
-	result.Warnings = warnings(spec, result.Servers, all)
-	// Without keepData or durable only warn, so that existing clusters are still reconciled.
-	if fault := storageFault(spec, workload); fault != "" && (spec.KeepData || spec.Durable()) {
-		return Result{}, errors.New(culprit + ": " + fault)
-	} else if fault != "" {
-		result.Warnings = append(result.Warnings, culprit+": "+fault)
+	result := Result{Warnings: warnings(spec, all), Token: v.Token}
+	if v.Backup != nil {
+		result.BackupURL = v.Backup.URL
 	}
 	for _, child := range all {
 		addCommonMetadata(child, spec)
@@ -80,39 +60,31 @@ func During(cluster *crds.SketchLogCluster, move crds.Move) (Result, error) {
 	return result, nil
 }
 
-// rendered is a child with its object.
-type rendered struct {
-	Child
-	object *unstructured.Unstructured
-	// unpatched is the object as the template made it.
-	unpatched *unstructured.Unstructured
-}
-
-func serversWorkload(all []rendered) rendered { return withRole(all, RoleServers) }
-
-// withRole is for a role that every cluster has.
-func withRole(all []rendered, role Role) rendered {
-	return all[slices.IndexFunc(all, func(child rendered) bool { return child.Role == role })]
-}
-
-// Render returns this one child of a cluster, before spec.patches. The spec need not ask for the
-// child, unless the child has a field of its own there.
-func (c Child) Render(cluster *crds.SketchLogCluster) (*unstructured.Unstructured, error) {
-	cluster, err := cluster.Complete()
-	if err != nil {
+// renderPatched fills in the templates, and merges spec.podTemplate and spec.patches into them.
+func renderPatched(v *values) ([]rendered, error) {
+	var all []rendered
+	for _, child := range table {
+		if !child.wanted(v.Spec) {
+			continue
+		}
+		one, err := child.render(*v)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, one)
+	}
+	if err := applyPodTemplate(v.Spec.PodTemplate, all); err != nil {
+		return nil, fmt.Errorf("spec.podTemplate: %w", err)
+	}
+	if err := applyPatches(v.Spec.Patches, all); err != nil {
 		return nil, err
 	}
-	values := newValues(cluster, crds.Move{})
-	values.Mover = &mover{Image: cluster.Spec.Image, PullPolicy: values.PullPolicy}
-	one, err := c.render(*values)
-	if err == nil {
-		addCommonMetadata(one, cluster.Spec)
-	}
-	return one.object, err
+	followServicePort(all)
+	return all, nil
 }
 
 func (c Child) render(v values) (rendered, error) {
-	v.Kind, v.Name, v.ShardPod = c.Kind, c.Name(v.Cluster), v.podName(int(c.shard))
+	v.Name = c.Name(v.Cluster)
 	var text bytes.Buffer
 	if err := parsed().ExecuteTemplate(&text, c.template, &v); err != nil {
 		return rendered{}, err
@@ -121,14 +93,12 @@ func (c Child) render(v values) (rendered, error) {
 	if err != nil {
 		return rendered{}, fmt.Errorf("template %s: %w", c.template, err)
 	}
-	one := rendered{Child: c, object: object, unpatched: object}
-	if len(v.Spec.Patches) > 0 || c.RunsServers && len(v.Spec.PodTemplate) > 0 {
-		one.unpatched = object.DeepCopy()
+	if c.Role == RoleScripts {
+		object.Object["binaryData"].(fields)[launcherFile] = launcher().zipBase64
 	}
-	if c.RunsServers {
-		if err := podpatch.Apply(object, one.unpatched, v.Spec.PodTemplate); err != nil {
-			return rendered{}, fmt.Errorf("spec.podTemplate: %w", err)
-		}
+	one := rendered{Child: c, object: object, unpatched: object}
+	if len(v.Spec.Patches) > 0 || c.IsWorkload() && len(v.Spec.PodTemplate) > 0 {
+		one.unpatched = object.DeepCopy()
 	}
 	return one, nil
 }

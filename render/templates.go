@@ -20,7 +20,7 @@ var parsed = sync.OnceValue(func() *template.Template {
 	set := template.New("").Option("missingkey=error")
 	// Named one by one: sprig's own "hermetic" set still has random and clock-reading functions.
 	all, functions := sprig.TxtFuncMap(), template.FuncMap{"flow": flow, "hashYAML": hashYAML}
-	for _, name := range []string{"join", "lower", "nindent", "quote"} {
+	for _, name := range []string{"nindent", "quote"} {
 		functions[name] = all[name]
 	}
 	functions["include"] = func(name string, data any) (string, error) {
@@ -28,7 +28,7 @@ var parsed = sync.OnceValue(func() *template.Template {
 		err := set.ExecuteTemplate(&text, name, data)
 		return text.String(), err
 	}
-	return template.Must(set.Funcs(functions).ParseFS(templates.FS, "*.*"))
+	return template.Must(set.Funcs(functions).ParseFS(templates.FS, "*.yaml", "*.tpl"))
 })
 
 // hashYAML hashes what a text means, so that its comments and layout do not count.

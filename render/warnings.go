@@ -3,21 +3,23 @@ package render
 import (
 	"fmt"
 	"maps"
-	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"sketchlog.io/operator/crds"
 )
 
-// maxMeshStreams is the most with which a mesh was seen to converge.
-const maxMeshStreams = 1000
+// accuracy is that of every stream's percentiles, whatever spec.alpha says.
+const accuracy = 0.01
+
+// manualsImage is the one in the Python operator's manual, with any tag.
+var manualsImage = regexp.MustCompile(`^(docker\.io/)?sketchlog/sketchlog($|[:@])`)
 
 var defaults = sync.OnceValue(func() crds.Spec {
 	cluster, err := (&crds.SketchLogCluster{ObjectMeta: metav1.ObjectMeta{Name: "defaults"}}).Complete()
@@ -27,74 +29,64 @@ var defaults = sync.OnceValue(func() crds.Spec {
 	return cluster.Spec
 })
 
-func warnings(spec crds.Spec, servers Servers, all []rendered) []string {
-	var found []string
-	warn := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
-	if spec.Image == defaults().Image {
-		warn("spec.image: SketchLog's makers do not publish the default, %s; use ghcr.io/sbalavignesh123/sketchlog:<version>", spec.Image)
+func warnings(spec crds.Spec, all []rendered) []string {
+	return slices.Concat(
+		settingWarnings(spec),
+		obsoleteWarnings(spec),
+		backupWarnings(spec, withRole(all, RoleStore)),
+		accessWarnings(spec, all),
+		portWarnings(all),
+		budgetWarnings(spec, all),
+		reservedWarnings(spec),
+		releaseLabelWarnings(spec, withRole(all, RoleServers)),
+	)
+}
+
+func settingWarnings(spec crds.Spec) (found []string) {
+	if manualsImage.MatchString(spec.Image) {
+		found = append(found, "spec.image: SketchLog's makers do not publish sketchlog/sketchlog; leave the field out, or use "+defaults().Image)
 	}
-	replicas := int64(*spec.Replicas)
-	if replicas > 1 && spec.Mesh == nil && spec.Sharding == nil {
-		warn("spec.replicas: without spec.mesh or spec.sharding each of the %d replicas holds a part of the data, "+
-			"so answers depend on the pod that is asked; use spec.sharding", replicas)
+	if spec.RetentionDays != defaults().RetentionDays {
+		found = append(found, "spec.retentionDays: has no effect; a stream is kept until it is deleted")
 	}
-	if spec.Mesh != nil && spec.MaxStreams > maxMeshStreams {
-		warn("spec.maxStreams: a mesh of more than %d streams takes minutes to agree, or never does; use spec.sharding", maxMeshStreams)
+	if spec.Alpha < accuracy {
+		found = append(found, fmt.Sprintf("spec.alpha: is not met; every stream has an accuracy of %v", accuracy))
 	}
-	limit, need, copies := spec.Resources.Limits.Memory(), streamsMiB(spec.MaxStreams), ""
-	if spec.Mesh != nil && replicas > 1 {
-		need, copies = min(need, math.MaxInt64/replicas)*replicas, fmt.Sprintf(" with a copy from each of %d replicas", replicas)
+	if spec.StorageKind() == crds.StorageEphemeral {
+		found = append(found, "spec.storage.ephemeral: every stream is lost whenever the store's pod is replaced")
 	}
-	if !limit.IsZero() && need > limit.Value()>>20 {
-		warn("spec.maxStreams: %d streams can take %dMi%s, more than the memory limit of %s", spec.MaxStreams, need, copies, limit)
+	return found
+}
+
+// obsoleteWarnings is the only reader of the fields that it names.
+func obsoleteWarnings(spec crds.Spec) []string {
+	var given []string
+	if spec.Mesh != nil {
+		given = append(given, "spec.mesh")
 	}
-	if spec.KeepData && spec.Storage == nil {
-		warn("spec.keepData: without spec.storage, streams are still lost when a pod crashes or is evicted")
+	if spec.Sharding != nil {
+		given = append(given, "spec.sharding")
 	}
-	if spec.KeepData && spec.Storage != nil && !spec.Durable() {
-		warn("spec.keepData: without spec.storage.durable, a crash loses up to a minute of events, a clean stop can lose a few, " +
-			"and events are accepted even while they cannot be saved")
+	if spec.Storage != nil && spec.Storage.Durable {
+		given = append(given, "spec.storage.durable")
 	}
-	if !spec.KeepData && spec.Mesh != nil && spec.HasVolume() && replicas > 1 {
-		warn("spec.mesh: after a restart, a pod's saved streams are missing from other pods' query results until that pod gets a request for them; set spec.keepData")
+	if len(given) == 0 {
+		return nil
 	}
-	if spec.Storage != nil && servers.GraceSeconds < servers.SaveSeconds {
-		cure := "set spec.keepData"
-		if hasOwnGrace(spec, serversWorkload(all)) {
-			cure = "raise terminationGracePeriodSeconds in spec.podTemplate"
-		}
-		warn("spec.storage: saving %d streams can take %d s, and a pod that stops is killed after %d s, which loses events; %s",
-			servers.MaxStreams, servers.SaveSeconds, servers.GraceSeconds, cure)
+	advice := given[0] + ": can be removed"
+	if len(given) > 1 {
+		advice += ", as can " + strings.Join(given[1:], " and ")
 	}
-	ignored := func(field string, changed bool) {
-		if changed {
-			warn("spec.%s: has no effect, because SketchLog server 1.2.5 does not read it", field)
-		}
-	}
-	ignored("retentionDays", spec.RetentionDays != defaults().RetentionDays)
-	ignored("sketchType", spec.SketchType != defaults().SketchType)
-	ignored("alpha", spec.Alpha != defaults().Alpha)
-	return slices.Concat(found, backupWarnings(spec, serversWorkload(all)), accessWarnings(spec, all), portWarnings(all),
-		budgetWarnings(spec, all), reservedWarnings(spec), releaseLabelWarnings(spec, serversWorkload(all)))
+	return []string{advice + "; every replica always gives exact answers, and a write is always answered only once it is on the disk"}
 }
 
 // accessWarnings is about who can reach the servers: anyone, or not those who should.
 func accessWarnings(spec crds.Spec, all []rendered) (found []string) {
-	exposed := false
-	for _, child := range all {
-		var field, what string
-		if child.Role == RolePublisher {
-			field, what = child.field, child.Kind
-		}
-		// A patch may have set the type, so look at the object.
-		if kind, _, _ := unstructured.NestedString(child.object.Object, "spec", "type"); kind == "LoadBalancer" || kind == "NodePort" {
-			field, what = "spec.serviceType", kind
-		}
-		if exposed = exposed || field != ""; field != "" && spec.Auth == nil {
-			found = append(found, fmt.Sprintf("%s: without spec.auth, anyone who can reach the %s can read, write and delete every stream", field, what))
-		}
+	published := isPublished(all)
+	if published && isAnonymous(spec) {
+		found = append(found, "spec.auth.anonymous: the cluster is published, and anyone who can reach it can read, write and delete every stream")
 	}
-	if spec.NetworkPolicy != nil && len(spec.NetworkPolicy.From) == 0 && (exposed || spec.Monitoring != nil) {
+	if spec.NetworkPolicy != nil && len(spec.NetworkPolicy.From) == 0 && (published || spec.Monitoring != nil) {
 		found = append(found, "spec.networkPolicy: it lets in only this namespace; list an ingress controller, a Prometheus or clients that are elsewhere in from")
 	}
 	if spec.HTTPRoute != nil && len(spec.HTTPRoute.ParentRefs) == 0 {
@@ -139,12 +131,13 @@ var releaseLabels = []string{"app.kubernetes.io/version", "chart", "helm.sh/char
 func releaseLabelWarnings(spec crds.Spec, servers rendered) (found []string) {
 	for _, key := range releaseLabels {
 		field, value := "spec.commonLabels", spec.CommonLabels[key]
-		if own, isSet := valueAt(servers.object.Object, []string{"spec", "template", "metadata", "labels", key}).(string); isSet {
+		own, isSet := valueAt(servers.object.Object, "spec", "template", "metadata", "labels", key).(string)
+		if isSet {
 			field, value = "spec.podTemplate", own
 		}
 		// A label with the image's tag changes only when the pods restart anyway.
 		if value != "" && !strings.HasSuffix(spec.Image, ":"+value) {
-			found = append(found, fmt.Sprintf("%s: the label %s usually changes with each release, and each change of a pod's label restarts the servers; "+
+			found = append(found, fmt.Sprintf("%s: the label %s usually changes with each release, and each change of a pod's label restarts the pod; "+
 				"put it in spec.commonAnnotations instead", field, key))
 		}
 	}

@@ -4,17 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/json"
-
-	"sketchlog.io/operator/templates"
 )
 
 // WriteYAML writes the objects as YAML documents, each after a "---", with their keys sorted.
@@ -23,12 +19,9 @@ func (r Result) WriteYAML(w io.Writer) error {
 		if _, err := io.WriteString(w, "---\n"); err != nil {
 			return err
 		}
-		encoder, node := yaml.NewEncoder(w), toNode(object.Object)
-		if object.GetKind() == "ConfigMap" {
-			showAsBlocks(node)
-		}
+		encoder := yaml.NewEncoder(w)
 		encoder.SetIndent(2)
-		if err := encoder.Encode(node); err != nil {
+		if err := encoder.Encode(toNode(object.Object)); err != nil {
 			return err
 		}
 		if err := encoder.Close(); err != nil {
@@ -36,20 +29,6 @@ func (r Result) WriteYAML(w io.Writer) error {
 		}
 	}
 	return nil
-}
-
-// showAsBlocks prints the files of package templates in a ConfigMap's data line by line. A block
-// could not keep every character of what a patch adds.
-func showAsBlocks(configMap *yaml.Node) {
-	data := slices.IndexFunc(configMap.Content, func(key *yaml.Node) bool { return key.Value == "data" })
-	if data < 0 {
-		return
-	}
-	for pair := range slices.Chunk(configMap.Content[data+1].Content, 2) {
-		if _, err := fs.Stat(templates.FS, pair[0].Value); err == nil && path.Ext(pair[0].Value) != ".yaml" || launcherFiles()[pair[0].Value] != "" {
-			pair[1].Style = yaml.LiteralStyle
-		}
-	}
 }
 
 // flow writes any value on one line, for a template.

@@ -1,7 +1,7 @@
-{{- /* The parts of a server's pod that come with spec.backup. */ -}}
+{{- /* The parts of the store's pod that come with spec.backup. */ -}}
 
 {{- define "backupContainers" -}}
-# The next two run Litestream from the launcher's scripts, which need the server's Python. Its program is static.
+# The next two run Litestream from the launcher, which needs the server's Python. Its program is static.
 - name: litestream
   image: {{ quote .Backup.Image }}
   imagePullPolicy: {{ .Backup.PullPolicy }}
@@ -12,27 +12,24 @@
   volumeMounts:
     - {name: sketchlog-litestream, mountPath: /litestream}
 - name: restore
-  command: [python, -u, /scripts/restore.py]
+  command: [python, /scripts/launcher.pyz, restore]
   {{- include "backupContainer" . | nindent 2 }}
-# A sidecar, so that it stops after the server.
+# A sidecar, so that it stops after the store.
 - name: backup
   restartPolicy: Always
-  command: [python, -u, /scripts/replicate.py]
+  command: [python, /scripts/launcher.pyz, backup]
   {{- include "backupContainer" . | nindent 2 }}
 {{- end }}
 
 {{- define "backupContainer" -}}
-image: {{ quote .Spec.Image }}
-imagePullPolicy: {{ .PullPolicy }}
+{{ include "image" . }}
 envFrom:
   {{- with .Spec.Backup.SecretName }}
   - secretRef: {name: {{ quote . }}}
   {{- end }}
   - configMapRef: {name: {{ .NameOf "configmap.yaml" | quote }}}
 env:
-  - name: SKETCHLOG_SHARD
-    valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}
-  - {name: SKETCHLOG_DB_URI, value: {{ quote .VolumeURI }}}
+  - {name: SKETCHLOG_DATA_FOLDER, value: /data}
   - {name: SKETCHLOG_BACKUP_URL, value: {{ quote .Backup.URL }}}
   - {name: SKETCHLOG_BACKUP_RETENTION_SECONDS, value: {{ quote .Backup.RetentionSeconds }}}
   - {name: SKETCHLOG_BACKUP_FOLDER, value: /backup}
@@ -60,7 +57,7 @@ volumeMounts:
 {{- end }}
 
 {{- define "backupVolumes" -}}
-# The server shares only this one, and has no way to the bucket's credentials.
+# The store shares only this one, and has no way to the bucket's credentials.
 - {name: sketchlog-backup, emptyDir: {}}
 - {name: sketchlog-litestream, emptyDir: {}}
 {{- with .Spec.Backup.CASecretRef }}

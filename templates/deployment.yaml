@@ -16,4 +16,51 @@ spec:
     type: RollingUpdate
     rollingUpdate: {maxSurge: 25%, maxUnavailable: 0}
   template:
-    {{- include "pod" . | nindent 4 }}
+    metadata:
+      labels:
+        {{- include "labels" . | nindent 8 }}
+        app.kubernetes.io/component: server
+        sketchlog.io/workload: servers
+      annotations:
+        # A server reads its settings and its launcher once, so a change to either must roll the pods.
+        sketchlog.io/config-hash: {{ include "settings" . | hashYAML | quote }}
+        sketchlog.io/launcher-hash: {{ quote .LauncherHash }}
+    spec:
+      {{- include "podSettings" . | nindent 6 }}
+      # A stopping server takes requests for up to 30 s more, and each may wait 60 s for the store.
+      terminationGracePeriodSeconds: 100
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: sketchlog
+          {{- include "image" . | nindent 10 }}
+          command: [python, /scripts/launcher.pyz, server]
+          ports:
+            - {name: http, containerPort: {{ .Spec.ContainerPort }}, protocol: TCP}
+            - {name: grpc, containerPort: 7654, protocol: TCP}
+          envFrom:
+            - configMapRef: {name: {{ .NameOf "configmap.yaml" | quote }}}
+          env:
+            - {name: SKETCHLOG_PORT, value: {{ quote .Spec.ContainerPort }}}
+            - {name: SKETCHLOG_CLUSTER, value: "{{ .Namespace }}/{{ .Cluster }}"}
+            - {name: SKETCHLOG_STORE_ADDRESS, value: "{{ .NameOf "store-service.yaml" }}:7655"}
+            # The server fits its cache into this.
+            - name: SKETCHLOG_MEMORY_LIMIT_BYTES
+              valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
+            {{- with .Token }}
+            - name: SKETCHLOG_AUTH_TOKEN
+              valueFrom: {{ template "secretKeyRef" . }}
+            - {name: SKETCHLOG_TOKEN_FILE, value: /sketchlog-token/token}
+            {{- end }}
+            {{- with .NamespaceTokens }}
+            - name: SKETCHLOG_NAMESPACE_TOKENS
+              valueFrom: {{ template "secretKeyRef" . }}
+            {{- end }}
+          {{- include "resources" .Resources | nindent 10 }}
+          {{- include "probes" "http" | nindent 10 }}
+          {{- include "restricted" . | nindent 10 }}
+          volumeMounts:
+            {{- include "commonMounts" . | nindent 12 }}
+      volumes:
+        {{- include "commonVolumes" . | nindent 8 }}

@@ -14,12 +14,10 @@ spec:
   hostnames: {{ flow . }}
   {{- end }}
   rules:
-    # Only /v1: no token guards /metrics, and /mesh is for the peers.
+    # Only /v1: no token guards /metrics.
     - matches:
         - path: {type: PathPrefix, value: /v1}
       backendRefs:
         - {name: {{ .NameOf "service.yaml" | quote }}, port: 8080}
-      {{- if .Router }}
-      # A router holds a request for up to 60 s while its shard restarts. Some gateways give up after 15 s.
+      # A request waits for up to 60 s while the store restarts. Some gateways give up after 15 s.
       timeouts: {request: 90s}
-      {{- end }}

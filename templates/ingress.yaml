@@ -23,7 +23,7 @@ spec:
   rules:
     - http:
         paths:
-          # Only /v1: no token guards /metrics, and /mesh is for the peers.
+          # Only /v1: no token guards /metrics.
           - path: /v1
             pathType: Prefix
             backend:

@@ -1,4 +1,4 @@
-{{- /* The labels of every object and pod. */ -}}
+{{- /* The labels of every object, and of the servers' pods. */ -}}
 {{- define "labels" -}}
 sketchlog-cluster: {{ quote .Cluster }}
 app.kubernetes.io/managed-by: sketchlog-operator
@@ -6,22 +6,11 @@ app.kubernetes.io/name: sketchlog
 app.kubernetes.io/instance: {{ quote .Cluster }}
 {{- end }}
 
-{{- /* The labels that select the pods of a StatefulSet, and not those of an outgoing Deployment. */ -}}
-{{- define "statefulSelector" -}}
-sketchlog-cluster: {{ quote .Cluster }}
-sketchlog.io/workload: statefulset
-{{- end }}
-
-{{- define "routerSelector" -}}
+{{- /* The labels that select the store's pod. */ -}}
+{{- define "storeSelector" -}}
 app.kubernetes.io/instance: {{ quote .Cluster }}
-app.kubernetes.io/component: router
-sketchlog.io/workload: router
-{{- end }}
-
-{{- define "moverSelector" -}}
-app.kubernetes.io/instance: {{ quote .Cluster }}
-app.kubernetes.io/component: mover
-sketchlog.io/workload: mover
+app.kubernetes.io/component: store
+sketchlog.io/workload: store
 {{- end }}
 
 {{- /* The labels that select all of a cluster's pods. */ -}}
@@ -33,8 +22,4 @@ app.kubernetes.io/instance: {{ quote .Cluster }}
 {{- /* A mapping of strings. Quoting keeps any text the text that it is. */ -}}
 {{- define "strings" -}}
 { {{- range $key, $value := . }}{{ quote $key }}: {{ quote $value }}, {{ end -}} }
-{{- end }}
-
-{{- define "secretKeyRef" -}}
-{secretKeyRef: {name: {{ quote .Name }}, key: {{ quote .Key }}}}
 {{- end }}

@@ -12,7 +12,7 @@ spec:
       {{- include "allPodsSelector" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    # Routers must reach their shards, and a mesh's pods each other.
+    # The servers must reach the store.
     - from:
         - podSelector:
             matchLabels:
@@ -22,15 +22,7 @@ spec:
     {{- else }}
     - from: [{podSelector: {}}]
     {{- end }}
-    {{- if .Launcher }}
-      # Every port but the launcher's, on which the shards hand each other streams.
+      # Not the store's port.
       ports:
         - {port: {{ .Spec.ContainerPort }}, protocol: TCP}
         - {port: 7654, protocol: TCP}
-        {{- if and .Router (ne .Spec.ContainerPort 8080) }}
-        - {port: 8080, protocol: TCP}
-        {{- end }}
-        {{- if .Router }}
-        - {port: 8404, protocol: TCP}
-        {{- end }}
-    {{- end }}

@@ -6,11 +6,6 @@ metadata:
   labels:
     {{- include "labels" . | nindent 4 }}
     app.kubernetes.io/component: server
-data:
-  {{- with .Launcher }}
-  {{- range $name, $source := .Files }}
-  {{ $name }}: {{ quote $source }}
-  {{- end }}
-  {{- else }}
-  preload.py: {{ include "preload.py" . | quote }}
-  {{- end }}
+binaryData:
+  # The folder launcher, zipped. It is put here after this text is parsed, so that all clusters share one copy.
+  launcher.pyz: ""

@@ -15,16 +15,8 @@ metadata:
   {{- end }}
 spec:
   type: {{ .Spec.ServiceType }}
-  {{- if .OnlyServerIsDurable }}
-  # With a full volume it is not ready, but still answers reads, and tells writers why it refuses them.
-  publishNotReadyAddresses: true
-  {{- end }}
   selector:
-    {{- if .Router }}
-    {{- include "routerSelector" . | nindent 4 }}
-    {{- else }}
     sketchlog-cluster: {{ quote .Cluster }}
-    {{- end }}
   ports:
     - {name: http, port: 8080, targetPort: http, protocol: TCP}
     - {name: grpc, port: 7654, targetPort: grpc, protocol: TCP}

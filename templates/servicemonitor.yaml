@@ -11,11 +11,11 @@ metadata:
     {{- include "labels" . | nindent 4 }}
     app.kubernetes.io/component: server
 spec:
-  # Exactly one Service, so that each server is scraped once. With shards, the main one leads to the routers.
+  # Only the servers' Service: they report for the store too.
   selector:
     matchLabels:
       sketchlog-cluster: {{ quote .Cluster }}
-      app.kubernetes.io/component: {{ if .Router }}peers{{ else }}server{{ end }}
+      app.kubernetes.io/component: server
   # Every series gets job="sketchlog" and sketchlog_cluster, which the shipped alerts rely on.
   jobLabel: app.kubernetes.io/name
   targetLabels: [sketchlog-cluster]

@@ -1,5 +1,4 @@
-# The example of the Python operator's manual. Three replicas with no sharding each hold a part of the
-# data; production.yaml is the one to copy for real use.
+# The example of the Python operator's manual. Only the image differs: the makers do not publish the manual's.
 apiVersion: sketchlog.io/v1alpha1
 kind: SketchLogCluster
 metadata:
@@ -7,7 +6,7 @@ metadata:
   namespace: monitoring
 spec:
   replicas: 3
-  image: sketchlog/sketchlog:latest
+  image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
   maxStreams: 5000
   retentionDays: 30
   sketchType: ddsketch

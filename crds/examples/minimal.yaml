@@ -1,11 +1,6 @@
-# One server that has every accepted event on a volume. Streams in memory could never be moved to one.
+# One server, and a store that has every accepted event on a volume of 1Gi.
 apiVersion: sketchlog.io/v1alpha1
 kind: SketchLogCluster
 metadata:
   name: minimal
-spec:
-  image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
-  keepData: true
-  storage:
-    volume: {size: 1Gi}
-    durable: true
+spec: {}

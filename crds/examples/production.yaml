@@ -1,4 +1,4 @@
-# Three shards that give exact answers, keep their streams on volumes and in a bucket, and require a token.
+# Three servers behind an Ingress that require a token, and a store that keeps a copy of its volume in a bucket.
 # Change each line that says FILL IN, and make the Secrets first: docs/running-sketchlog.md has the commands.
 apiVersion: sketchlog.io/v1alpha1
 kind: SketchLogCluster
@@ -6,10 +6,8 @@ metadata:
   name: metrics
 spec:
   replicas: 3
-  sharding: {rebalance: true} # another replicas moves the streams
-  keepData: true
   image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
-  maxStreams: 2500 # for each shard
+  maxStreams: 2500 # in each server's cache
   resources:
     requests: {cpu: 100m, memory: 512Mi}
     limits: {memory: 512Mi}
@@ -17,7 +15,6 @@ spec:
     tokenSecretRef: {name: metrics, key: token}
   storage:
     volume: {size: 1Gi}
-    durable: true
   backup:
     url: s3://example-bucket/sketchlog # FILL IN: your bucket
     secretName: metrics-bucket

@@ -24,7 +24,7 @@ func Apply(workload, unpatched *unstructured.Unstructured, patch fields) error {
 	}
 	current, ours := at(workload.Object, "spec", "template"), at(unpatched.Object, "spec", "template")
 	base := runtime.DeepCopyJSON(current)
-	main := containers(ours)[0].(fields)["name"] // the server, or the router
+	main := mainContainer(ours)
 	otherPorts := takeCollidingPorts(named(containers(current), main), named(containers(patch), main))
 	if err := checkPorts(named(containers(patch), main)); err != nil {
 		return err
@@ -45,11 +45,11 @@ func Apply(workload, unpatched *unstructured.Unstructured, patch fields) error {
 		container["ports"] = append(items(container, "ports"), tidyList(otherPorts, nil)...)
 	}
 	at(workload.Object, "spec")["template"] = fields(merged)
-	followServer(merged, ours)
+	followMain(merged, ours)
 	if err := checkDuplicates("", merged); err != nil {
 		return err
 	}
-	return checkPod(merged, ours)
+	return checkPod(merged)
 }
 
 // alternatives are sets of fields of which Kubernetes allows one at a time.
@@ -68,7 +68,7 @@ func dropReplaced(base, patch fields) {
 				maps.DeleteFunc(base, func(other string, _ any) bool { return other != key && slices.Contains(set, other) })
 			}
 		}
-		if key == "type" && (value == "Recreate" || value == "OnDelete") { // a workload's strategy
+		if key == "type" && value == "Recreate" { // a workload's strategy
 			delete(base, "rollingUpdate")
 		}
 		switch value := value.(type) {
@@ -123,12 +123,6 @@ func PullPolicy(image string) corev1.PullPolicy {
 		return corev1.PullAlways
 	}
 	return corev1.PullIfNotPresent
-}
-
-// DropDirectives turns a patch into the plain value that it would give if merged into nothing.
-func DropDirectives(patch fields) {
-	dropReplaced(nil, patch)
-	tidy(patch, nil)
 }
 
 // tidy puts our list items before the user's, whose variables may refer to ours, and removes the
@@ -193,28 +187,23 @@ func keepOurs(merged, ours fields) error {
 	return nil
 }
 
-// followed has, for each init container that runs the server's image, the fields that it takes from the server.
-var followed = map[any][]string{
-	"check-token": {"image", "imagePullPolicy", "securityContext", "resources"},
-	"restore":     {"image", "imagePullPolicy", "securityContext"},
-	"backup":      {"image", "imagePullPolicy", "securityContext"},
-}
+// shared are the fields of a container that say which image it runs, and as whom.
+var shared = []string{"image", "imagePullPolicy", "securityContext"}
 
-// followServer gives our init containers the image, user, limits and token that the server has ended up with.
-func followServer(merged, ours fields) {
-	for _, original := range items(at(ours, "spec"), "initContainers") {
-		server, name := runtime.DeepCopyJSON(containers(merged)[0].(fields)), asFields(original)["name"]
+// followMain gives our init containers that run the main container's image the shared fields
+// that it has ended up with. They work on the same files.
+func followMain(merged, ours fields) {
+	for _, name := range []string{"restore", "backup"} {
 		container := named(items(at(merged, "spec"), "initContainers"), name)
-		if container == nil {
-			continue // checkPod reports it
+		if container == nil || named(items(at(ours, "spec"), "initContainers"), name) == nil {
+			continue
 		}
-		for _, field := range followed[name] {
-			if delete(container, field); server[field] != nil {
-				container[field] = server[field]
+		main := runtime.DeepCopyJSON(containers(merged)[0].(fields))
+		for _, field := range shared {
+			delete(container, field)
+			if main[field] != nil {
+				container[field] = main[field]
 			}
-		}
-		if token := named(items(server, "env"), "SKETCHLOG_AUTH_TOKEN"); token != nil && name == "check-token" {
-			container["env"] = []any{token}
 		}
 	}
 }

@@ -1,6 +1,0 @@
-apiVersion: sketchlog.io/v1alpha1
-kind: SketchLogCluster
-metadata:
-  name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-bc
-spec:
-  storage: {volume: {storageClassName: ""}}

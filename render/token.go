@@ -1,0 +1,51 @@
+package render
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"sketchlog.io/operator/crds"
+)
+
+// RequiresToken reports whether the server of a pod, of this release or an earlier one, is given a token to require.
+func RequiresToken(pod corev1.PodSpec) bool {
+	return slices.ContainsFunc(pod.Containers, func(container corev1.Container) bool {
+		token := variable(container, "SKETCHLOG_AUTH_TOKEN")
+		isServer := container.Name == ServerContainer || len(pod.Containers) == 1
+		return isServer && token != nil && (token.ValueFrom != nil || token.Value != "")
+	})
+}
+
+// defaultToken guards a published cluster whose spec names no token.
+func defaultToken(cluster string) *crds.SecretRef {
+	return &crds.SecretRef{Name: cluster + "-token", Key: "token"}
+}
+
+func isAnonymous(spec crds.Spec) bool { return spec.Auth != nil && spec.Auth.Anonymous }
+
+// isPublished reports whether any of the objects lets in clients from outside Kubernetes.
+func isPublished(all []rendered) bool { return slices.ContainsFunc(all, publishes) }
+
+func publishes(child rendered) bool {
+	spec := child.object.Object["spec"]
+	switch {
+	case child.Role == RolePublisher:
+		return true
+	case child.Kind == "Service":
+		serviceType := valueAt(spec, "type")
+		return serviceType == "NodePort" || serviceType == "LoadBalancer" || len(listAt(spec, "externalIPs")) > 0
+	case child.IsWorkload() && child.object != child.unpatched:
+		pod := podOf(child.object).Spec
+		return pod.HostNetwork || slices.ContainsFunc(allContainers(pod), hasHostPort)
+	}
+	return false
+}
+
+func hasHostPort(container corev1.Container) bool {
+	return slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 })
+}
+
+func allContainers(pod corev1.PodSpec) []corev1.Container {
+	return slices.Concat(pod.InitContainers, pod.Containers)
+}
