@@ -21,18 +21,20 @@ import (
 // backupFlags belong to backup and restore.
 type backupFlags struct {
 	connectionFlags
-	namespace, path                           string
-	noWait, allowIncomplete, requireAllClaims bool
+	namespace, path                   string
+	allowIncomplete, requireAllClaims bool
 }
 
 // runWith makes the command connect to the cluster that it names, and call run.
-func (f *backupFlags) runWith(command *cobra.Command, run func(context.Context, *backup.Cluster) error) *cobra.Command {
+func (f *backupFlags) runWith(command *cobra.Command, run func(context.Context, *backup.Cluster) error) {
 	f.register(command)
 	command.Flags().StringVarP(&f.namespace, "namespace", "n", "", "namespace of the cluster, if not the context's")
-	command.Flags().BoolVar(&f.noWait, "no-wait", false, "do not wait for the next save of servers that are not durable, which comes once a minute")
-	command.Flags().BoolVar(&f.allowIncomplete, "allow-incomplete", false, "go on without streams that are damaged or could not be saved, and name them")
-	command.Flags().BoolVar(&f.requireAllClaims, "require-all-claims", false, "fail, instead of warning, if the backup lacks a claim that no pod mounted")
-	command.Args, command.ValidArgsFunction = cobra.ExactArgs(1), f.completeClusters(&f.namespace)
+	command.Flags().BoolVar(&f.allowIncomplete, "allow-incomplete", false, "go on without damaged streams, and name them")
+	command.Flags().BoolVar(&f.requireAllClaims, "require-all-claims", false, "refuse a file of an earlier release that lacks the streams of a claim")
+	command.Flags().Bool("no-wait", false, "has no effect; users' scripts pass it")
+	cobra.CheckErr(command.Flags().MarkHidden("no-wait"))
+	command.Args = cobra.ExactArgs(1)
+	command.ValidArgsFunction = f.completeClusters(&f.namespace)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		config, err := f.apply(reconcile.Config{})
 		if err != nil {
@@ -46,13 +48,14 @@ func (f *backupFlags) runWith(command *cobra.Command, run func(context.Context, 
 		if err != nil {
 			return err
 		}
-		cluster.Progress, cluster.NoWait, cluster.AllowIncomplete, cluster.RequireAllClaims = os.Stderr, f.noWait, f.allowIncomplete, f.requireAllClaims
+		cluster.Progress = os.Stderr
+		cluster.AllowIncomplete = f.allowIncomplete
+		cluster.RequireAllClaims = f.requireAllClaims
 		if err := untilInterrupted(command.Context(), func(ctx context.Context) error { return run(ctx, cluster) }); err != nil {
 			return fmt.Errorf("%s: %w", cluster, err)
 		}
 		return nil
 	}
-	return command
 }
 
 // untilInterrupted gives work a moment to clean up after a signal. It does not wait for more,
@@ -80,14 +83,14 @@ func newBackupCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "backup NAME -o FILE",
 		Short: "Copy every stream of a cluster to a file",
-		Long: `Writes one checksummed file, or none. The cluster needs spec.storage.volume, and keeps serving.
-It uses your own credentials, which need the right to exec in the cluster's pods.`,
+		Long: `Writes one checksummed file, or none. The cluster keeps serving, and need not be Ready.
+It uses your own credentials, which need the right to exec in the servers' pods.`,
 		Example: `  sketchlog-operator backup metrics -n monitoring -o metrics.backup
   sketchlog-operator backup metrics -n monitoring -o - | gzip >metrics.backup.gz`,
 	}
 	command.Flags().StringVarP(&flags.path, "output", "o", "", "the file to write, or - for stdout")
 	cobra.CheckErr(command.MarkFlagRequired("output"))
-	return flags.runWith(command, func(ctx context.Context, cluster *backup.Cluster) error {
+	flags.runWith(command, func(ctx context.Context, cluster *backup.Cluster) error {
 		header, streams, err := cluster.Backup(ctx, flags.path)
 		if err != nil {
 			return err
@@ -96,13 +99,12 @@ It uses your own credentials, which need the right to exec in the cluster's pods
 		if backup.IsStdout(flags.path) {
 			report = os.Stderr
 		}
-		_, err = fmt.Fprintf(report, "%s: %d streams from %s, with %s\n", flags.path, streams, strings.Join(header.Pods, ", "), header.Freshness())
+		_, err = fmt.Fprintf(report, "%s: %d streams, with %s\n", flags.path, streams, header.Freshness())
 		warnOfGaps(header)
-		if header.Complete && !header.Durable {
-			fmt.Fprintln(os.Stderr, "note: without spec.storage.durable, a server can miss an event that arrives just as its stream is saved, and so can a backup")
-		}
 		return err
 	})
+	cobra.CheckErr(command.Flags().MarkHidden("require-all-claims")) // a backup always meets it
+	return command
 }
 
 func newRestoreCommand() *cobra.Command {
@@ -111,14 +113,14 @@ func newRestoreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "restore NAME -f FILE",
 		Short: "Add the streams of a backup to a cluster",
-		Long: `The cluster must be Ready, and may have any name and shape: one server, shards or a mesh. A stream
-that already has the backup's events is left alone, so a restore can be run again at any point.`,
+		Long: `The cluster must be Ready, and may have any name. A stream that already has the backup's
+events is left alone, so a restore can be run again at any point.`,
 		Example: `  sketchlog-operator restore metrics -n monitoring -f metrics.backup`,
 	}
 	command.Flags().StringVarP(&flags.path, "filename", "f", "", "the file that backup wrote, or - for stdin")
 	command.Flags().BoolVar(&merge, "merge", false, "also add to streams that hold other events, none of which may be in the backup")
 	cobra.CheckErr(command.MarkFlagRequired("filename"))
-	return flags.runWith(command, func(ctx context.Context, cluster *backup.Cluster) error {
+	flags.runWith(command, func(ctx context.Context, cluster *backup.Cluster) error {
 		restored, err := cluster.Restore(ctx, flags.path, merge)
 		if err != nil {
 			return err
@@ -134,6 +136,7 @@ that already has the backup's events is left alone, so a restore can be run agai
 		warnOfGaps(restored.Header)
 		return err
 	})
+	return command
 }
 
 func warnOfGaps(header backup.Header) {

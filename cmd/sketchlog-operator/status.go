@@ -23,8 +23,9 @@ func newStatusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status [NAME]",
 		Short: "Show how clusters are doing, and what to do about it",
-		Long: `Shows the phase with its reason and cure, each child, pod and claim, and the warnings. With no name
-it shows every cluster of the namespace. The exit status says whether all could be read, whatever the phase.`,
+		Long: `Shows the phase with its reason and cure, each child, pod and claim, the warnings, and the store's usage.
+With no name it shows every cluster of the namespace, without the usage. The exit status says whether
+all could be read, whatever the phase.`,
 		Example: `  sketchlog-operator status metrics -n monitoring
   sketchlog-operator status -A -o json`,
 		Args:              cobra.MaximumNArgs(1),

@@ -5,34 +5,35 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"sketchlog.io/operator/cmd/sketchlog-operator/internal/launcher"
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/render"
 )
 
 // Cluster is a stored SketchLogCluster to back up or restore into.
 type Cluster struct {
 	// Progress is told what is going on.
 	Progress io.Writer
-	// NoWait skips waiting for the servers' next save, which comes once a minute.
-	NoWait bool
-	// AllowIncomplete goes on without what is unsaved or damaged. RequireAllClaims fails on a claim that no pod mounts.
-	AllowIncomplete, RequireAllClaims bool
+	// AllowIncomplete goes on without damaged streams.
+	AllowIncomplete bool
+	// RequireAllClaims refuses to restore a file that lacks the streams of a claim.
+	RequireAllClaims bool
 
 	namespace, name string
 	config          *rest.Config
 	core            *coreclient.CoreV1Client
-	apps            *appsclient.AppsV1Client
 	dynamic         *dynamic.DynamicClient
 
 	lastProgress time.Time
@@ -40,17 +41,13 @@ type Cluster struct {
 
 // Connect sends no request.
 func Connect(config *rest.Config, namespace, name string) (*Cluster, error) {
-	c := &Cluster{Progress: io.Discard, namespace: namespace, name: name, config: config}
-	var errs [3]error
-	c.core, errs[0] = coreclient.NewForConfig(config)
-	c.apps, errs[1] = appsclient.NewForConfig(config)
-	c.dynamic, errs[2] = dynamic.NewForConfig(config)
-	return c, errors.Join(errs[:]...)
+	core, coreErr := coreclient.NewForConfig(config)
+	client, dynamicErr := dynamic.NewForConfig(config)
+	cluster := &Cluster{Progress: io.Discard, namespace: namespace, name: name, config: config, core: core, dynamic: client}
+	return cluster, errors.Join(coreErr, dynamicErr)
 }
 
 func (c *Cluster) String() string { return crds.Kind + " " + c.namespace + "/" + c.name }
-
-func (c *Cluster) workloadName() string { return c.name + "-sketchlog" }
 
 // get returns the cluster with its defaults and its status.
 func (c *Cluster) get(ctx context.Context) (*crds.SketchLogCluster, error) {
@@ -67,42 +64,41 @@ func (c *Cluster) get(ctx context.Context) (*crds.SketchLogCluster, error) {
 	return cluster, runtime.DefaultUnstructuredConverter.FromUnstructured(status, &cluster.Status)
 }
 
-// servers returns the cluster's server pods that are not stopping, by name.
-func (c *Cluster) servers(ctx context.Context) (map[string]*corev1.Pod, error) {
-	list, err := c.core.Pods(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: "sketchlog-cluster=" + c.name})
+// openStore goes by the running pods, since the spec may be invalid, or have a change that is held back.
+func (c *Cluster) openStore(ctx context.Context) (*launcher.Client, error) {
+	pods, err := c.core.Pods(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: "sketchlog-cluster=" + c.name})
 	if err != nil {
 		return nil, err
 	}
-	pods := map[string]*corev1.Pod{}
-	for _, pod := range list.Items {
-		if pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning {
-			pods[pod.Name] = &pod
-		}
+	if pod := launcher.Choose(pods.Items); pod != nil {
+		return launcher.Start(ctx, c.config, pod), nil
 	}
-	return pods, nil
-}
-
-// statefulAgents starts an agent in each of a StatefulSet's pods, in order.
-func (c *Cluster) statefulAgents(ctx context.Context, replicas int32) ([]*agent, error) {
-	pods, err := c.servers(ctx)
+	cluster, err := c.get(ctx)
 	if err != nil {
 		return nil, err
 	}
-	agents := make([]*agent, replicas)
-	for i := range agents {
-		name := fmt.Sprintf("%s-%d", c.workloadName(), i)
-		if pods[name] == nil {
-			return nil, fmt.Errorf("%s is not running, and no pod may be left out", podID(c.namespace, name))
-		}
-		agents[i] = c.startAgent(ctx, pods[name])
-	}
-	return agents, nil
+	return nil, whyNoServer(cluster, pods.Items)
 }
 
-// checkClaims applies RequireAllClaims to a backup.
-func (c *Cluster) checkClaims(header Header) error {
-	if c.RequireAllClaims && len(header.UnreadClaims) > 0 {
-		return fmt.Errorf("no pod mounts %s, so a backup lacks the streams there; change the spec so that a pod mounts each claim, or delete the claims", strings.Join(header.UnreadClaims, ", "))
+func whyNoServer(cluster *crds.SketchLogCluster, pods []corev1.Pod) error {
+	ready := meta.FindStatusCondition(cluster.Status.Conditions, "Ready")
+	hasEarlierPods := slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !render.RunsLauncher(pod.Spec) })
+	switch {
+	case hasEarlierPods, ready != nil && ready.Reason == "EarlierRelease":
+		return errors.New("is a cluster of an earlier release; use that release's sketchlog-operator for it. This one restores the files that it writes")
+	case *cluster.Spec.Replicas == 0:
+		return errors.New("has no servers through which to reach its streams; scale it up first")
+	}
+	return fmt.Errorf("has no running server through which to reach its streams; see its status: %s", cluster.Status.Message)
+}
+
+func (c *Cluster) expectReady(ctx context.Context) error {
+	cluster, err := c.get(ctx)
+	if err != nil {
+		return err
+	}
+	if cluster.Status.Phase != crds.PhaseReady || cluster.Status.ObservedGeneration != cluster.Generation {
+		return fmt.Errorf("is not Ready, so its store may not keep what it is given: %s", cluster.Status.Message)
 	}
 	return nil
 }

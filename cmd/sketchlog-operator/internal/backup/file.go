@@ -1,5 +1,5 @@
-// Package backup copies a cluster's streams to a file, and from a file into any cluster. It runs
-// a script in the servers' pods, with the caller's own credentials.
+// Package backup copies a cluster's streams to a file, and from a file into any cluster. It reaches
+// the store through a server's pod, with the caller's own credentials.
 package backup
 
 import (
@@ -31,13 +31,14 @@ type Header struct {
 	Namespace string `json:"namespace"`
 	Cluster   string `json:"cluster"`
 	// Taken is when the backup started. If Complete, it has every event accepted before then.
-	Taken        time.Time `json:"taken"`
-	Complete     bool      `json:"complete"`
-	Pods         []string  `json:"pods"`
-	UnreadClaims []string  `json:"unreadClaims,omitempty"`
-	// Durable is set if every server was. Unsaved says which of the others had failed to save.
+	Taken    time.Time `json:"taken"`
+	Complete bool      `json:"complete"`
+	// Pods are those through which the streams were read.
+	Pods    []string `json:"pods"`
 	Durable bool     `json:"durable,omitempty"`
-	Unsaved []string `json:"unsaved,omitempty"`
+	// UnreadClaims and Unsaved name what a file lacks. Only earlier releases write them.
+	UnreadClaims []string `json:"unreadClaims,omitempty"`
+	Unsaved      []string `json:"unsaved,omitempty"`
 
 	// Omitted are the damaged streams that were left out. They are known only at the end, so the trailer has them.
 	Omitted Names `json:"-"`
@@ -61,9 +62,9 @@ func (h Header) Freshness() string {
 type stream struct {
 	Namespace string `json:"namespace"`
 	ID        string `json:"id"`
-	// Parts has the zlib-compressed state of each server that held some of the stream.
+	// Parts are zlib-compressed states, whose sum is the stream. Only earlier releases write more than one.
 	Parts [][]byte `json:"parts,omitempty"`
-	// Origins say where its events came from, if a durable server recorded that.
+	// Origins say where its events came from, if that was recorded.
 	Origins []string `json:"origins,omitempty"`
 }
 

@@ -7,16 +7,18 @@ import (
 	"testing"
 )
 
+const state = `{"version": 1, "total": 1, "latency": {"positive": {"3": 1}, "negative": {}}, "uniques": {"precision": 1, "registers": [0, 0]},
+	"events": {"width": 2, "depth": 2, "table": [[0, 0], [0, 0]]}}`
+
+func compress(text string) []byte {
+	var data bytes.Buffer
+	writer := zlib.NewWriter(&data)
+	_, _ = writer.Write([]byte(text))
+	_ = writer.Close()
+	return data.Bytes()
+}
+
 func TestOnlyWhatTheServerCouldLoadPasses(t *testing.T) {
-	const state = `{"version": 1, "total": 1, "latency": {"positive": {"3": 1}, "negative": {}}, "uniques": {"precision": 1, "registers": [0, 0]},
-		"events": {"width": 2, "depth": 2, "table": [[0, 0], [0, 0]]}}`
-	compress := func(text string) []byte {
-		var data bytes.Buffer
-		writer := zlib.NewWriter(&data)
-		_, _ = writer.Write([]byte(text))
-		_ = writer.Close()
-		return data.Bytes()
-	}
 	whole := compress(state)
 	if err := (stream{Parts: [][]byte{whole, whole}}).check(); err != nil {
 		t.Fatal(err)

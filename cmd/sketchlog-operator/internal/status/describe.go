@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"sketchlog.io/operator/cmd/sketchlog-operator/internal/launcher"
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/render"
 )
@@ -30,6 +31,11 @@ type Cluster struct {
 	Pods      []Pod      `json:"pods"`
 	Claims    []Claim    `json:"claims"`
 	Warnings  []string   `json:"warnings"`
+	// Usage is there if the cluster was asked for by name, and a server runs. UsageError says why the store did not tell it.
+	Usage      *Usage `json:"usage,omitempty"`
+	UsageError string `json:"usageError,omitempty"`
+
+	server *corev1.Pod // through which to ask the store, or nil
 }
 
 // Held says why a change is held back.
@@ -47,22 +53,16 @@ type Child struct {
 	Detail string `json:"detail,omitempty"`
 }
 
-// Pod is a server or a router.
+// Pod is a server or the store.
 type Pod struct {
 	Name     string `json:"name"`
 	Ready    bool   `json:"ready"`
 	State    string `json:"state"`
 	Restarts int32  `json:"restarts"`
 	Node     string `json:"node,omitempty"`
-	// Usage is there for a durable server, if one cluster was asked for by name. UsageError says why it is not.
-	Usage      *Usage `json:"usage,omitempty"`
-	UsageError string `json:"usageError,omitempty"`
-
-	durable     *corev1.Pod // the pod itself, if its server is durable and running
-	withSecrets *corev1.Pod // the pod itself, if its server is running, is not durable, and has a token or a mesh
 }
 
-// Claim is a server's PersistentVolumeClaim.
+// Claim is the store's PersistentVolumeClaim.
 type Claim struct {
 	Name string `json:"name"`
 	// Phase is the claim's own, or Terminating.
@@ -83,48 +83,43 @@ var (
 type lister func(listedKind) (objects []*unstructured.Unstructured, known bool)
 
 func describe(object *unstructured.Unstructured, list lister) Cluster {
-	c := Cluster{Namespace: object.GetNamespace(), Name: object.GetName(), Pods: []Pod{}, Claims: []Claim{}}
 	status := typed[struct {
 		Status crds.Status `json:"status"`
 	}](object).Status
-	c.Phase, c.Message, c.Warnings = status.Phase, status.Message, append([]string{}, status.Warnings...)
+	c := Cluster{
+		Namespace: object.GetNamespace(),
+		Name:      object.GetName(),
+		Phase:     status.Phase,
+		Message:   status.Message,
+		Warnings:  append([]string{}, status.Warnings...),
+		Pods:      []Pod{},
+		Claims:    []Claim{},
+	}
 	if ready := meta.FindStatusCondition(status.Conditions, "Ready"); ready != nil {
 		c.Reason = ready.Reason
 	}
-	inForce, move := object, crds.Move{}
+	inForce := object
 	if status.ObservedGeneration != object.GetGeneration() { // an old Ready must not pass for a new spec's
-		c.Phase, c.Reason, c.Message = crds.PhasePending, notObserved, "the operator has not reported on this spec yet"
+		c.Phase = crds.PhasePending
+		c.Reason = notObserved
+		c.Message = "the operator has not reported on this spec yet"
 	} else if status.Accepted.Spec != "" {
-		inForce, move = withSpec(object, status.Accepted.Spec), status.Accepted.Move
+		inForce = withSpec(object, status.Accepted.Spec)
 	}
 	if held := meta.FindStatusCondition(status.Conditions, crds.ConditionHeld); held != nil && c.Reason != notObserved {
 		c.Held = &Held{held.Reason, held.Message}
 	}
-	c.Cure, c.Children = cures[c.Reason], children(inForce, move, list)
+	c.Cure = cures[c.Reason]
+	c.Children = children(inForce, list)
 
-	users := map[string]string{}
-	found, _ := list(pods)
-	for _, object := range found {
-		pod := typed[corev1.Pod](object)
+	itsPods := listTyped[corev1.Pod](list, pods)
+	for _, pod := range itsPods {
 		c.Pods = append(c.Pods, describePod(pod))
-		for _, volume := range pod.Spec.Volumes {
-			if claim := volume.PersistentVolumeClaim; claim != nil {
-				users[claim.ClaimName] = pod.Name
-			}
-		}
 	}
-	found, _ = list(claims)
-	for _, object := range found {
-		claim := typed[corev1.PersistentVolumeClaim](object)
-		size := claim.Spec.Resources.Requests.Storage()
-		if len(claim.Status.Capacity) > 0 {
-			size = claim.Status.Capacity.Storage()
-		}
-		if claim.DeletionTimestamp != nil {
-			claim.Status.Phase = "Terminating"
-		}
-		c.Claims = append(c.Claims, Claim{claim.Name, string(claim.Status.Phase), size.String(), *cmp.Or(claim.Spec.StorageClassName, new("")), users[claim.Name]})
+	for _, claim := range listTyped[corev1.PersistentVolumeClaim](list, claims) {
+		c.Claims = append(c.Claims, describeClaim(claim, itsPods))
 	}
+	c.server = launcher.Choose(itsPods)
 	return c
 }
 
@@ -136,10 +131,10 @@ func withSpec(cluster *unstructured.Unstructured, specJSON string) *unstructured
 	return &unstructured.Unstructured{Object: map[string]any{"metadata": cluster.Object["metadata"], "spec": spec}}
 }
 
-func children(cluster *unstructured.Unstructured, move crds.Move, list lister) []Child {
+func children(cluster *unstructured.Unstructured, list lister) []Child {
 	var wanted []*unstructured.Unstructured // none if the spec is invalid, which the status says
 	if decoded, err := crds.Decode(cluster.Object); err == nil {
-		result, _ := render.During(decoded, move)
+		result, _ := render.Render(decoded)
 		wanted = result.Objects
 	}
 	all := []Child{}
@@ -183,7 +178,7 @@ func detail(object *unstructured.Unstructured) string {
 		return value
 	}
 	switch object.GetKind() {
-	case "Deployment", "StatefulSet":
+	case "Deployment":
 		return fmt.Sprintf("%d of %d ready, %d up to date", count("status", "readyReplicas"), count("spec", "replicas"), count("status", "updatedReplicas"))
 	case "PodDisruptionBudget":
 		return fmt.Sprintf("evictions allowed: %d", count("status", "disruptionsAllowed"))
@@ -199,25 +194,47 @@ func detail(object *unstructured.Unstructured) string {
 }
 
 func describePod(pod corev1.Pod) Pod {
-	p := Pod{Name: pod.Name, Node: pod.Spec.NodeName}
+	p := Pod{Name: pod.Name, Ready: launcher.IsReady(&pod), Node: pod.Spec.NodeName}
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if p.Restarts += container.RestartCount; container.State.Waiting != nil {
+		p.Restarts += container.RestartCount
+		if container.State.Waiting != nil {
 			p.State = cmp.Or(p.State, container.State.Waiting.Reason)
 		}
-	}
-	if p.State == "" && pod.Status.Phase == corev1.PodRunning && render.IsDurable(pod.Spec) {
-		p.durable = &pod
-	} else if pod.Status.Phase == corev1.PodRunning && !render.IsDurable(pod.Spec) && (render.RequiresToken(pod.Spec) || render.TopologyOf(pod.Spec) == render.Mesh) {
-		p.withSecrets = &pod
 	}
 	p.State = cmp.Or(p.State, pod.Status.Reason, string(pod.Status.Phase))
 	if pod.DeletionTimestamp != nil {
 		p.State = "Terminating"
 	}
-	p.Ready = slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 	return p
+}
+
+func describeClaim(claim corev1.PersistentVolumeClaim, pods []corev1.Pod) Claim {
+	c := Claim{Name: claim.Name, Phase: string(claim.Status.Phase), Size: claim.Spec.Resources.Requests.Storage().String()}
+	if len(claim.Status.Capacity) > 0 {
+		c.Size = claim.Status.Capacity.Storage().String()
+	}
+	if claim.Spec.StorageClassName != nil {
+		c.Class = *claim.Spec.StorageClassName
+	}
+	if claim.DeletionTimestamp != nil {
+		c.Phase = "Terminating"
+	}
+	for _, pod := range pods {
+		for _, volume := range pod.Spec.Volumes {
+			if volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ClaimName == claim.Name {
+				c.Pod = pod.Name
+			}
+		}
+	}
+	return c
+}
+
+func listTyped[T any](list lister, kind listedKind) (values []T) {
+	objects, _ := list(kind)
+	for _, object := range objects {
+		values = append(values, typed[T](object))
+	}
+	return values
 }
 
 func typed[T any](object *unstructured.Unstructured) (value T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"unicode"
@@ -48,36 +47,34 @@ func Print(w io.Writer, clusters []Cluster) error {
 		for _, pod := range c.Pods {
 			row("  "+pod.Name, map[bool]string{true: "yes", false: "no"}[pod.Ready], pod.State, fmt.Sprint(pod.Restarts), cmp.Or(pod.Node, "-"))
 		}
-		asked := slices.DeleteFunc(slices.Clone(c.Pods), func(pod Pod) bool { return pod.Usage == nil && pod.UsageError == "" })
-		columns := []string{"  SERVER", "STREAMS", "DISK"}
-		if slices.ContainsFunc(asked, func(pod Pod) bool { return pod.Usage != nil && pod.Usage.BackupLagSeconds != nil }) {
-			columns = append(columns, "COPY IN THE BUCKET")
-		}
-		heading(len(asked), columns...)
-		for _, pod := range asked {
-			row(append([]string{"  " + pod.Name}, usageCells(pod)...)...)
-		}
 		heading(len(c.Claims), "  CLAIM", "PHASE", "SIZE", "CLASS", "POD")
 		for _, claim := range c.Claims {
 			row("  "+claim.Name, claim.Phase, claim.Size, cmp.Or(claim.Class, "-"), cmp.Or(claim.Pod, "-"))
+		}
+		if c.Usage != nil {
+			names, values := usageCells(*c.Usage)
+			heading(1, names...)
+			row(values...)
+		}
+		if c.UsageError != "" {
+			heading(1, "  Cannot ask the store: "+c.UsageError)
 		}
 	}
 	return table.Flush()
 }
 
-func usageCells(pod Pod) []string {
-	usage := pod.Usage
-	if usage == nil {
-		return []string{"?", "cannot ask: " + pod.UsageError}
+func usageCells(usage Usage) (names, values []string) {
+	used := usage.SizeBytes - usage.FreeBytes
+	names = []string{"  STREAMS", "DISK"}
+	values = []string{fmt.Sprintf("  %d", usage.Streams), fmt.Sprintf("%d of %d MiB used", used>>20, usage.SizeBytes>>20)}
+	if usage.BackupLagSeconds == nil {
+		return names, values
 	}
-	cells := []string{fmt.Sprint(usage.Streams), fmt.Sprintf("%d of %d MiB used", (usage.SizeBytes-usage.FreeBytes)>>20, usage.SizeBytes>>20)}
-	switch lag := usage.BackupLagSeconds; {
-	case lag != nil && usage.BackupThrough == 0:
-		cells = append(cells, "none yet")
-	case lag != nil:
-		cells = append(cells, fmt.Sprint(*lag, " s old"))
+	age := fmt.Sprintf("%d s old", *usage.BackupLagSeconds)
+	if usage.BackupThrough == 0 {
+		age = "none yet"
 	}
-	return cells
+	return append(names, "COPY IN THE BUCKET"), append(values, age)
 }
 
 // Printable keeps what others wrote, such as a webhook or a pod, from controlling the terminal.

@@ -67,10 +67,9 @@ func Read(ctx context.Context, config *rest.Config, query Query) ([]Cluster, err
 	case len(clusters) == 0 && query.Name != "":
 		return nil, fmt.Errorf("no SketchLogCluster %s", query)
 	}
-	if query.Name != "" { // asking every server of a fleet would take too long
+	if query.Name != "" { // asking every store of a fleet would take too long
 		for i := range clusters {
 			addUsage(ctx, config, &clusters[i])
-			warnOfUnusableSecrets(ctx, config, &clusters[i])
 		}
 	}
 	for _, resource := range slices.Sorted(maps.Keys(r.errs)) {
