@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,6 +17,7 @@ import (
 
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/render"
 )
 
 const (
@@ -23,26 +25,34 @@ const (
 	connections = 16
 )
 
-var childResources = []schema.GroupVersionResource{
-	{Version: "v1", Resource: "configmaps"},
-	{Group: "apps", Version: "v1", Resource: "deployments"},
-	{Version: "v1", Resource: "services"},
+// childrenOf returns all that the operator makes for a default cluster.
+func childrenOf(name string) []*unstructured.Unstructured {
+	return must(render.Render(&crds.SketchLogCluster{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})).Objects
+}
+
+func ourChildren() int { return len(childrenOf("any")) }
+
+func resourceOf(object *unstructured.Unstructured) schema.GroupVersionResource {
+	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	return resource
 }
 
 // fleet is a fresh control plane, with no controllers, that holds default clusters and no children.
 type fleet struct {
 	*bench
 	*testbed.Plane
-	size  int
-	token string
-	audit *testbed.Audit
+	size int
+	// children is how many of each cluster's objects are waited for, in the printed order.
+	children int
+	token    string
+	audit    *testbed.Audit
 }
 
 func (b *bench) withFleet(size int, measure func(*fleet)) {
 	plane, err := testbed.Start(b.ctx)
 	defer plane.Stop()
 	check(err)
-	f := &fleet{bench: b, Plane: plane, size: size, token: must(plane.Install(b.ctx)), audit: plane.Audit()}
+	f := &fleet{bench: b, Plane: plane, size: size, children: ourChildren(), token: must(plane.Install(b.ctx)), audit: plane.Audit()}
 	must(f.Kubectl("", "create", "namespace", namespace))
 	f.inParallel(size, func(i int) error { return f.createCluster(clusterName(i), fmt.Sprint(i%2)) })
 	measure(f)
@@ -71,8 +81,12 @@ func (f *fleet) inParallel(count int, do func(i int) error) {
 func (f *fleet) timeUntilChildren(start func()) time.Duration {
 	ctx, cancel := context.WithTimeout(f.ctx, 20*time.Minute)
 	defer cancel()
+	wanted := map[schema.GroupVersionResource]int{}
+	for _, child := range childrenOf("any")[:f.children] {
+		wanted[resourceOf(child)] += f.size
+	}
 	var counters errgroup.Group
-	for _, resource := range childResources {
+	for resource, count := range wanted {
 		client := must(metadata.NewForConfig(f.Config)).Resource(resource).Namespace(namespace)
 		watcher := must(client.Watch(ctx, metav1.ListOptions{ResourceVersion: "0"}))
 		defer watcher.Stop()
@@ -80,12 +94,13 @@ func (f *fleet) timeUntilChildren(start func()) time.Duration {
 			seen := 0
 			for event := range watcher.ResultChan() {
 				if event.Type == watch.Added {
-					if seen++; seen == f.size {
-						return nil
-					}
+					seen++
+				}
+				if seen == count {
+					return nil
 				}
 			}
-			return fmt.Errorf("only %d of %d %s appeared", seen, f.size, resource.Resource)
+			return fmt.Errorf("only %d of %d %s appeared", seen, count, resource.Resource)
 		})
 	}
 	started := time.Now()
@@ -94,16 +109,17 @@ func (f *fleet) timeUntilChildren(start func()) time.Duration {
 	return time.Since(started)
 }
 
-// timeToServe creates one more cluster, and returns how long its workload, which comes last, takes to exist.
+// timeToServe creates one more cluster, and returns how long its workloads, which come last, take to exist.
 func (f *fleet) timeToServe(name string) time.Duration {
 	started := time.Now()
 	check(f.createCluster(name, "0"))
-	for deadline := started.Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if _, err := f.Clientset.AppsV1().Deployments(namespace).Get(f.ctx, name+"-sketchlog", metav1.GetOptions{}); err == nil {
-			return time.Since(started)
-		}
+	for _, workload := range []string{name + "-sketchlog", name + "-store"} {
+		check(testbed.AwaitEvery(f.ctx, 10*time.Millisecond, time.Minute, func() error {
+			_, err := f.Clientset.AppsV1().Deployments(namespace).Get(f.ctx, workload, metav1.GetOptions{})
+			return err
+		}))
 	}
-	panic(failure{fmt.Errorf("cluster %s was not served", name)})
+	return time.Since(started)
 }
 
 // tally sorts the requests that the API server has logged.

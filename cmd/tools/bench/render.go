@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,10 +34,11 @@ func (b *bench) render() {
 	// The chart is our own output with a few values put back, which leaves helm less to do than a real one would.
 	one := clusters(1)
 	manifests := must(testbed.Run(testbed.Command(b.operator, "render", "-f", one)))
+	image := regexp.MustCompile(`image: (\S+)`).FindStringSubmatch(manifests)[1]
 	write("chart/Chart.yaml", "{apiVersion: v2, name: sketchlog, version: 1.0.0}")
-	write("chart/values.yaml", "{replicas: 1, maxStreams: 1000, image: sketchlog/sketchlog:latest}")
+	write("chart/values.yaml", "{replicas: 1, maxStreams: 1000, image: "+strconv.Quote(image)+"}")
 	write("chart/templates/all.yaml", strings.NewReplacer("cluster0", "{{ .Release.Name }}", "replicas: 1", "replicas: {{ .Values.replicas }}",
-		`"1000"`, "{{ quote .Values.maxStreams }}", "sketchlog/sketchlog:latest", "{{ quote .Values.image }}").Replace(manifests))
+		`"1000"`, "{{ quote .Values.maxStreams }}", image, "{{ quote .Values.image }}").Replace(manifests))
 
 	ours, helm := timeCommand(51, b.operator, "render", "-f", one), timeCommand(51, b.helm, "template", "cluster0", filepath.Join(folder, "chart"))
 	row("one cluster, median of 51", "%d ms; helm template %d ms; %.2f × helm", ours.Milliseconds(), helm.Milliseconds(), ours.Seconds()/helm.Seconds())

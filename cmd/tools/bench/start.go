@@ -11,22 +11,18 @@ import (
 	"path"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
-	"sketchlog.io/operator/crds"
-	"sketchlog.io/operator/render"
 )
 
 // floor is how long the API server takes over the fleet's children alone: encoded beforehand, with
 // no owner, and applied over plain connections with the answers thrown away.
-func (b *bench) floor(size int) (took time.Duration) {
+func (b *bench) floor(size, children int) (took time.Duration) {
 	b.withFleet(size, func(f *fleet) {
+		f.children = children
 		var requests []*http.Request
 		for i := range size {
-			rendered := must(render.Render(&crds.SketchLogCluster{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: clusterName(i)}}))
-			for kind, object := range rendered.Objects {
-				resource, root := childResources[kind], "/api"
+			for _, object := range childrenOf(clusterName(i))[:children] {
+				resource, root := resourceOf(object), "/api"
 				if resource.Group != "" {
 					root = "/apis"
 				}
@@ -87,10 +83,10 @@ func (s start) report(size int, floor time.Duration) {
 
 // coldStart alternates the floor and the operator, because a machine's speed drifts.
 func (b *bench) coldStart() {
-	heading("Cold start, %d clusters", b.clusters)
+	heading("Cold start, %d clusters of %d children each", b.clusters, ourChildren())
 	var children, everything, requests, peaks []float64
 	for run := range b.runs {
-		floor := b.floor(b.clusters).Seconds()
+		floor := b.floor(b.clusters, ourChildren()).Seconds()
 		b.withFleet(b.clusters, func(f *fleet) {
 			cold := f.coldStart(func() process { return f.startOperator(nil) })
 			defer cold.stop()
@@ -110,7 +106,7 @@ func (b *bench) largeFleet() {
 	size := 10 * b.clusters
 	heading("%d clusters, with the shipped Deployment's GOMEMLIMIT", size)
 	shipped := shippedEnvironment()
-	floor := b.floor(size)
+	floor := b.floor(size, ourChildren())
 	b.withFleet(size, func(f *fleet) {
 		cold := f.coldStart(func() process { return f.startOperator(shipped) })
 		defer cold.stop()
@@ -127,6 +123,9 @@ func (b *bench) largeFleet() {
 	})
 }
 
+// pythonChildren are the manual's three, which render prints first.
+const pythonChildren = 3
+
 const runPython = `
 import os, sys
 from sketchlog.k8s_operator import OperatorConfig, SketchLogOperator
@@ -134,13 +133,14 @@ SketchLogOperator(OperatorConfig(api_server=sys.argv[1], ca_cert_path=sys.argv[2
 `
 
 func (b *bench) pythonOperator() {
-	heading("The Python operator, %d clusters", b.clusters)
+	heading("The Python operator, %d clusters of %d children each", b.clusters, pythonChildren)
 	if _, err := testbed.Run(testbed.Command(b.python, "-c", "import httpx, sketchlog.k8s_operator")); err != nil {
 		row("not measured", "it is not installed; `make e2e` installs it")
 		return
 	}
-	floor := b.floor(b.clusters)
+	floor := b.floor(b.clusters, pythonChildren)
 	b.withFleet(b.clusters, func(f *fleet) {
+		f.children = pythonChildren
 		command := testbed.Command(b.python, "-c", runPython, f.URL, f.CAFile)
 		command.Env = append(command.Env, "TOKEN="+f.token)
 		cold := f.coldStart(func() process { return process{Process: must(testbed.Spawn(command))} })

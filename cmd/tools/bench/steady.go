@@ -13,8 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
-	"sketchlog.io/operator/crds"
-	"sketchlog.io/operator/render"
 )
 
 func (b *bench) steadyState() {
@@ -107,7 +105,7 @@ func (f *fleet) restart(environment []string, newcomer string) (r restart) {
 
 func (r restart) report() {
 	row("restart: a cluster created meanwhile is served in", "%d ms", r.served.Milliseconds())
-	row("restart: writes, with the 5 for that cluster", "%d", r.writes)
+	row(fmt.Sprintf("restart: writes, with the %d for that cluster", ourChildren()+2), "%d", r.writes)
 	row("restart: until the first sweep ends", "%.1f s", r.swept.Seconds())
 	row("restart: peak memory", "%.0f MiB", r.peak)
 }
@@ -127,16 +125,14 @@ func (f *fleet) createPods(count int) {
 	must(f.Kubectl("", "-n", namespace, "create", "serviceaccount", "default"))
 	client := f.Clientset.CoreV1().Pods(namespace)
 	f.inParallel(count, func(i int) error {
-		rendered, err := render.Render(&crds.SketchLogCluster{ObjectMeta: metav1.ObjectMeta{Name: clusterName(i % f.size)}})
-		if err != nil {
-			return err
-		}
-		pod, template := &corev1.Pod{}, rendered.Objects[1].Object["spec"].(map[string]any)["template"].(map[string]any)
+		servers := childrenOf(clusterName(i % f.size))[1]
+		pod, template := &corev1.Pod{}, servers.Object["spec"].(map[string]any)["template"].(map[string]any)
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(template, pod); err != nil {
 			return err
 		}
 		pod.Name = fmt.Sprint("pod-", i)
-		if pod, err = client.Create(f.ctx, pod, metav1.CreateOptions{}); err != nil {
+		pod, err := client.Create(f.ctx, pod, metav1.CreateOptions{})
+		if err != nil {
 			return err
 		}
 		pod.Status.Phase = corev1.PodRunning

@@ -32,7 +32,7 @@ func main() {
 
 func run(ctx context.Context, binary string, keep bool) error {
 	fmt.Println("Starting etcd, kube-apiserver and kube-controller-manager on loopback.")
-	fmt.Println("There is no kubelet: a stand-in reports pods as ready, and no container runs.")
+	fmt.Println("There is no kubelet: a stand-in binds claims and reports pods as ready, and no container runs.")
 	plane, err := testbed.Start(ctx)
 	defer plane.Stop()
 	if err != nil {
@@ -98,7 +98,7 @@ func (s *show) tour() {
 	s.kubectl("create namespace monitoring")
 	s.kubectl("apply -f " + example)
 	s.kubectl("-n monitoring wait --for=condition=Ready slc/production --timeout=90s")
-	s.kubectl("-n monitoring get slc,configmap,deployment,service")
+	s.kubectl("-n monitoring get slc,configmap,deployment,service,pvc")
 
 	s.say("2. Edit a child by hand; the operator puts it back")
 	s.kubectl(`-n monitoring patch configmap production-config -p {"data":{"max_streams":"1"}}`)
@@ -108,12 +108,18 @@ func (s *show) tour() {
 	s.say("3. See what a new image would do, before it happens")
 	manifest, err := os.ReadFile(example)
 	s.err = errors.Join(s.err, err)
-	s.operator("sed s/:latest/:1.2.4/ "+example+" | ", strings.Replace(string(manifest), ":latest", ":1.2.4", 1), 1, "diff -f -")
+	s.operator("sed s/:1.2.5/:1.2.4/ "+example+" | ", strings.Replace(string(manifest), ":1.2.5", ":1.2.4", 1), 1, "diff -f -")
 	s.operator("", "", 0, "--dry-run --once")
 
-	s.say("4. Delete the cluster; its children go with it")
+	s.say("4. Ask for storage that would lose the streams; the operator holds the edit back")
+	s.kubectl(`-n monitoring patch slc production --type=merge -p {"spec":{"storage":{"ephemeral":true}}}`)
+	s.kubectl("-n monitoring wait --for=condition=Held slc/production --timeout=90s")
+	s.kubectl(`-n monitoring get slc production -o jsonpath={.status.message}{"\n"}`)
+
+	s.say("5. Delete the cluster; its children go with it, and the claim with its streams stays")
 	s.kubectl("delete -f " + example)
 	s.awaitOutput("-n monitoring get configmap,deployment,service,pod", "")
+	s.awaitOutput("-n monitoring get pvc", "data-production-sketchlog-0")
 }
 
 func (s *show) say(title string) {

@@ -37,6 +37,7 @@ var resources = map[string]schema.GroupVersionResource{
 	"slc":                 testbed.Clusters,
 	"configmap":           {Version: "v1", Resource: "configmaps"},
 	"service":             {Version: "v1", Resource: "services"},
+	"secret":              {Version: "v1", Resource: "secrets"},
 	"pod":                 {Version: "v1", Resource: "pods"},
 	"pvc":                 {Version: "v1", Resource: "persistentvolumeclaims"},
 	"event":               {Version: "v1", Resource: "events"},
@@ -179,11 +180,22 @@ func (s *Scene) List(kind, selector string) []unstructured.Unstructured {
 	return list.Items
 }
 
-// Pods returns the UID of each pod of a cluster that is not on its way out, by name.
+// Pods returns the UID of each server of a cluster that is not on its way out, by name.
 func (s *Scene) Pods(cluster string) map[string]types.UID {
 	s.Helper()
+	return s.livePods("sketchlog-cluster=" + cluster)
+}
+
+// StorePods is Pods for the cluster's store.
+func (s *Scene) StorePods(cluster string) map[string]types.UID {
+	s.Helper()
+	return s.livePods("app.kubernetes.io/component=store,app.kubernetes.io/instance=" + cluster)
+}
+
+func (s *Scene) livePods(selector string) map[string]types.UID {
+	s.Helper()
 	pods := map[string]types.UID{}
-	for _, pod := range s.List("pod", "sketchlog-cluster="+cluster) {
+	for _, pod := range s.List("pod", selector) {
 		if pod.GetDeletionTimestamp() == nil {
 			pods[pod.GetName()] = pod.GetUID()
 		}

@@ -3,40 +3,91 @@ package testbed
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
 )
 
-// standInKubelet runs nothing. It reports each pod ready, unless its image has the tag "missing",
-// which cannot be pulled, or "held", which is left for a test to report on. So is a mover that has work to do.
-func standInKubelet(ctx context.Context, client kubernetes.Interface) {
-	report := func(object any) {
-		pod := object.(*corev1.Pod).DeepCopy()
-		container := pod.Spec.Containers[0]
-		if len(pod.Status.ContainerStatuses) > 0 || strings.HasSuffix(container.Image, ":held") || container.Name == "mover" && len(container.Command) > 2 {
-			return
-		}
-		status := corev1.ContainerStatus{Name: container.Name, Image: container.Image}
-		if strings.HasSuffix(container.Image, ":missing") {
-			status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: fmt.Sprintf("Back-off pulling image %q", container.Image)}
-		} else {
-			status.Ready, status.State.Running = true, &corev1.ContainerStateRunning{}
-			pod.Status.Phase = corev1.PodRunning
-			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}}
-		}
-		pod.Status.ContainerStatuses = []corev1.ContainerStatus{status}
-		// A conflict means that the pod changed, and so comes round again.
-		_, _ = client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+// servePod reports a pod as ready once its claims are bound and the Secrets that it mounts exist.
+// An image with the tag "missing" cannot be pulled, and one with "held" is left for a test to report on.
+func (n node) servePod(ctx context.Context, pod *corev1.Pod) {
+	container := pod.Spec.Containers[0]
+	if pod.Status.Phase != corev1.PodPending || pod.DeletionTimestamp != nil || strings.HasSuffix(container.Image, ":held") {
+		return
 	}
-	// One long watch: the goroutines of a renewal would look like a leak to the model test.
-	pods := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, nil, func(options *metav1.ListOptions) {
-		options.TimeoutSeconds = new(int64(24 * 60 * 60))
+	if why := n.whyUnschedulable(pod); why != "" && !isScheduled(pod) {
+		n.reportUnschedulable(ctx, pod, why)
+		return
+	}
+
+	status := corev1.ContainerStatus{Name: container.Name, Image: container.Image, Started: new(false)}
+	ready := corev1.ConditionFalse
+	unmountable := n.whyUnmountable(pod)
+	switch {
+	case unmountable != "":
+		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
+	case strings.HasSuffix(container.Image, ":missing"):
+		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: fmt.Sprintf("Back-off pulling image %q", container.Image)}
+	default:
+		status.State.Running = &corev1.ContainerStateRunning{}
+		status.Started, status.Ready = new(true), true
+		pod.Status.Phase, ready = corev1.PodRunning, corev1.ConditionTrue
+	}
+	if isWaitingFor(pod, status.State.Waiting) {
+		return
+	}
+
+	now := metav1.Now()
+	if unmountable != "" {
+		n.warn(ctx, pod, "FailedMount", unmountable)
+	}
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{status}
+	pod.Status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: now},
+		{Type: corev1.PodReady, Status: ready, LastTransitionTime: now},
+	}
+	_, _ = n.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+}
+
+func (n node) reportUnschedulable(ctx context.Context, pod *corev1.Pod, why string) {
+	conditions := []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: why}}
+	if !slices.Equal(conditions, pod.Status.Conditions) {
+		pod.Status.Conditions = conditions
+		_, _ = n.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+	}
+}
+
+// whyUnmountable has the kubelet's words for a volume whose Secret is missing, or else nothing.
+func (n node) whyUnmountable(pod *corev1.Pod) string {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Secret == nil {
+			continue
+		}
+		if _, err := n.secrets.Secrets(pod.Namespace).Get(volume.Secret.SecretName); err != nil {
+			return fmt.Sprintf("MountVolume.SetUp failed for volume %q : secret %q not found", volume.Name, volume.Secret.SecretName)
+		}
+	}
+	return ""
+}
+
+func (n node) warn(ctx context.Context, pod *corev1.Pod, reason, message string) {
+	_, _ = n.client.CoreV1().Events(pod.Namespace).Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: pod.Name},
+		InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+		Type:           corev1.EventTypeWarning, Reason: reason, Message: message, LastTimestamp: metav1.Now(),
+	}, metav1.CreateOptions{})
+}
+
+func isScheduled(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodRunning || slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+		return condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionTrue
 	})
-	_, _ = pods.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: report, UpdateFunc: func(_, pod any) { report(pod) }})
-	pods.RunWithContext(ctx)
+}
+
+func isWaitingFor(pod *corev1.Pod, what *corev1.ContainerStateWaiting) bool {
+	return what != nil && slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		return status.State.Waiting != nil && *status.State.Waiting == *what
+	})
 }

@@ -118,10 +118,10 @@ func (p *Plane) StartAPIServer(ctx context.Context) error {
 // KillAPIServer leaves etcd running.
 func (p *Plane) KillAPIServer() { p.processes["kube-apiserver"].Stop(syscall.SIGKILL) }
 
-// StartControllers runs the controllers that make pods and collect garbage, and a stand-in for the
-// kubelet until ctx ends. Install the CRD first: the garbage collector is slow to find a new one.
+// StartControllers runs the controllers that make pods and collect garbage, and a stand-in for a
+// node until ctx ends. Install the CRD first: the garbage collector is slow to find a new one.
 func (p *Plane) StartControllers(ctx context.Context) error {
-	go standInKubelet(ctx, p.Clientset)
+	go runNode(ctx, p.Clientset)
 	return p.spawn("kube-controller-manager", "--kubeconfig", p.Kubeconfig, "--leader-elect=false", "--secure-port", "0",
 		"--kube-api-qps", "1000", "--kube-api-burst", "1000", "--controllers",
 		"deployment,replicaset,statefulset,garbagecollector,serviceaccount,namespace,resourcequota,clusterrole-aggregation")
