@@ -605,9 +605,7 @@ spec:
                       description: The last spec that was accepted, as JSON.
                       type: string
                     children:
-                      description: >-
-                        Stands in for spec if the operator found the cluster with an edit already held back.
-                        The children as they were last applied, as JSON.
+                      description: Written by earlier releases in the place of spec. The children as they were last applied, as JSON.
                       type: string
                     lastReplicas:
                       description: Written by earlier releases. At 0 replicas, the number before.

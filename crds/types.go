@@ -150,7 +150,4 @@ const ConditionHeld = "Held"
 type Accepted struct {
 	// Spec is the last spec that was accepted, as JSON.
 	Spec string `json:"spec,omitempty"`
-	// Children stands in for Spec if the operator found the cluster with an edit already held back.
-	// It is a JSON list of the children as they were last applied.
-	Children string `json:"children,omitempty"`
 }

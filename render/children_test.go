@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
@@ -18,30 +17,28 @@ import (
 )
 
 func TestEveryTemplateHasARowThatDescribesIt(t *testing.T) {
+	objects := mustRender(t, "{"+everything+"}").Objects
+	if len(objects) != len(table) {
+		t.Fatalf("%d objects for %d rows", len(objects), len(table))
+	}
 	var listed []string
-	for _, child := range children {
+	for i, child := range table {
 		listed = append(listed, child.template)
-		object, err := child.Render(&crds.SketchLogCluster{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: crds.Spec{
-			Sharding: &crds.Sharding{}, DisruptionBudget: &crds.DisruptionBudget{}, Ingress: &crds.Ingress{}, HTTPRoute: &crds.HTTPRoute{},
-			NetworkPolicy: &crds.NetworkPolicy{}, Monitoring: &crds.Monitoring{},
-		}})
-		if err != nil {
-			t.Fatal(err)
-		}
+		object := objects[i]
 		if object.GroupVersionKind() != child.Resource.GroupVersion().WithKind(child.Kind) || object.GetName() != child.Name("a") {
 			t.Errorf("%s makes %s %s", child.template, object.GroupVersionKind(), object.GetName())
 		}
 	}
 	files, _ := fs.Glob(templates.FS, "*.yaml")
-	if diff := cmp.Diff(files, slices.Compact(slices.Sorted(slices.Values(listed)))); diff != "" {
+	if diff := cmp.Diff(files, slices.Sorted(slices.Values(listed))); diff != "" {
 		t.Errorf("(-templates +rows):\n%s", diff)
 	}
 }
 
 // The operator finds an object's cluster by cutting off the suffix, which must have one answer.
 func TestNoTwoClustersShareAChild(t *testing.T) {
-	for i, a := range children {
-		for j, b := range children {
+	for i, a := range Children() {
+		for j, b := range Children() {
 			if i != j && a.Kind == b.Kind && strings.HasSuffix(a.Suffix, b.Suffix) {
 				t.Errorf("%s and %s can have one name", a.template, b.template)
 			}
@@ -51,11 +48,12 @@ func TestNoTwoClustersShareAChild(t *testing.T) {
 
 func TestTheShippedRolesCoverExactlyTheChildren(t *testing.T) {
 	want := sets.New[string]()
-	for _, child := range children {
+	for _, child := range Children() {
 		for _, verb := range []string{"get", "list", "watch", "create", "update", "patch", "delete"} {
 			want.Insert(verb + " " + child.Resource.Group + "/" + child.Resource.Resource)
 		}
 	}
+	want.Insert("get apps/statefulsets", "list apps/statefulsets", "watch apps/statefulsets") // an earlier release's
 	notChildren := []string{"pods", "persistentvolumeclaims", "events", "leases"}
 	for _, path := range []string{"../crds/rbac.yaml", "../crds/namespaced.yaml"} {
 		file, err := os.Open(path)
@@ -81,6 +79,15 @@ func TestTheShippedRolesCoverExactlyTheChildren(t *testing.T) {
 		}
 		if diff := cmp.Diff(sets.List(want), sets.List(have)); diff != "" {
 			t.Errorf("%s (-table +granted):\n%s", path, diff)
+		}
+	}
+}
+
+func TestTheClaimsNameLeadsBackToItsCluster(t *testing.T) {
+	for _, name := range []string{"a", "data-a-sketchlog-1", strings.Repeat("a", 53)} {
+		cluster, ordinal, ok := ParseClaimName(ClaimName(name))
+		if cluster != name || ordinal != 0 || !ok {
+			t.Errorf("%s: %s %d %v", ClaimName(name), cluster, ordinal, ok)
 		}
 	}
 }

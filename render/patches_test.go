@@ -1,110 +1,86 @@
 package render
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/client-go/util/jsonpath"
 )
-
-// field returns what a JSONPath finds in the object that is named as "Kind/name".
-func field(t *testing.T, result Result, id, path string) string {
-	t.Helper()
-	for _, object := range result.Objects {
-		if object.GetKind()+"/"+object.GetName() != id {
-			continue
-		}
-		var text bytes.Buffer
-		parsed := jsonpath.New("").AllowMissingKeys(true)
-		if err := parsed.Parse("{" + path + "}"); err != nil {
-			t.Fatal(err)
-		}
-		if err := parsed.Execute(&text, object.Object); err != nil {
-			t.Fatal(err)
-		}
-		return text.String()
-	}
-	return "no " + id
-}
-
-const everything = `image: "x:1", replicas: 2, sharding: {}, keepData: true, storage: {volume: {}}, disruptionBudget: {}, ingress: {}, httpRoute: {},
-	networkPolicy: {}, monitoring: {}, auth: {tokenSecretRef: {name: a, key: k}, namespaceTokensSecretRef: {name: b, key: k}}`
 
 func TestPatchesMerge(t *testing.T) {
 	for _, test := range [][4]string{
 		{"kind: Service, patch: {spec: {ports: [{port: 8080, nodePort: 30000}]}}", "Service/a-sketchlog", ".spec.ports[*]['name', 'nodePort']", "http grpc 30000"},
-		{"kind: Service, name: a-peers, patch: {metadata: {annotations: {a: b}}}", "Service/a-peers", ".metadata.annotations.a", "b"},
+		{"kind: Service, name: a-store, patch: {metadata: {annotations: {a: b}}}", "Service/a-store", ".metadata.annotations.a", "b"},
 		{"kind: Service, patch: {kind: Service, metadata: {name: a-sketchlog, labels: {a: b}}}", "Service/a-sketchlog", ".metadata.labels.a", "b"},
-		{"kind: Deployment, patch: {spec: {replicas: 3}}", "Deployment/a-router", ".spec.replicas", "3"},
-		{"kind: Deployment, patch: {spec: {strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}}}", "Deployment/a-router", ".spec.strategy.rollingUpdate.maxSurge", "0"},
-		{"kind: Deployment, patch: {spec: {template: {spec: {securityContext: {runAsUser: {$patch: delete}}}}}}", "Deployment/a-router", "..runAsUser", ""},
-		{"kind: Deployment, patch: {spec: {template: {spec: {containers: [{name: side, image: i}]}}}}", "Deployment/a-router", "..containers[*].name", "haproxy side"},
-		{"kind: StatefulSet, patch: {spec: {updateStrategy: {type: OnDelete}}}", "StatefulSet/a-sketchlog", ".spec.updateStrategy", `{"type":"OnDelete"}`},
-		{"kind: StatefulSet, patch: {spec: {template: {metadata: {labels: {sketchlog-cluster: b}}}}}", "StatefulSet/a-sketchlog", ".spec.template.metadata.labels.sketchlog-cluster", "a"},
-		{`kind: ConfigMap, name: a-config, patch: {data: {EXTRA: " x\n"}}`, "ConfigMap/a-config", ".data.EXTRA", " x\n"},
+		{"kind: Deployment, patch: {spec: {strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}}}", serversID, ".spec.strategy.rollingUpdate.maxSurge", "0"},
+		{"kind: Deployment, patch: {spec: {strategy: {type: Recreate}}}", serversID, ".spec.strategy", `{"type":"Recreate"}`},
+		{"kind: Deployment, patch: {spec: {template: {metadata: {labels: {sketchlog-cluster: b}}}}}", serversID, ".spec.template.metadata.labels.sketchlog-cluster", "a"},
+		{"kind: Deployment, patch: {spec: {template: {spec: {priorityClassName: high}}}}", storeID, "..priorityClassName", ""},
+		{"kind: Deployment, name: a-store, patch: {spec: {template: {spec: {securityContext: {fsGroup: {$patch: delete}}}}}}", storeID, "..fsGroup", ""},
+		{"kind: Deployment, name: a-store, patch: {spec: {template: {spec: {containers: [{name: side, image: i, volumeMounts: [{name: data, mountPath: /d}]}]}}}}",
+			storeID, "..containers[*].name", "store side"},
+		{`kind: ConfigMap, patch: {data: {EXTRA: " x\n"}}`, "ConfigMap/a-config", ".data.EXTRA", " x\n"},
 		{"kind: HTTPRoute, patch: {spec: {rules: [{timeouts: {request: 5s}}]}}", "HTTPRoute/a-sketchlog", ".spec.rules", `[{"timeouts":{"request":"5s"}}]`},
-		{"kind: NetworkPolicy, patch: {spec: {policyTypes: [Ingress, Egress]}}", "NetworkPolicy/a-sketchlog", ".spec.policyTypes[*]", "Ingress Egress"},
+		{"kind: NetworkPolicy, patch: {spec: {policyTypes: [Ingress, Egress], egress: [{ports: [{port: 53}, {port: 7655}]}]}}", "NetworkPolicy/a-sketchlog", ".spec.policyTypes[*]", "Ingress Egress"},
 	} {
-		result, err := renderSpec("{" + everything + ", patches: [{" + test[0] + "}]}")
-		if have := field(t, result, test[1], test[2]); err != nil || have != test[3] {
-			t.Errorf("%s: %s is %q, want %q; %v", test[0], test[2], have, test[3], err)
-		}
+		expectField(t, "{"+everything+", patches: [{"+test[0]+"}]}", test[1], test[2], test[3])
 	}
 }
 
 func TestPatchesThatAreRefused(t *testing.T) {
-	const pod = "patch: {spec: {template: {spec: %s}}}"
 	for patch, want := range map[string]string{
-		"kind: Secret, patch: {}":                                                                         "kind: must be one of",
-		"kind: ConfigMap, patch: {}":                                                                      "name: must name a ConfigMap of this cluster: a-config, a-router",
-		"kind: Service, name: a-shard-1, patch: {spec: {type: NodePort}}":                                 "the routers reach a shard through this Service",
-		"kind: Service, name: other, patch: {}":                                                           "name: must name a Service",
-		"kind: Service, patch: {spec: {loadBalancerSourceRange: []}}":                                     `did you mean "loadBalancerSourceRanges"`,
-		"kind: Service, patch: {spec: {ports: [{name: x}]}}":                                              "ports[0].port: is required",
-		"kind: Service, patch: {metadata: {labels: {a: 'b c'}}}":                                          "patch.metadata.labels.a: a valid label",
-		"kind: Service, patch: {$patch: delete}":                                                          "whole child",
-		"kind: Service, patch: {kind: Pod}":                                                               "patch.kind: cannot be patched",
-		"kind: Service, patch: {metadata: {name: b}}":                                                     "metadata.name: cannot be patched",
-		"kind: Service, patch: {metadata: {namespace: b}}":                                                "metadata.namespace: cannot be patched",
-		"kind: Service, patch: {metadata: {finalizers: [a/b]}}":                                           "metadata.finalizers: cannot be patched",
-		"kind: Service, patch: {metadata: {ownerReferences: [{uid: u}]}}":                                 "metadata.ownerReferences: cannot be patched",
-		"kind: Service, patch: {metadata: null}":                                                          "cannot be patched",
-		"kind: Service, patch: {metadata: {labels: {$patch: replace, a: b}}}":                             "it is the operator's own",
-		"kind: Service, patch: {spec: {selector: {a: b}}}":                                                "spec.selector: cannot be patched",
-		"kind: Service, patch: {spec: {$patch: replace, type: NodePort}}":                                 "spec.selector: cannot be patched",
-		"kind: Service, name: a-peers, patch: {spec: {publishNotReadyAddresses: true}}":                   "find each other",
-		"kind: NetworkPolicy, patch: {spec: {podSelector: {matchLabels: {a: b}}}}":                        "spec.podSelector: cannot be patched",
-		"kind: ConfigMap, name: a-router, patch: {data: {haproxy.cfg: x}}":                                `data["haproxy.cfg"]: cannot be patched`,
-		"kind: ConfigMap, name: a-config, patch: {data: {SKETCHLOG_MAX_STREAMS: '1'}}":                    "cannot be patched",
-		"kind: ConfigMap, name: a-config, patch: {data: {SKETCHLOG_OMNIKV_DATA_DIR: x}}":                  "cannot be patched",
-		"kind: ConfigMap, name: a-config, patch: {immutable: true}":                                       "cannot be patched",
-		"kind: StatefulSet, patch: {metadata: {annotations: {sketchlog.io/shards: '3'}}}":                 "it is the operator's own",
-		"kind: StatefulSet, patch: {spec: {replicas: 3}}":                                                 "comes from spec.replicas",
-		"kind: StatefulSet, patch: {spec: {ordinals: {start: 1}}}":                                        "which pod has which streams",
-		"kind: StatefulSet, patch: {spec: {volumeClaimTemplates: []}}":                                    "never deleted",
-		"kind: StatefulSet, patch: {spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}}": "never deleted",
-		"kind: StatefulSet, patch: {spec: {template: null}}":                                              "not removed or replaced",
-		"kind: StatefulSet, patch: {spec: null}":                                                          "cannot be patched",
-		"kind: Deployment, patch: {spec: {template: {metadata: {labels: {sketchlog-cluster: a}}}}}":       "it is the operator's own",
-
-		"kind: StatefulSet, " + fmt.Sprintf(pod, "{volumes: [{name: data, emptyDir: {}}]}"):                                             "spec.patches: the volume named data",
-		"kind: StatefulSet, " + fmt.Sprintf(pod, "{terminationGracePeriodSeconds: 0}"):                                                  "need to save",
-		"kind: StatefulSet, " + fmt.Sprintf(pod, "{containers: [{name: sketchlog, env: [{name: SKETCHLOG_MAX_STREAMS, value: '1'}]}]}"): "comes from the spec",
-		"kind: StatefulSet, " + fmt.Sprintf(pod, "{containers: [{name: sketchlog, env: [{name: SKETCHLOG_AUTH_TOKEN, value: ''}]}]}"):   "comes from the spec",
-		"kind: StatefulSet, " + fmt.Sprintf(pod, "{initContainers: [{name: check-token, $patch: delete}]}"):                             "check-token cannot be removed",
-		"kind: Deployment, " + fmt.Sprintf(pod, "{containers: [{name: haproxy, command: [x]}]}"):                                        "which shard gets a stream",
-		"kind: Deployment, " + fmt.Sprintf(pod, "{volumes: [{name: config, configMap: {name: mine}}]}"):                                 "which shard gets a stream",
+		"kind: Secret, patch: {}":                                                                      "kind: must be one of",
+		"kind: StatefulSet, patch: {}":                                                                 "spec.patches[0].kind: no child is a StatefulSet; write kind: Deployment for the servers, and add name: a-store",
+		"kind: ConfigMap, name: a-router, patch: {}":                                                   "name: must name a ConfigMap of this cluster: a-config, a-scripts",
+		"kind: ConfigMap, patch: {data: {SKETCHLOG_AUTH_TOKEN: x}}":                                    "use spec.auth",
+		"kind: ConfigMap, name: a-scripts, patch: {binaryData: null}":                                  "it is the launcher",
+		"kind: ConfigMap, name: a-scripts, patch: {data: {launcher.pyz: x}}":                           "it is the launcher",
+		"kind: Deployment, patch: {metadata: {annotations: {sketchlog.io/a: b}}}":                      "it is the operator's own",
+		"kind: Deployment, patch: {spec: {replicas: 3}}":                                               "comes from spec.replicas",
+		"kind: Deployment, patch: {spec: {template: null}}":                                            "not removed or replaced",
+		"kind: Deployment, patch: {spec: null}":                                                        "cannot be patched",
+		"kind: Deployment, name: a-store, patch: {spec: {replicas: 2}}":                                "two stores",
+		"kind: Deployment, name: a-store, patch: {spec: {strategy: {type: RollingUpdate}}}":            "two stores",
+		"kind: Service, name: a-store, patch: {spec: {type: NodePort}}":                                "only the servers may reach the store",
+		"kind: Service, name: a-store, patch: {spec: {externalIPs: [192.0.2.1]}}":                      "only the servers may reach the store",
+		"kind: Service, name: a-store, patch: {spec: {publishNotReadyAddresses: false}}":               "must reach the store",
+		"kind: Ingress, patch: {spec: {defaultBackend: {service: {name: a-store}}}}":                   "only for the servers",
+		"kind: HTTPRoute, patch: {spec: {rules: [{backendRefs: [{name: a-store, port: 7655}]}]}}":      "only for the servers",
+		"kind: NetworkPolicy, patch: {spec: {ingress: [{ports: [{port: 1}]}]}}":                        "must keep the rule",
+		"kind: NetworkPolicy, patch: {spec: {policyTypes: [Egress], egress: [{ports: [{port: 53}]}]}}": "the store on port 7655",
+		"kind: Service, name: other, patch: {}":                                                        "name: must name a Service",
+		"kind: Service, patch: {spec: {loadBalancerSourceRange: []}}":                                  `did you mean "loadBalancerSourceRanges"`,
+		"kind: Service, patch: {spec: {ports: [{name: x}]}}":                                           "ports[0].port: is required",
+		"kind: Service, patch: {metadata: {labels: {a: 'b c'}}}":                                       "patch.metadata.labels.a: a valid label",
+		"kind: Service, patch: {$patch: delete}":                                                       "whole child",
+		"kind: Service, patch: {kind: Pod}":                                                            "patch.kind: cannot be patched",
+		"kind: Service, patch: {metadata: {name: b}}":                                                  "metadata.name: cannot be patched",
+		"kind: Service, patch: {metadata: {namespace: b}}":                                             "metadata.namespace: cannot be patched",
+		"kind: Service, patch: {metadata: {finalizers: [a/b]}}":                                        "metadata.finalizers: cannot be patched",
+		"kind: Service, patch: {metadata: {ownerReferences: [{uid: u}]}}":                              "metadata.ownerReferences: cannot be patched",
+		"kind: Service, patch: {metadata: null}":                                                       "cannot be patched",
+		"kind: Service, patch: {metadata: {labels: {$patch: replace, a: b}}}":                          "it is the operator's own",
+		"kind: Service, patch: {spec: {selector: {a: b}}}":                                             "spec.selector: cannot be patched",
+		"kind: Service, patch: {spec: {$patch: replace, type: NodePort}}":                              "spec.selector: cannot be patched",
+		"kind: NetworkPolicy, patch: {spec: {podSelector: {matchLabels: {a: b}}}}":                     "spec.podSelector: cannot be patched",
+		"kind: ConfigMap, name: a-config, patch: {data: {SKETCHLOG_MAX_STREAMS: '1'}}":                 "cannot be patched",
+		"kind: ConfigMap, name: a-config, patch: {data: {SKETCHLOG_OMNIKV_DATA_DIR: x}}":               "cannot be patched",
+		"kind: ConfigMap, name: a-config, patch: {immutable: true}":                                    "cannot be patched",
 	} {
-		if _, err := renderSpec("{" + everything + ", patches: [{" + patch + "}]}"); !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("%s: want %q, have %v", patch, want, err)
-		}
+		expectError(t, "{"+everything+", patches: [{"+patch+"}]}", want)
 	}
-	if _, err := renderSpec("{patches: [{kind: Ingress, patch: {}}]}"); fmt.Sprint(err) != "spec.patches[0].kind: this cluster has no Ingress" {
-		t.Error(err)
+	expectError(t, "{patches: [{kind: Ingress, patch: {}}]}", "spec.patches[0].kind: this cluster has no Ingress")
+}
+
+func TestThePolicysErrorGivesARuleThatMendsIt(t *testing.T) {
+	const spec = "{networkPolicy: {}, patches: [{kind: NetworkPolicy, patch: {spec: {ingress: [{ports: [{port: 1}]}, %s]}}}]}"
+	_, err := renderSpec(fmt.Sprintf(spec, ""))
+	_, rule, found := strings.Cut(fmt.Sprint(err), "reach the store: ")
+	if !found {
+		t.Fatal(err)
 	}
+	mustRender(t, fmt.Sprintf(spec, rule))
 }
 
 func TestAPatchOnThePodBuildsOnPodTemplate(t *testing.T) {
@@ -117,7 +93,7 @@ func TestAPatchOnThePodBuildsOnPodTemplate(t *testing.T) {
 	}
 	for path, want := range map[string]string{
 		"..envFrom[*].*.name": "a-config one two", "..labels.tier": "b", `..env[?(@.name=="A")]`: "", "..startupProbe": "",
-		"..initContainers[0].image": "mirror", "..initContainers[0].securityContext.runAsUser": "7",
+		"..image": "mirror", "..runAsUser": "7",
 	} {
 		if have := field(t, result, "Deployment/a-sketchlog", path); have != want {
 			t.Errorf("%s is %q, want %q", path, have, want)
@@ -126,7 +102,7 @@ func TestAPatchOnThePodBuildsOnPodTemplate(t *testing.T) {
 }
 
 func TestEveryKindCanBePatchedAndIsCheckedForMisspeltFields(t *testing.T) {
-	for _, child := range children {
+	for _, child := range Children() {
 		_, err := renderSpec("{patches: [{kind: " + child.Kind + ", patch: {metadata: {lables: {}}}}]}")
 		if !strings.HasSuffix(fmt.Sprint(err), `unknown field; did you mean "labels"?`) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%s: %v", child.Kind, err)
@@ -139,20 +115,20 @@ func TestCommonMetadataReachesEverythingButSelectors(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	labelled, err := renderSpec("{" + everything + ", commonAnnotations: {note: x, sketchlog.io/shards: '9'}, commonLabels: {cost: a, sketchlog-cluster: b}}")
+	labelled, err := renderSpec("{" + everything + ", commonAnnotations: {note: x, sketchlog.io/own: '9'}, commonLabels: {cost: a, sketchlog-cluster: b}}")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, object := range labelled.Objects {
 		id := object.GetKind() + "/" + object.GetName()
-		want := map[string]string{"Deployment": "a a", "StatefulSet": "a a a"}[object.GetKind()]
+		want := map[string]string{"Deployment": "a a"}[object.GetKind()]
 		if have := field(t, labelled, id, "..labels.cost"); have != want && (want != "" || have != "a") {
 			t.Errorf("%s has the label as %q", id, have)
 		}
 		if have := field(t, labelled, id, "..annotations.note"); have != "x" || object.GetAnnotations()["note"] != "x" {
 			t.Errorf("%s has the annotation as %q", id, have)
 		}
-		for _, same := range []string{"..selector", "..podSelector", "..sketchlog-cluster", `.metadata.annotations.sketchlog\.io/shards`} {
+		for _, same := range []string{"..selector", "..podSelector", "..sketchlog-cluster", `.metadata.annotations.sketchlog\.io/own`} {
 			if diff := cmp.Diff(field(t, plain, id, same), field(t, labelled, id, same)); diff != "" {
 				t.Errorf("%s %s: %s", id, same, diff)
 			}
@@ -160,56 +136,11 @@ func TestCommonMetadataReachesEverythingButSelectors(t *testing.T) {
 	}
 }
 
-func TestWarningsAboutAccess(t *testing.T) {
-	const auth = "auth: {tokenSecretRef: {name: a, key: k}}"
-	for spec, want := range map[string]string{
-		"serviceType: NodePort": "spec.serviceType: without spec.auth",
-		"patches: [{kind: Service, patch: {spec: {type: LoadBalancer}}}]": "reach the LoadBalancer",
-		"ingress: {}":                                                         "spec.ingress: without spec.auth",
-		"httpRoute: {parentRefs: [{name: g}]}":                                "spec.httpRoute: without spec.auth",
-		"httpRoute: {}, " + auth:                                              "no Gateway serves",
-		"ingress: {}, serviceType: NodePort, " + auth:                         "",
-		"networkPolicy: {}":                                                   "",
-		"networkPolicy: {}, monitoring: {}":                                   "only this namespace",
-		"disruptionBudget: {}":                                                "",
-		"disruptionBudget: {maxUnavailable: 1%}":                              "",
-		"disruptionBudget: {maxUnavailable: 0}":                               "blocks the drain",
-		"disruptionBudget: {minAvailable: 0}":                                 "",
-		"disruptionBudget: {minAvailable: 50%}":                               "blocks the drain",
-		"commonLabels: {app.kubernetes.io/name: mine}":                        "app.kubernetes.io/name is left out",
-		"commonLabels: {helm.sh/chart: team-1.2.0}":                           "spec.commonLabels: the label helm.sh/chart usually changes with each release",
-		"podTemplate: {metadata: {labels: {app.kubernetes.io/version: '2'}}}": "spec.podTemplate: the label app.kubernetes.io/version",
-		"commonLabels: {app.kubernetes.io/version: '1'}":                      "", // the image's tag
-		"commonAnnotations: {helm.sh/chart: team-1.2.0}":                      "",
-	} {
-		result, err := renderSpec(`{image: "x:1", ` + spec + "}")
-		if have := strings.Join(result.Warnings, "\n"); err != nil || len(result.Warnings) > 1 || (want == "") != (have == "") || !strings.Contains(have, want) {
-			t.Errorf("%s: want %q, have %q, %v", spec, want, have, err)
-		}
-	}
-}
-
-func TestRoutesFollowTheServicesPortOrGetAWarning(t *testing.T) {
-	move := func(name string) string {
-		return "{kind: Service, patch: {spec: {ports: [{port: 8080, $patch: delete}, {name: " + name + ", port: 80, targetPort: http}]}}}"
-	}
-	const ownRules = ", {kind: HTTPRoute, patch: {spec: {rules: [{backendRefs: [{name: a-sketchlog, port: 8080}, {name: other, port: 1}]}]}}}"
-	for patches, want := range map[string][]string{
-		"":                      {"8080"},
-		move("http"):            {"80"},
-		move("http") + ownRules: {"8080 1", "HTTPRoute sends requests to port 8080"},
-		move("web"):             {"8080", "Ingress sends requests to port http", "HTTPRoute sends requests to port 8080"},
-	} {
-		result, err := renderSpec(`{image: "x:1", auth: {tokenSecretRef: {name: a, key: k}}, ingress: {}, httpRoute: {parentRefs: [{name: g}]}, patches: [` + patches + "]}")
-		if ports := field(t, result, "HTTPRoute/a-sketchlog", "..backendRefs[*].port"); err != nil || ports != want[0] || len(result.Warnings) != len(want)-1 {
-			t.Fatalf("%s: the ports are %s, and the warnings %q; %v", patches, ports, result.Warnings, err)
-		}
-		for i, warning := range result.Warnings {
-			if !strings.Contains(warning, want[i+1]) {
-				t.Errorf("%s: want %q, have %q", patches, want[i+1], warning)
-			}
-		}
-	}
+func TestTheClaimRecordsWhichOfItsMetadataIsCommon(t *testing.T) {
+	const claimID = "PersistentVolumeClaim/data-a-sketchlog-0"
+	expectField(t, "{}", claimID, ".metadata.annotations", "")
+	expectField(t, "{commonLabels: {b: '2', a: '1'}, commonAnnotations: {d: x, c: x}}", claimID, ".metadata.annotations",
+		`{"c":"x","d":"x","sketchlog.io/common-annotations":"c,d","sketchlog.io/common-labels":"a=1,b=2"}`)
 }
 
 func TestOptionalFieldsThatAreRefused(t *testing.T) {
@@ -224,8 +155,6 @@ func TestOptionalFieldsThatAreRefused(t *testing.T) {
 		"networkPolicy: {from: [{ipBlock: {cidr: 10.0.0.0/8, except: [11.0.0.0/9]}}]}":         "except[0]: must be a smaller range",
 		"networkPolicy: {from: [{podSelector: {matchExpressions: [{key: a, operator: In}]}}]}": "from[0].podSelector: values",
 	} {
-		if _, err := renderSpec("{" + spec + "}"); !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("%s: want %q, have %v", spec, want, err)
-		}
+		expectError(t, "{"+spec+"}", want)
 	}
 }
