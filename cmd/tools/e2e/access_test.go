@@ -3,151 +3,110 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
-	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
+	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 	"sketchlog.io/operator/crds"
 )
 
 const (
-	adminToken = "tokenSecretRef: {name: metrics, key: token}"
+	mainToken  = "tokenSecretRef: {name: metrics, key: token}"
 	teamTokens = "namespaceTokensSecretRef: {name: teams, key: tokens}"
 )
 
-// setSecret takes the steps of docs/security.md.
-func (w *world) setSecret(name, key, value string) {
-	w.Kubectl(w.Kubectl("", "create", "secret", "generic", name, "--from-literal="+key+"="+value, "--dry-run=client", "-o", "yaml"), "apply", "-f", "-")
-}
-
-func (w *world) restartServers() {
-	w.Kubectl("", "rollout", "restart", "statefulset/c-sketchlog")
-	w.Kubectl("", "rollout", "status", "statefulset/c-sketchlog", "--timeout=4m")
-}
-
-// expectStatus is for an idle world, since it changes the token.
-func (w *world) expectStatus(want int, token, method, url string) {
-	w.Helper()
-	if w.token = token; w.send(method, url, "").Status != want {
-		w.Errorf("%s %s with the token %q: want %d, have %v", method, url, token, want, w.send(method, url, ""))
-	}
-}
-
-func TestAnEmptyTokenLetsNobodyIn(t *testing.T) {
+func TestNothingIsPublishedWithoutAToken(t *testing.T) {
 	w := newWorld(t)
-	w.setSecret("metrics", "token", "")
-	w.setSecret("teams", "tokens", "{}")
-	w.Apply("c", `{`+image+`, auth: {`+adminToken+`}}`)
-	w.Apply("teams", `{`+image+`, auth: {`+adminToken+`, `+teamTokens+`}}`)
-	w.AwaitReady("c")
-	w.awaitRoute(service("c"))
-	for _, token := range []string{"", "anything"} {
-		w.expectStatus(401, token, "GET", service("c")+"/v1/streams/s/metrics")
-		w.expectStatus(403, token, "WEBSOCKET", service("c")+"/v1/streams/s/ws")
-	}
-	w.Await("teams", crds.PhaseError, "CrashLoop", "the token of spec.auth.tokenSecretRef is empty")
+	w.Kubectl(strings.Replace(w.example("manual.yaml"), "serviceType: ClusterIP", "serviceType: NodePort", 1), "apply", "-f", "-")
+
+	w.step("no server starts until the command in the status is run", func() {
+		message := w.Await(manual, crds.PhaseError, "SecretMissing", manual+"-token").Message
+		for _, server := range w.servers(manual) {
+			if phase := scene.Field(&server, ".status.phase"); phase != "Pending" {
+				t.Errorf("%s is %s", server.GetName(), phase)
+			}
+		}
+		w.newShell().run(0, regexp.MustCompile(`kubectl .*?\)`).FindString(message))
+		token, err := base64.StdEncoding.DecodeString(scene.Field(w.Get("secret/"+manual+"-token"), ".data.token"))
+		w.Must(err)
+		w.token = strings.TrimSpace(string(token))
+	})
+	l := w.startLedger(manual, 60)
+
+	w.step("the node's port asks for it", func() {
+		node := scene.Field(w.Get("pod/client"), ".status.hostIP")
+		port := scene.Field(w.Get("service/"+manual+"-sketchlog"), `.spec.ports[?(@.name=="http")].nodePort`)
+		origin := "http://" + node + ":" + port
+		for _, token := range []string{"", "wrong"} {
+			w.expect(w.sendAs(token, "GET", l.Streams[0].URL(origin, 0, "/metrics"), ""), 401)
+			w.expect(w.sendAs(token, "POST", l.Streams[0].URL(origin, 0, "/events"), `{"latencies": [1]}`), 401)
+			w.expect(w.sendAs(token, "DELETE", l.Streams[0].URL(origin, 0, ""), ""), 401)
+			w.expect(w.sendAs(token, "WEBSOCKET", l.Streams[0].URL(origin, 0, "/ws"), ""), 403)
+		}
+		l.Check(origin)
+	})
+	w.step("so does the store's", func() {
+		ask := func(env string) string {
+			return w.Kubectl("", "exec", ids(w.servers(manual))[0], "--", "python", "-c", `
+import os, subprocess
+env = `+env+`
+subprocess.run(["python", "/scripts/launcher.pyz", "ask"], env=env, input=b'{"operation": "usage"}\n')`)
+		}
+		w.expectText(ask(`os.environ`), `"usage"`)
+		w.expectText(ask(`{name: value for name, value in os.environ.items() if "TOKEN" not in name}`), `"error"`, "token")
+	})
 }
 
-func TestATokenThatEndsInANewlineIsNeverPrinted(t *testing.T) {
+func TestATeamReachesOnlyItsNamespaces(t *testing.T) {
 	w := newWorld(t)
-	const token, cause = "very-secret", "ends in a newline"
-	w.setSecret("metrics", "token", token+"\n")
-	w.setSecret("mesh", "secret", meshSecret)
-	w.Apply("plain", `{`+image+`, `+volume+`, auth: {`+adminToken+`}}`)
-	w.Apply("durable", `{`+image+`, `+durable+`, auth: {`+adminToken+`}}`)
-	w.Apply("mesh", `{`+image+`, `+volume+`, keepData: true, mesh: {secretRef: {name: mesh, key: secret}}, auth: {`+adminToken+`}}`)
-	w.AwaitReady("plain")
-	_, stderr := w.operator(1, "", "backup", "plain", "-o", "-")
-	status, _ := w.operator(0, "", "status", "plain")
-	w.expectText(stderr, cause)
-	w.expectText(status, "Warning: spec.auth.tokenSecretRef: its value "+cause)
-	w.Await("mesh", crds.PhasePending, "PodNotReady", cause)
-	if shown := stderr + status + w.Kubectl("", "get", "slc,events", "-o", "yaml"); strings.Contains(shown, token) {
-		t.Error(shown)
-	}
+	w.token = "main-1"
+	w.setSecret("metrics", "token="+w.token+"\n") // as from a file
+	w.setSecret("teams", `tokens={"team": ["default", "team-a", "streams"], "pay": ["pay"]}`)
+	w.Kubectl(w.example("manual.yaml")+"  auth: {"+mainToken+", "+teamTokens+"}\n", "apply", "-f", "-")
+	pay := w.newLedger(manual, 1).in("pay")
+	pay.write()
 
-	// A durable server leaves the newline out.
-	w.AwaitReady("durable")
-	w.awaitRoute(service("durable"))
-	w.token = token
-	w.post(service("durable"), "s", 3)
-	backup, stderr := w.operator(0, "", "backup", "durable", "-o", "-")
-	w.expectText(stderr, "1 streams")
-	w.expectStatus(204, token, "DELETE", service("durable")+"/v1/streams/s")
-	stdout, _ := w.operator(0, backup, "restore", "durable", "-f", "-")
-	w.expectText(stdout, "1 streams restored")
-	w.expectText(w.call(service("durable")+"/v1/streams/s/metrics", "").Body, `"total_events":3,`)
-}
-
-func TestRotatingTokens(t *testing.T) {
-	longTrial(t)
-	w := newWorld(t)
-	teams := func(tokens ...string) {
-		const namespaces = `": ["default", "team-a", "streams"]`
-		w.setSecret("teams", "tokens", `{"`+strings.Join(tokens, namespaces+`, "`)+namespaces+"}")
-	}
-	w.setSecret("metrics", "token", "admin-1")
-	teams("team-1")
-	w.Apply("c", `{replicas: 2, keepData: true, `+image+`, `+sharding+`, `+durable+`, auth: {`+adminToken+`, `+teamTokens+`}}`)
-	w.AwaitReady("c")
-	w.awaitRoute(service("c"))
-	other := service("c") + "/v1/namespaces/other/streams/s/metrics"
-	w.expectStatus(403, "team-1", "GET", other)
-	w.expectStatus(404, "admin-1", "GET", other)
-
-	l := w.newLedger(200)
-	restartWhileWriting := func(token string) {
-		w.token = token
-		l.write(service("c"))
-		l.writeDuring(service("c"), func() { w.restartServers() })
-	}
-	teams("team-1", "team-2")
-	restartWhileWriting("team-1")
-	teams("team-2")
-	w.setSecret("metrics", "token", "admin-2")
-	restartWhileWriting("team-2")
-	l.check(service("c"))
-	w.expectStatus(401, "team-1", "GET", other)
-	w.expectStatus(401, "admin-1", "GET", other)
-	w.expectStatus(404, "admin-2", "GET", other)
-}
-
-func TestRotatingTheSecretOfAMesh(t *testing.T) {
-	w := newWorld(t)
-	w.setSecret("metrics", "mesh", "before")
-	w.Apply("c", `{replicas: 2, keepData: true, `+image+`, `+mesh+`, `+volume+`}`)
-	w.AwaitReady("c")
-	l := w.newLedger(100)
-	l.write(pod("c", 0), pod("c", 1))
-	w.setSecret("metrics", "mesh", meshSecret)
-	w.restartServers()
-	l.awaitGossip("c", 2, firstPods(2))
-	l.check(pod("c", 0))
-	l.check(pod("c", 1))
-}
-
-func TestRotatingTheURIOfADatabase(t *testing.T) {
-	w := newWorld(t)
-	w.setSecret("database", "uri", "sqlite+aiosqlite:////tmp/old.db")
-	w.Apply("c", `{`+image+`, storage: {database: {uriSecretRef: {name: database, key: uri}}}}`)
-	w.AwaitReady("c")
-	w.setSecret("database", "uri", "sqlite+aiosqlite:////tmp/new.db")
-	w.restartServers()
-	w.expectText(w.Kubectl("", "exec", "c-sketchlog-0", "--", "python", "-c", "import os; print(os.listdir('/tmp'))"), "new.db")
+	w.step("another namespace, by the path or by the query", func() {
+		const stream, query = "/v1/streams/plain-0", "?namespace=pay"
+		for _, r := range []struct{ method, path, body string }{
+			{"GET", "/v1/namespaces/pay/streams/plain-0/metrics", ""},
+			{"GET", stream + "/metrics" + query, ""},
+			{"GET", "/v1/namespaces/aggregate?namespaces=default,pay&stream_id=plain-0", ""},
+			{"POST", stream + "/events" + query, `{"latencies": [1]}`},
+			{"POST", "/v1/query", `{"query": "SELECT p99(latency) FROM \"pay/plain-0\""}`},
+			{"WEBSOCKET", stream + "/ws" + query, ""},
+			{"DELETE", stream + query, ""},
+		} {
+			if reply := w.sendAs("team", r.method, service(manual)+r.path, r.body); reply.Status != http.StatusForbidden {
+				t.Errorf("%s %s: %.300v", r.method, r.path, reply)
+			}
+		}
+		w.token = "pay"
+		pay.check()
+	})
+	w.step("the main token is changed while a team writes", func() {
+		w.token = "team"
+		w.startLedger(manual, 60).useDuring(func() {
+			w.setSecret("metrics", "token=main-2")
+			old := ids(w.servers(manual))
+			w.Kubectl("", "rollout", "restart", "deployment/"+manual+"-sketchlog")
+			w.AwaitGone(old...)
+		})
+		w.expect(w.sendAs("main-1", "GET", pay.Streams[0].URL(service(manual), 0, "/metrics"), ""), 401)
+		w.token = "main-2"
+		pay.check()
+	})
 }
 
 func TestARealIngressControllerPublishesOnlyV1(t *testing.T) {
-	if os.Getenv("E2E_LOAD") != "" {
-		t.Skip("traefik runs beside the tests, which reach the pods only on a node of our own")
-	}
+	needsOwnNode(t, "Traefik runs beside the tests")
 	w := newWorld(t)
 	gatewayCRDs, err := testbed.GatewayAPICRDs.Fetch()
 	w.Must(err)
@@ -161,9 +120,9 @@ func TestARealIngressControllerPublishesOnlyV1(t *testing.T) {
 	traefik.Env, traefik.Stdout = append(traefik.Env, "KUBECONFIG="+admin.Kubeconfig), os.Stderr
 	w.spawn(traefik)
 
-	w.setSecret("metrics", "token", "letmein")
-	w.Apply("c", `{replicas: 2, `+image+`, `+sharding+`, auth: {`+adminToken+`}, ingress: {host: ingress.example.com},
-		httpRoute: {parentRefs: [{name: public}], hostnames: [route.example.com]}}`)
+	w.setSecret("c-token", "token=letmein")
+	w.Apply("c", `{`+image+`, containerPort: 9000, storage: {ephemeral: true},
+		ingress: {host: ingress.example.com}, httpRoute: {parentRefs: [{name: public}], hostnames: [route.example.com]}}`)
 	w.AwaitReady("c")
 	for _, host := range []string{"ingress.example.com", "route.example.com"} {
 		expect := func(want int, method, path, token, text string) error {
@@ -184,38 +143,8 @@ func TestARealIngressControllerPublishesOnlyV1(t *testing.T) {
 		w.Eventually(func() error { return expect(401, "POST", stream+"/events", "wrong", "Unauthorized") })
 		w.Must(expect(202, "POST", stream+"/events", "letmein", ""))
 		w.Must(expect(200, "GET", stream+"/metrics", "letmein", `"total_events":2`))
-		for _, path := range []string{"/metrics", "/health", "/mesh/ping"} {
+		for _, path := range []string{"/metrics", "/health"} {
 			w.Must(expect(404, "GET", path, "letmein", "page not found"))
 		}
 	}
-}
-
-func TestTheBudgetHoldsASecondEvictionButNeverThatOfABrokenPod(t *testing.T) {
-	w := newWorld(t)
-	evict := func(pod string) error {
-		return admin.Clientset.CoreV1().RESTClient().Post().Namespace(w.Namespace).Resource("pods").Name(pod).SubResource("eviction").
-			MaxRetries(0).Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod}}).Do(t.Context()).Error()
-	}
-	w.createSecret()
-	w.Apply("c", `{replicas: 2, `+image+`, `+mesh+`, disruptionBudget: {}}`)
-	w.Apply("shards", `{`+image+`, `+sharding+`, disruptionBudget: {}}`)
-	w.Apply("broken", `{replicas: 2, `+image+`, `+mesh+`, containerPort: 8080, disruptionBudget: {}}`)
-	w.AwaitReady("c")
-	w.AwaitField("poddisruptionbudget/c-sketchlog", ".status.disruptionsAllowed", "1")
-	w.Must(evict("c-sketchlog-0"))
-	if err := evict("c-sketchlog-1"); !apierrors.IsTooManyRequests(err) {
-		t.Errorf("the second eviction: %v", err)
-	}
-	w.Eventually(func() error { return evict("c-sketchlog-1") })
-
-	w.AwaitReady("shards")
-	w.AwaitField("poddisruptionbudget/shards-router", ".status.disruptionsAllowed", "1")
-	routers := w.List("pod", "app.kubernetes.io/component=router")
-	w.Must(evict(routers[0].GetName()))
-	if err := evict(routers[1].GetName()); !apierrors.IsTooManyRequests(err) {
-		t.Errorf("the eviction of the second router: %v", err)
-	}
-
-	w.AwaitField("pod/broken-sketchlog-0", ".status.phase", "Running")
-	w.Must(evict("broken-sketchlog-0"))
 }

@@ -4,133 +4,172 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
+	"regexp"
+	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
 
-func total(all []usage) (sum usage) {
-	for _, used := range all {
-		sum = usage{peakMiB: max(sum.peakMiB, used.peakMiB), cpuSeconds: sum.cpuSeconds + used.cpuSeconds}
+// size is a benchmark's size, or a tenth of it with -test.short.
+func size(full int) int {
+	if testing.Short() {
+		return full / 10
+	}
+	return full
+}
+
+// load is a kind of request, sent to each of 300 streams in turn.
+type load struct {
+	name, method, route, body string
+	status, requests          int
+}
+
+func writeOf(events int) string {
+	latencies := make([]string, events)
+	for i := range latencies {
+		latencies[i] = fmt.Sprint(1+i*37%997, ".25")
+	}
+	return `{"latencies": [` + strings.Join(latencies, ", ") + `]}`
+}
+
+// send makes the requests from 16 clients on kept connections.
+func (l load) send(t testing.TB, origin string) {
+	const clients, streams = 16, 300
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
+	defer client.CloseIdleConnections()
+	var sent atomic.Int64
+	var workers sync.WaitGroup
+	for range clients {
+		workers.Go(func() {
+			for n := sent.Add(1); n <= int64(l.requests); n = sent.Add(1) {
+				if err := l.sendOne(client, fmt.Sprint(origin, "/v1/streams/s", n%streams, l.route)); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	workers.Wait()
+}
+
+func (l load) sendOne(client *http.Client, url string) error {
+	request, err := http.NewRequest(l.method, url, strings.NewReader(l.body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	reply, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
+	if reply.StatusCode != l.status {
+		return fmt.Errorf("%s: %s %s", url, reply.Status, body)
+	}
+	return err
+}
+
+var cpuTicks = regexp.MustCompile(`^\d+ \(.*\)(?: \S+){11} (\d+) (\d+) `)
+
+// cpuMilliseconds is what the main process of a pod has used since its start.
+func (w *world) cpuMilliseconds(pod string) (sum float64) {
+	stat := w.Kubectl("", "exec", pod, "--", "python", "-c", "print(open('/proc/1/stat').read())")
+	for _, field := range cpuTicks.FindStringSubmatch(stat)[1:] {
+		ticks, err := strconv.ParseFloat(field, 64)
+		w.Must(err)
+		sum += 10 * ticks
 	}
 	return sum
 }
 
-// Each set-up gets the same events: three requests to each of 1,000 streams.
-func BenchmarkSetUps(b *testing.B) {
-	for _, setUp := range []struct {
-		name, spec string
-		origins    []string
-	}{
-		{"one server", "replicas: 1", slices.Repeat([]string{service("c")}, 3)},
-		{"3 durable shards", "replicas: 3, " + sharding + ", " + durable, slices.Repeat([]string{service("c")}, 3)},
-		{"mesh of 3", "replicas: 3, " + mesh, pods(3)},
-		{"3 shards", "replicas: 3, " + sharding, slices.Repeat([]string{service("c")}, 3)},
-	} {
-		b.Run(setUp.name, func(b *testing.B) {
-			w := serialWorld(b)
-			w.createSecret()
-			w.Patience = 10 * time.Minute
-			w.Apply("c", `{`+image+`, `+setUp.spec+`}`)
-			w.AwaitReady("c")
-			components := []string{"server"}
-			if w.Find("deployment/c-router") != nil {
-				components = append(components, "router")
-			}
-			before := map[string]usage{}
-			for _, component := range components {
-				before[component] = total(w.usageOf("c", component))
-			}
-
-			l := w.newLedger(1000)
-			l.write(setUp.origins...)
-			written := time.Now()
-			if setUp.name == "mesh of 3" {
-				l.awaitGossip("c", 3, firstPods(3))
-			}
-			b.ReportMetric(time.Since(written).Round(time.Second).Seconds(), "s-until-exact")
-			events := l.Events()
-			for _, component := range components {
-				after := total(w.usageOf("c", component))
-				b.ReportMetric((after.cpuSeconds-before[component].cpuSeconds)*1e3/float64(events), component+"-CPU-ms/event")
-				b.ReportMetric(after.peakMiB, component+"-MiB")
-			}
-			b.ReportMetric(float64(events), "events")
-			b.ReportMetric(0, "ns/op")
-			l.check(service("c"))
-		})
+// measure returns the requests a second, and the CPU of each pod for a request, in ms.
+func (w *world) measure(b *testing.B, l load, origin string, pods ...string) (rate float64, cpu []float64) {
+	for _, pod := range pods {
+		cpu = append(cpu, w.cpuMilliseconds(pod))
 	}
+	started := time.Now()
+	l.send(b, origin)
+	rate = float64(l.requests) / time.Since(started).Seconds()
+	for i, pod := range pods {
+		cpu[i] = (w.cpuMilliseconds(pod) - cpu[i]) / float64(l.requests)
+	}
+	return rate, cpu
 }
 
-// The same request in turn through the router and straight to its only shard, one at a time.
-func BenchmarkRouterLatency(b *testing.B) {
+// One server and its store, beside the makers' image as it comes. Each is behind a Service.
+func BenchmarkRequests(b *testing.B) {
+	needsOwnNode(b, "the clients run beside the tests")
 	w := serialWorld(b)
-	w.Apply("c", `{`+image+`, `+sharding+`}`)
-	w.AwaitReady("c")
-	origins := []string{service("c"), pod("c", 0)}
-	w.awaitRoute(origins...)
-	var seconds [2][]float64
-	for n := range 4000 {
-		reply := w.call(fmt.Sprintf("%s/v1/streams/s%d/events", origins[n%2], n%99), `{"latencies": [1, 2, 3]}`)
-		if reply.Status != 202 {
-			b.Fatal(reply)
-		}
-		seconds[n%2] = append(seconds[n%2], reply.Seconds)
-	}
-	median := func(all []float64) float64 { return 1e3 * slices.Sorted(slices.Values(all))[len(all)/2] }
-	b.ReportMetric(median(seconds[1]), "direct-ms")
-	b.ReportMetric(median(seconds[0])-median(seconds[1]), "added-ms")
-	b.ReportMetric(0, "ns/op")
-}
+	w.Apply("c", `{`+image+`}`)
+	w.Create("pod", "test", plainPod("stock", `readinessProbe: {httpGet: {path: /ready, port: 8000}, periodSeconds: 2}`))
+	w.Kubectl("", "expose", "pod/stock", "--name=stock-sketchlog", "--port=8080", "--target-port=8000")
+	w.awaitServing("c")
+	w.awaitRoute("stock")
 
-// Stock pods are not waited for, since their next save would add up to a minute whatever the size.
-func BenchmarkBackupAndRestore(b *testing.B) {
-	for _, size := range []int{500, 5000} {
-		b.Run(fmt.Sprint(size, " streams"), func(b *testing.B) {
-			w := serialWorld(b)
-			w.Apply("from", `{maxStreams: 5000, `+image+`, `+durable+`}`)
-			w.AwaitReady("from")
-			l, file := w.newLedger(size), filepath.Join(b.TempDir(), "backup")
-			l.write(service("from"))
-			measure := func(name string, args ...string) {
-				started := time.Now()
-				b.ReportMetric(w.peakMiBOf(w.command(append(args, file, "--no-wait")...)), name+"-MiB")
-				b.ReportMetric(time.Since(started).Seconds(), name+"-s")
-			}
-			measure("backup", "backup", "from", "-o")
-			for _, target := range [][2]string{{"durable", durable}, {"stock", volume}} {
-				w.Apply(target[0], `{maxStreams: 5000, `+image+`, `+target[1]+`}`)
-				w.AwaitReady(target[0])
-				measure("restore-"+target[0], "restore", target[0], "-f")
-				l.check(service(target[0]))
-				w.discard(target[0])
-			}
-			info, err := os.Stat(file)
-			w.Must(err)
-			b.ReportMetric(float64(info.Size())/1024, "file-KiB")
+	for _, l := range []load{
+		{"writes of 10 events", "POST", "/events", writeOf(10), http.StatusAccepted, size(12_000)},
+		{"writes of 1000 events", "POST", "/events", writeOf(1000), http.StatusAccepted, size(6000)},
+		{"reads", "GET", "/metrics", "", http.StatusOK, size(12_000)},
+	} {
+		b.Run(l.name, func(b *testing.B) {
+			warmUp := l
+			warmUp.requests = 300
+			warmUp.send(b, w.clusterIP("stock-sketchlog"))
+			warmUp.send(b, w.clusterIP("c-sketchlog"))
+
+			stockRate, stockCPU := w.measure(b, l, w.clusterIP("stock-sketchlog"), "pod/stock")
+			rate, cpu := w.measure(b, l, w.clusterIP("c-sketchlog"), ids(w.servers("c"))[0], w.store("c"))
 			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(rate, "requests/s")
+			b.ReportMetric(stockRate, "stock-requests/s")
+			b.ReportMetric(cpu[0], "server-CPU-ms")
+			b.ReportMetric(cpu[1], "store-CPU-ms")
+			b.ReportMetric(stockCPU[0], "stock-CPU-ms")
+			b.ReportMetric(rate/stockRate, "rate/stock")
+			b.ReportMetric((cpu[0]+cpu[1])/stockCPU[0], "CPU/stock")
 		})
 	}
 }
 
-// peakMiBOf runs a command. It samples /proc, because a child's rusage starts at its parent's size.
-func (w *world) peakMiBOf(command *exec.Cmd) (peak float64) {
-	for process := w.spawn(command); ; {
-		select {
-		case <-process.Done:
-			if !command.ProcessState.Success() {
-				w.Fatal(command.Args, command.ProcessState)
-			}
-			return peak / 1024
-		case <-time.After(10 * time.Millisecond):
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", command.Process.Pid))
-			if _, value, found := strings.Cut(string(status), "VmHWM:"); found {
-				_, _ = fmt.Sscan(value, &peak)
-			}
-		}
+// The longest that any request waits, over three restarts of each kind.
+func BenchmarkStoreRestart(b *testing.B) {
+	w := serialWorld(b)
+	l := w.startManual()
+	var killed, deleted float64
+	for range 3 {
+		killed = max(killed, l.useDuring(func() { w.killStore(manual) }).Longest)
+		deleted = max(deleted, l.useDuring(func() { w.restartStore(manual) }).Longest)
 	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(killed, "process-killed-s")
+	b.ReportMetric(deleted, "pod-deleted-s")
+}
+
+func BenchmarkBackupAndRestore(b *testing.B) {
+	w := serialWorld(b)
+	w.Apply("from", `{`+image+`}`)
+	w.Apply("to", `{`+image+`}`)
+	l := w.startLedger("from", size(5000))
+	w.awaitServing("to")
+	file := filepath.Join(b.TempDir(), "backup")
+
+	for _, args := range [][]string{{"backup", "from", "-o", file}, {"restore", "to", "-f", file}} {
+		started := time.Now()
+		w.succeeds(args...)
+		b.ReportMetric(time.Since(started).Seconds(), args[0]+"-s")
+	}
+	l.on("to").check()
+	info, err := os.Stat(file)
+	w.Must(err)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(len(l.Streams)), "streams")
+	b.ReportMetric(float64(info.Size())/1024, "file-KiB")
 }

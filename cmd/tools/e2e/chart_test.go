@@ -31,11 +31,10 @@ func TestHelmTakesOverUpgradesUninstallsAndInstalls(t *testing.T) {
 	const crd, operator = "crd/sketchlogclusters.sketchlog.io", "deployment/sketchlog-operator"
 	shortNames := func() string { return w.Kubectl("", "get", crd, "-o", "jsonpath={.spec.names.shortNames[*]}") }
 
-	w.Apply("c", `{image: "`+imageA+`"}`)
-	w.AwaitReady("c")
-	w.awaitRoute(service("c"))
-	w.post(service("c"), "s", 3)
-	servers, template := w.Pods("c"), system.Get(operator).Object["spec"]
+	w.Apply("c", `{`+image+`}`)
+	l := w.startLedger("c", 10)
+	pods := func() []string { return ids(w.List("pod", "app.kubernetes.io/instance=c")) }
+	before, template := pods(), system.Get(operator).Object["spec"]
 
 	t.Log("taking over the plain manifests")
 	chart := testbed.Path("crds/chart")
@@ -56,9 +55,10 @@ func TestHelmTakesOverUpgradesUninstallsAndInstalls(t *testing.T) {
 		t.Errorf("after the upgrade, the CRD's short names are %q", have)
 	}
 	w.Eventually(func() error {
-		reply := w.call("http://sketchlog-operator.sketchlog-system:8080/metrics", "")
-		if pods := len(system.List("pod", "")); pods != 1 || !strings.Contains(reply.Body, "sketchlog_operator_leader 1") {
-			return fmt.Errorf("want one pod that leads, have %d and %v", pods, reply)
+		reply := w.get("http://sketchlog-operator.sketchlog-system:8080/metrics")
+		operators := len(system.List("pod", ""))
+		if operators != 1 || !strings.Contains(reply.Body, "sketchlog_operator_leader 1") {
+			return fmt.Errorf("want one pod that leads, have %d and %v", operators, reply)
 		}
 		return nil
 	})
@@ -73,14 +73,14 @@ func TestHelmTakesOverUpgradesUninstallsAndInstalls(t *testing.T) {
 	if deleted := w.Kubectl("", "get", crd, "-o", "jsonpath={.metadata.deletionTimestamp}"); deleted != "" {
 		t.Fatal("the CRD is being deleted")
 	}
-	w.awaitTotal("s", 3, service("c"))
+	l.Check(service("c"))
 
 	t.Log("installing for one namespace")
 	helm("install", "sketchlog-operator", chart, "--set", "replicas=1,watchNamespace="+w.Namespace)
 	w.Kubectl("", "delete", "configmap", "c-config")
 	w.AwaitField("configmap/c-config", ".metadata.name", "c-config")
-	w.awaitTotal("s", 3, service("c"))
-	if diff := cmp.Diff(servers, w.Pods("c")); diff != "" {
-		t.Errorf("the servers were replaced:\n%s", diff)
+	l.Check(service("c"))
+	if diff := cmp.Diff(before, pods()); diff != "" {
+		t.Errorf("pods were replaced:\n%s", diff)
 	}
 }

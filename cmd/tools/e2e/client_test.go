@@ -7,13 +7,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
-	"regexp"
-	"strconv"
-	"syscall"
+	"strings"
 
 	"sketchlog.io/operator/cmd/tools/internal/ledger"
-	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 )
 
@@ -23,38 +19,35 @@ var clientScript string
 // parallelCalls is how many requests a world can have under way.
 const parallelCalls = 3
 
-// world is a scene with a client pod in it, so that requests pass through Services as a user's do.
-type world struct {
-	*scene.Scene
-	token, cookie string
-	clients       chan client
-}
-
+// client is one run of client.py.
 type client struct {
 	requests  *json.Encoder
 	responses *json.Decoder
 }
 
-func withClient(s *scene.Scene) *world {
-	s.Kubectl("", "wait", "--for=create", "serviceaccount/default")
-	s.Create("pod", "test", `{apiVersion: v1, kind: Pod, metadata: {name: client}, spec: {terminationGracePeriodSeconds: 0,
+// plainPod is a pod of the server's image that passes the restricted level. The fields are its container's.
+func plainPod(name, fields string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %[1]s, labels: {run: %[1]s}}, spec: {terminationGracePeriodSeconds: 0,
 		securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}},
-		containers: [{name: client, image: "`+imageA+`", command: [python, -c, "import signal; signal.pause()"],
-		securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]}}`)
-	s.AwaitField("pod/client", ".status.phase", "Running")
-
-	w := &world{Scene: s, clients: make(chan client, parallelCalls)}
-	for range parallelCalls {
-		w.clients <- w.startPython(clientScript)
-	}
-	return w
+		containers: [{name: %[1]s, %s, %s, securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]}}`, name, image, fields)
 }
 
-// startPython runs a script in the client pod until the test ends.
-func (w *world) startPython(script string) client {
+func (w *world) startClients() {
+	w.Kubectl("", "wait", "--for=create", "serviceaccount/default", "--timeout=4m")
+	w.Create("pod", "test", plainPod("client", `command: [python, -c, "import signal; signal.pause()"]`))
+	w.AwaitField("pod/client", ".status.phase", "Running")
+	w.clients = make(chan client, parallelCalls)
+	for range parallelCalls {
+		w.clients <- w.startClient(0)
+	}
+}
+
+// startClient runs client.py in the client pod until the test ends.
+func (w *world) startClient(keptConnections int) client {
 	kubectl, err := testbed.Tool("kubectl")
 	w.Must(err)
-	command := testbed.Command(kubectl, "--kubeconfig", admin.Kubeconfig, "--cache-dir", w.TempDir(), "-n", w.Namespace, "exec", "-i", "client", "--", "python", "-c", script)
+	command := testbed.Command(kubectl, "--kubeconfig", admin.Kubeconfig, "--cache-dir", w.TempDir(), "-n", w.Namespace,
+		"exec", "-i", "client", "--", "python", "-c", clientScript, fmt.Sprint(keptConnections))
 	command.Stderr = os.Stderr
 	stdin, err := command.StdinPipe()
 	w.Must(err)
@@ -64,20 +57,11 @@ func (w *world) startPython(script string) client {
 	return client{json.NewEncoder(stdin), json.NewDecoder(stdout)}
 }
 
-func (w *world) spawn(command *exec.Cmd) *testbed.Process {
-	process, err := testbed.Spawn(command)
-	w.Must(err)
-	w.Cleanup(func() { process.Stop(syscall.SIGKILL) })
-	return process
-}
-
-// send makes one request on a new connection. The method WEBSOCKET returns the first message.
-func (w *world) send(method, url, body string) (reply ledger.Response) {
-	c := <-w.clients
-	defer func() { w.clients <- c }()
-	headers := map[string]string{"Content-Type": "application/json", "X-SketchLog-Auth-Token": w.token, "X-SketchLog-Cluster-Token": meshSecret}
-	if w.cookie != "" {
-		headers["Cookie"] = w.cookie
+// send makes one request. The method WEBSOCKET returns the first message.
+func (c client) send(token, method, url, body string) (reply ledger.Response) {
+	headers := map[string]string{"Content-Type": "application/json"}
+	if token != "" {
+		headers["X-SketchLog-Auth-Token"] = token
 	}
 	if c.requests.Encode([]any{method, url, body, headers}) != nil || c.responses.Decode(&reply) != nil {
 		return ledger.Response{Body: "the client pod is gone"}
@@ -85,59 +69,55 @@ func (w *world) send(method, url, body string) (reply ledger.Response) {
 	return reply
 }
 
-// call sends a GET or, with a body, a POST.
-func (w *world) call(url, body string) ledger.Response {
-	if body == "" {
-		return w.send("GET", url, "")
+// sendAs makes one request on a new connection.
+func (w *world) sendAs(token, method, url, body string) ledger.Response {
+	c := <-w.clients
+	defer func() { w.clients <- c }()
+	return c.send(token, method, url, body)
+}
+
+func (w *world) send(method, url, body string) ledger.Response {
+	return w.sendAs(w.token, method, url, body)
+}
+
+func (w *world) get(url string) ledger.Response { return w.send("GET", url, "") }
+
+// expect checks a reply's status, and texts in its body.
+func (w *world) expect(reply ledger.Response, status int, texts ...string) {
+	w.Helper()
+	if reply.Status != status {
+		w.Errorf("want %d, have %.300v", status, reply)
+		return
 	}
-	return w.send("POST", url, body)
+	w.expectText(reply.Body, texts...)
+}
+
+func (w *world) post(origin, stream string, events int) {
+	w.Helper()
+	body := `{"latencies": [1` + strings.Repeat(", 1", events-1) + `]}`
+	w.expect(w.send("POST", origin+"/v1/streams/"+stream+"/events", body), 202)
+}
+
+func (w *world) expectTotal(origin, stream string, events int) {
+	w.Helper()
+	w.expect(w.get(origin+"/v1/streams/"+stream+"/metrics"), 200, fmt.Sprintf(`"total_events":%d,`, events))
 }
 
 func service(cluster string) string { return "http://" + cluster + "-sketchlog:8080" }
 
-func pod(cluster string, ordinal int) string {
-	return fmt.Sprintf("http://%[1]s-sketchlog-%[2]d.%[1]s-peers:8000", cluster, ordinal)
+func (w *world) awaitServing(cluster string) {
+	w.Helper()
+	w.AwaitReady(cluster)
+	w.awaitRoute(cluster)
 }
 
 // awaitRoute waits for DNS and kube-proxy, which learn of a ready pod a moment after we do.
-func (w *world) awaitRoute(origins ...string) {
+func (w *world) awaitRoute(cluster string) {
 	w.Helper()
-	for _, origin := range origins {
-		w.Eventually(func() error {
-			if reply := w.call(origin+"/ready", ""); reply.Status != 200 {
-				return fmt.Errorf("%s: %v", origin, reply)
-			}
-			return nil
-		})
-	}
-}
-
-// usage is what the main process of a pod has used since its start.
-type usage struct{ peakMiB, cpuSeconds float64 }
-
-var procFields = regexp.MustCompile(`(?s)^\d+ \(.*?\)(?: \S+){11} (\d+) (\d+) .*VmHWM:\s+(\d+)`)
-
-// usageOf returns that of each pod of a component, "server" or "router".
-func (w *world) usageOf(cluster, component string) (all []usage) {
-	w.Helper()
-	for _, pod := range w.List("pod", "app.kubernetes.io/instance="+cluster+",app.kubernetes.io/component="+component) {
-		if pod.GetDeletionTimestamp() != nil {
-			continue
+	w.Eventually(func() error {
+		if reply := w.get(service(cluster) + "/ready"); reply.Status != 200 {
+			return fmt.Errorf("%s: %v", service(cluster), reply)
 		}
-		command := []string{"python", "-c", "print(open('/proc/1/stat').read(), open('/proc/1/status').read())"}
-		if component == "router" {
-			command = []string{"cat", "/proc/1/stat", "/proc/1/status"}
-		}
-		match := procFields.FindStringSubmatch(w.Kubectl("", append([]string{"exec", pod.GetName(), "--"}, command...)...))
-		number := func(i int) float64 {
-			value, err := strconv.ParseFloat(match[i], 64)
-			w.Must(err)
-			return value
-		}
-		all = append(all, usage{peakMiB: number(3) / 1024, cpuSeconds: (number(1) + number(2)) / 100})
-	}
-	if len(all) == 0 {
-		w.Fatalf("%s has no %s", cluster, component)
-	}
-	return all
+		return nil
+	})
 }

@@ -11,36 +11,24 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"testing"
 
 	"sigs.k8s.io/yaml"
 
-	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 )
 
-func TestAlertsAndDashboardUseRealSeries(t *testing.T) {
-	w := newWorld(t)
-	_, backup := w.withBucket()
-	w.Apply("c", `{`+image+`, `+sharding+`, `+durable+`, `+backup+`, monitoring: {}}`)
-	w.AwaitReady("c")
-	w.awaitRoute(service("c"))
-	w.post(service("c"), "s", 1)
+// expectRealSeries checks the alerts and the dashboard against what Prometheus would scrape from the operator, and from a cluster with backup.
+func (w *world) expectRealSeries(cluster string) {
 	operator := w.Kubectl("", "-n", "sketchlog-system", "get", "pods", "-l", "app.kubernetes.io/name=sketchlog-operator", "-o", "jsonpath={.items[0].status.podIP}")
-	// Scrape a router as its ServiceMonitor says.
-	monitor, router := w.Get("servicemonitor/c-router"), w.routers()[0]
-	port := scene.Field(&router, `..ports[?(@.name=="`+scene.Field(monitor, "..targetPort")+`")].containerPort`)
-	page := "http://" + scene.Field(&router, ".status.podIP") + ":" + port + "/metrics?scope=" + strings.ReplaceAll(scene.Field(monitor, "..scope[*]"), " ", "&scope=")
 	scraped := slices.Concat(
-		w.scrape(page, labels{"job": scene.Field(monitor, "..replacement"), "namespace": w.Namespace, "pod": "c-router-0", "sketchlog_cluster": "c"}),
 		w.scrape("http://"+operator+":8080/metrics", labels{"job": "sketchlog-operator"}),
-		w.scrape(service("c")+"/metrics", labels{"job": "sketchlog", "namespace": w.Namespace, "pod": "c-0", "sketchlog_cluster": "c"}))
+		w.scrape(service(cluster)+"/metrics", labels{"job": "sketchlog", "namespace": w.Namespace, "pod": "server", "sketchlog_cluster": cluster}))
 
 	queries := slices.Concat(w.alertQueries(), w.dashboardQueries())
 	w.expectValidPromQL(queries)
 	for _, query := range queries {
 		if err := query.check(scraped); err != nil {
-			t.Errorf("%s: %v", query.expr, err)
+			w.Errorf("%s: %v", query.expr, err)
 		}
 	}
 }
@@ -62,7 +50,7 @@ var (
 // scrape returns what Prometheus would store for a target.
 func (w *world) scrape(page string, target labels) (all []labels) {
 	w.Helper()
-	reply := w.call(page, "")
+	reply := w.get(page)
 	if reply.Status != 200 {
 		w.Fatalf("%s: %v", page, reply)
 	}

@@ -3,91 +3,15 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 
 	"sketchlog.io/operator/cmd/tools/internal/bucket"
-	"sketchlog.io/operator/cmd/tools/internal/scene"
-	"sketchlog.io/operator/cmd/tools/internal/testbed"
 	"sketchlog.io/operator/crds"
 )
-
-// reader runs the commands of a page of the docs, as they are written.
-type reader struct {
-	*world
-	// blocks has the sh blocks by heading, and unread those that have not been run yet.
-	blocks, unread map[string][]string
-	env            []string
-	folder         string
-}
-
-var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
-
-func (w *world) newReader(page string, variables ...string) *reader {
-	text, err := os.ReadFile(testbed.Path(page))
-	w.Must(err)
-	r := &reader{world: w, unread: map[string][]string{}, folder: w.TempDir()}
-	for section := range strings.SplitSeq(string(text), "\n## ") {
-		heading, _, _ := strings.Cut(section, "\n")
-		for _, block := range shellBlock.FindAllStringSubmatch(section, -1) {
-			r.unread[heading] = append(r.unread[heading], block[1])
-		}
-	}
-	r.blocks = maps.Clone(r.unread)
-
-	kubectl, err := testbed.Tool("kubectl")
-	w.Must(err)
-	kubeconfig := filepath.Join(r.folder, "kubeconfig")
-	w.Must(os.WriteFile(kubeconfig, []byte(w.Kubectl("", "config", "view", "--flatten")), 0o600))
-	path := strings.Join([]string{testbed.Path(".build"), filepath.Dir(kubectl), os.Getenv("PATH")}, ":")
-	r.env = append([]string{"KUBECONFIG=" + kubeconfig, "HOME=" + r.folder, "PATH=" + path}, variables...)
-	r.shell(0, "kubectl config set-context --current --namespace "+w.Namespace)
-	return r
-}
-
-func (r *reader) shell(wantStatus int, script string) string {
-	r.Helper()
-	command := testbed.Command("bash", "-ec", script)
-	command.Env, command.Dir = r.env, r.folder
-	output, err := command.CombinedOutput()
-	if r.Logf("$ %s\n%s", strings.TrimSpace(script), output); command.ProcessState.ExitCode() != wantStatus {
-		r.Fatalf("%v, want exit status %d", err, wantStatus)
-	}
-	return string(output)
-}
-
-// next runs the next block under a heading. Its output must have the texts.
-func (r *reader) next(heading string, wantStatus int, texts ...string) {
-	r.Helper()
-	blocks := r.unread[heading]
-	if len(blocks) == 0 {
-		r.Fatalf("%q has no more commands", heading)
-	}
-	r.unread[heading] = blocks[1:]
-	r.expectText(r.shell(wantStatus, blocks[0]), texts...)
-}
-
-func (r *reader) finish(heading string) {
-	r.Helper()
-	for len(r.unread[heading]) > 0 {
-		r.next(heading, 0)
-	}
-}
-
-func (r *reader) expectAllRun() {
-	for heading, blocks := range r.unread {
-		if len(blocks) > 0 {
-			r.Errorf("%q has commands that no test runs: %q", heading, blocks)
-		}
-	}
-}
 
 // onCall is a person with the runbooks, and the cluster that they look after.
 type onCall struct {
@@ -97,169 +21,148 @@ type onCall struct {
 	backup  string
 }
 
-const troubledPod = "c-sketchlog-1"
-
-func (o *onCall) writeFile(fields string) {
-	spec := `{replicas: 2, keepData: true, ` + image + `, ` + sharding + `, ` + killable + `, ` + o.backup + `, ` + fields + `}`
+func (o *onCall) writeFile(fields ...string) {
+	spec := `{` + strings.Join(append(fields, image), ", ") + `}`
 	o.Must(os.WriteFile(filepath.Join(o.folder, "c.yaml"), []byte(o.Manifest("c", spec)), 0o600))
 }
 
 func TestTheRunbooksAsWritten(t *testing.T) {
 	longTrial(t)
-	storage := smallVolume(t, true)
 	w := newWorld(t)
-	o := &onCall{reader: w.newReader("docs/runbooks.md", "cluster=c", "pod="+troubledPod, "file=c.yaml", "size=2Gi"), streams: w.newLedger(300)}
-	o.copies, o.backup = w.withBucket()
-	o.writeFile(storage)
-	o.shell(0, "kubectl apply -f c.yaml")
-	w.AwaitReady("c")
-	o.streams.write(service("c"))
+	o := &onCall{reader: w.newReader("docs/runbooks.md", "cluster=c", "file=c.yaml", "size=2Gi")}
+	o.copies, o.backup = w.startBucket()
+	o.writeFile(o.backup, "storage: {volume: {storageClassName: small}}")
+	o.run(0, "kubectl apply -f c.yaml")
+	o.streams = w.startLedger("c", 100)
 
-	for _, runbook := range []func(){o.fullDisk, o.claimsThatCannotGrow, o.lostClaim, o.lostNamespace, o.heldChange, o.staleBackup, o.staleBackupOfADeletedClaim, o.shardThatIsDown, o.tooLittleMemory} {
-		runbook()
-		w.Expect("slc/c", ".status.phase", "Ready")
-		o.streams.write(service("c"))
-		o.streams.check(service("c"))
+	for _, runbook := range []struct {
+		heading string
+		follow  func(heading string)
+	}{
+		{"A full disk", o.fullDisk},
+		{"A claim that cannot grow", o.claimThatCannotGrow},
+		{"A lost claim", o.lostClaim},
+		{"A lost namespace", o.lostNamespace},
+		{"A held change", o.heldChange},
+		{"A stale backup", o.staleBackup},
+		{"The store is out of reach", o.storeOutOfReach},
+		{"Too little memory", o.tooLittleMemory},
+		{"A damaged stream", o.damagedStream},
+		{"A lost claim with no bucket", o.lostClaimWithNoBucket},
+	} {
+		w.step(runbook.heading, func() {
+			runbook.follow(runbook.heading)
+			o.streams.write()
+			o.streams.check()
+		})
 	}
-	o.damagedStream()
-	for _, heading := range []string{"Slow commits", "A cluster that is not Ready", "Another writer undoes the operator's work", "The operator is down or failing"} {
-		o.finish(heading)
-	}
-	o.expectAllRun()
+	o.read("A server that is down", 1, 0, "c-sketchlog-")
+	o.read("Slow commits", 1, 0, "limits")
+	o.read("A cluster that is not Ready", 1, 0, o.Namespace)
+	o.read("A cluster that is not Ready", 2, 0, "Ready")
+	o.read("Another writer undoes the operator's work", 1, 0)
+	o.read("The operator is down or failing", 1, 0, "lease")
+	o.expectAllRead()
 }
 
-func (o *onCall) fullDisk() {
-	const heading = "A full disk"
-	defer o.streams.KeepWriting(service("c")).Stop()
-	o.fill(troubledPod)
-	o.Await("c", crds.PhaseError, "CannotSave")
-	o.next(heading, 0, "CannotSave", "DISK")
-	o.next(heading, 0)
-	o.makeRoom(troubledPod) // the node has no driver that grows a volume
-	o.finish(heading)
+func (o *onCall) fullDisk(heading string) {
+	o.streams.writeUntilFull()
+	o.read(heading, 1, 0, "CannotSave", "DISK")
+	o.read(heading, 2, 0)
+	// The node has no driver that grows a volume.
+	o.expectText(fmt.Sprint(o.Await("c", crds.PhaseError, "CannotSave").Warnings), "grow")
+	o.freeDisk("c")
+	o.read(heading, 3, 0)
 }
 
-func (o *onCall) claimsThatCannotGrow() {
-	const heading = "Claims that cannot grow"
+func (o *onCall) claimThatCannotGrow(heading string) {
 	o.backup = strings.Replace(o.backup, bucket.URL, bucket.URL+"/next", 1)
-	o.writeFile(durable)
-	o.unread[heading] = o.blocks[heading]
-	o.next(heading, 0)
-	o.shell(1, o.blocks[heading][0]) // a second try must keep the file
-	o.next(heading, 0, "300 streams restored")
-	o.shell(0, "rm c.backup")
+	o.writeFile(o.backup)
+	o.read(heading, 1, 0)
+	o.read(heading, 1, 1) // a second try must keep the file
+	o.read(heading, 2, 0, "100 streams restored")
 }
 
-func (o *onCall) lostClaim() {
-	const heading = "A lost claim"
-	defer o.streams.KeepWriting(service("c")).Stop()
-	o.Kubectl("", "delete", "pvc", "data-"+troubledPod, "--wait=false")
-	o.Await("c", crds.PhasePending, "ClaimTerminating")
-	o.next(heading, 0, "ClaimTerminating")
-	o.next(heading, 0)
-	o.next(heading, 0)
-	o.next(heading, 0, "fetched ")
-}
-
-func (o *onCall) lostNamespace() {
-	const heading = "A lost namespace"
-	o.Kubectl("", "delete", "namespace", o.Namespace)
-	o.next(heading, 0)
-	o.createBucketSecrets(o.copies, bucket.SecretKey)
-	o.next(heading, 0)
-	o.next(heading, 0, "STREAMS")
-	o.clients = withClient(o.Scene).clients
-}
-
-func (o *onCall) heldChange() {
-	o.Kubectl("", "scale", "slc/c", "--replicas", "3")
-	o.Await("c", crds.PhasePending, "WouldStrandStreams")
-	o.next("A held change", 0, "WouldStrandStreams")
-	o.finish("A held change")
-	o.Expect("slc/c", ".spec.replicas", "2")
-
-	// This spec has never been accepted, so there is none to put back.
-	o.Kubectl(o.Manifest("unrecorded", `{keepData: true, podTemplate: {spec: {unknown: 1}}}`), "apply", "-f", "-")
-	o.Await("unrecorded", crds.PhaseError, "InvalidSpec")
-	o.shell(1, "cluster=unrecorded\n"+o.blocks["A held change"][1])
-	o.Expect("slc/unrecorded", ".spec.keepData", "true")
-	o.Kubectl("", "delete", "slc/unrecorded")
-}
-
-func (o *onCall) staleBackup() {
-	const heading = "A stale backup"
-	defer o.streams.KeepWriting(service("c")).Stop()
-	o.createBucketSecrets(o.copies, "a-wrong-secret-key")
-	o.Kubectl("", "delete", "pod", troubledPod)
-	o.Await("c", crds.PhaseError, "BackupStale")
-	o.next(heading, 0, "BackupStale", "COPY IN THE BUCKET")
-	o.next(heading, 0)
-	o.createBucketSecrets(o.copies, bucket.SecretKey)
-	o.finish(heading)
-	o.awaitCopies(2)
-}
-
-// The claim has the only copy of the last events, and a restart would remove it.
-func (o *onCall) staleBackupOfADeletedClaim() {
-	o.createBucketSecrets(o.copies, "a-wrong-secret-key")
-	o.Kubectl("", "delete", "pod", troubledPod)
-	writers := o.streams.KeepWriting(service("c"))
-	o.Await("c", crds.PhaseError, "BackupStale")
-	o.Kubectl("", "delete", "pvc", "data-"+troubledPod, "--wait=false")
-	o.Eventually(func() error {
-		if status := o.shell(0, o.blocks["A stale backup"][0]); !strings.Contains(status, "keep that pod running") {
-			return errors.New("the status does not warn of the claim")
-		}
-		return nil
+func (o *onCall) lostClaim(heading string) {
+	o.streams.useDuring(func() {
+		o.Kubectl("", "delete", claimOf("c"), "--wait=false")
+		o.Await("c", crds.PhasePending, "ClaimTerminating")
+		o.read(heading, 1, 0, "ClaimTerminating")
+		o.read("A stale backup", 3, 1, "Terminating")
+		o.read("The store is out of reach", 3, 1, "Terminating")
+		o.read(heading, 2, 0)
+		o.read(heading, 3, 0)
+		o.read(heading, 4, 0, "fetched ")
 	})
-	o.createBucketSecrets(o.copies, bucket.SecretKey)
-	restart := o.blocks["A stale backup"][2]
-	o.expectText(o.shell(1, restart), "Terminating")
-	writers.Stop()
-	o.claimsThatCannotGrow()
 }
 
-func (o *onCall) shardThatIsDown() {
-	defer o.streams.KeepWriting(service("c")).Stop()
-	o.signal(troubledPod, "launch.py", syscall.SIGSTOP)
-	o.Await("c", crds.PhasePending, "PodNotReady")
-	o.next("A shard that is down", 0, troubledPod, `cannot ask: command terminated with exit code 1: "TimeoutError: timed out"`)
-	o.finish("A shard that is down")
+func (o *onCall) lostNamespace(heading string) {
+	o.Kubectl("", "delete", "namespace", o.Namespace)
+	o.read(heading, 1, 0)
+	o.setBucketSecrets(o.copies, bucket.SecretKey)
+	o.read(heading, 2, 0)
+	o.read(heading, 3, 0, "STREAMS")
+	o.startClients()
 }
 
-func (o *onCall) tooLittleMemory() {
-	const heading = "Too little memory"
-	o.next(heading, 0, "STREAMS")
-	o.writeFile(durable + ", maxStreams: 2000")
-	o.next(heading, 1, "restarts 2 pods")
-	o.streams.writeDuring(service("c"), func() { o.finish(heading) })
+func (o *onCall) heldChange(heading string) {
+	o.Patch("slc/c", `{spec: {backup: null, storage: {ephemeral: true}}}`)
+	o.Await("c", crds.PhasePending, "WouldLoseData")
+	o.read(heading, 1, 0, "WouldLoseData")
+	o.read(heading, 2, 0)
+	o.Expect("slc/c", ".spec.storage.ephemeral", "")
 }
 
-func (o *onCall) damagedStream() {
-	o.python(troubledPod, `db.execute("UPDATE sketchlog_streams SET payload = substr(payload, 1, 99) WHERE rowid = (SELECT min(rowid) FROM sketchlog_streams)")`)
-	o.next("A damaged stream", 1, "damaged")
+func (o *onCall) staleBackup(heading string) {
+	o.streams.useDuring(func() {
+		o.setBucketSecrets(o.copies, wrongKey)
+		o.deleteStore("c")
+		o.Await("c", crds.PhaseError, "BackupStale")
+		lag, err := o.gauge("c", "sketchlog_backup_lag_seconds")
+		if err != nil || lag < 30 {
+			o.Errorf("the alert's series says that the copy is %v s old: %v", lag, err)
+		}
+		o.read(heading, 1, 0, "BackupStale", "COPY IN THE BUCKET")
+		o.read(heading, 2, 0, "credentials")
+		o.setBucketSecrets(o.copies, bucket.SecretKey)
+		o.read(heading, 3, 0)
+		o.read(heading, 4, 0, " s old")
+	})
+	o.awaitCopy("c")
 }
 
-func TestTheClientsPageAsWritten(t *testing.T) {
-	longTrial(t)
-	if os.Getenv("E2E_LOAD") != "" {
-		t.Skip("curl runs beside the tests, which reach a Service only on a node of our own")
-	}
-	w := newWorld(t)
-	w.setSecret("metrics", "token", "admin")
-	w.setSecret("teams", "tokens", `{"team": ["pay"]}`)
-	w.Apply("c", `{replicas: 2, `+image+`, `+sharding+`, `+durable+`, auth: {`+adminToken+`, `+teamTokens+`}}`)
-	w.AwaitReady("c")
-	w.awaitRoute(service("c"))
-	url := fmt.Sprintf("http://%s:8080", scene.Field(w.Get("service/c-sketchlog"), ".spec.clusterIP"))
-	r := w.newReader("docs/clients.md", "url="+url, "token=admin", "team_token=team")
+func (o *onCall) storeOutOfReach(heading string) {
+	o.Kubectl("", "delete", "secret", "metrics-bucket")
+	o.deleteStore("c")
+	o.Await("c", crds.PhaseError, "SecretMissing")
+	o.read(heading, 1, 0, "SecretMissing", "Cannot ask the store")
+	o.read(heading, 2, 1, `secret "metrics-bucket" not found`) // a store that has not started has no log
+	o.setBucketSecrets(o.copies, bucket.SecretKey)
+	o.read(heading, 3, 0)
+}
 
-	r.next("Write and read", 0)
-	r.next("Write and read", 0, `"total_events":3,`)
-	w.expectStatus(403, "team", "GET", service("c")+"/v1/streams/checkout/metrics")
-	r.next("Write and read", 0)
-	w.expectStatus(404, "admin", "GET", service("c")+"/v1/streams/checkout/metrics")
-	r.next("With a team's token", 0)
-	r.next("With a team's token", 0, `"total_events":2,`)
-	r.expectAllRun()
+func (o *onCall) tooLittleMemory(heading string) {
+	o.read(heading, 1, 0, "STREAMS")
+	o.writeFile(o.backup, "maxStreams: 2000")
+	o.read(heading, 2, 1, "SKETCHLOG_MAX_STREAMS")
+	o.streams.useDuring(func() { o.read(heading, 3, 0) })
+}
+
+func (o *onCall) damagedStream(heading string) {
+	o.post(service("c"), "broken", 3)
+	o.damageStream("c", "broken")
+	o.read(heading, 1, 1, "damaged", `"broken"`)
+	o.expect(o.send("DELETE", service("c")+"/v1/streams/broken", ""), 204)
+	o.read(heading, 1, 0)
+}
+
+// The streams come back from the file that damagedStream wrote.
+func (o *onCall) lostClaimWithNoBucket(heading string) {
+	o.writeFile()
+	o.run(0, "kubectl apply -f c.yaml")
+	o.AwaitReady("c")
+	o.loseClaim("c")
+	o.Await("c", crds.PhaseError, "ClaimLost")
+	o.read(heading, 1, 0)
+	o.run(0, "sketchlog-operator restore c -f c.check")
 }

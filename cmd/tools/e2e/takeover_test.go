@@ -10,6 +10,7 @@ import (
 
 	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
+	"sketchlog.io/operator/crds"
 )
 
 const runPythonOperator = `
@@ -25,7 +26,10 @@ func TestTakeoverFromTheRealPythonOperator(t *testing.T) {
 	s.Must(err)
 	s.Kubectl("", "apply", "-f", testbed.Path("crds/crd.yaml"))
 	s.Must(admin.AwaitCRD(t.Context()))
-	s.Apply("old", `{image: "`+imageA+`", serviceType: NodePort}`)
+	s.Apply("old", `{`+image+`, serviceType: NodePort}`)
+	// What the Python operator's pods need.
+	s.Kubectl("", "label", "namespace", s.Namespace, "--overwrite", "pod-security.kubernetes.io/enforce=baseline")
+	s.Kubectl("", "create", "serviceaccount", "old-sa")
 
 	s.Kubectl("", "create", "serviceaccount", "python")
 	s.Kubectl("", "create", "rolebinding", "python", "--clusterrole", "cluster-admin", "--serviceaccount", s.Namespace+":python")
@@ -38,6 +42,14 @@ func TestTakeoverFromTheRealPythonOperator(t *testing.T) {
 	_, err = testbed.Run(python)
 	s.Must(err)
 	s.Expect("deployment/old-sketchlog", ".spec.template.spec.serviceAccountName", "old-sa")
+	// It probes port 8080, and the makers' image listens on 8000.
+	s.Patch("deployment/old-sketchlog", `[{op: add, path: /spec/template/spec/containers/0/command,
+		value: [uvicorn, "sketchlog.server:app", --host, 0.0.0.0, --port, "8080"]}]`)
+	s.Kubectl("", "rollout", "status", "deployment/old-sketchlog", "--timeout=4m")
+	w := &world{Scene: s, token: "letmein"}
+	w.startClients()
+	w.awaitRoute("old")
+	w.post(service("old"), "s", 2)
 
 	identity := func() (facts []string) {
 		for _, id := range []string{"configmap/old-config", "deployment/old-sketchlog", "service/old-sketchlog"} {
@@ -49,22 +61,21 @@ func TestTakeoverFromTheRealPythonOperator(t *testing.T) {
 	}
 	before := strings.Join(identity(), " ")
 
-	preview, err := testbed.Run(testbed.Command(testbed.Path(".build/sketchlog-operator"), "--kubeconfig", admin.Kubeconfig, "-n", s.Namespace, "--dry-run", "--once"))
-	s.Must(err)
-	for _, want := range []string{"serviceAccountName: old-sa → default", "ports[http].containerPort: 8080 → 8000", "adopted in place", "→ Ready"} {
-		if !strings.Contains(preview, want) {
-			t.Errorf("the preview lacks %q:\n%s", want, preview)
-		}
-	}
-
 	s.Must(installOperator())
-	s.AwaitReady("old")
-	if after := strings.Join(identity(), " "); after != before {
-		t.Errorf("UIDs, address and node ports were %s, and are %s", before, after)
-	}
-	s.Expect("deployment/old-sketchlog", ".spec.template.spec.containers[0].readinessProbe.initialDelaySeconds", "")
-	w := withClient(s)
-	w.awaitRoute(service("old"))
-	w.post(service("old"), "s", 2)
-	w.awaitTotal("s", 2, service("old"))
+	w.step("it waits while the old servers have streams", func() {
+		w.Await("old", crds.PhasePending, "WouldLoseData", "set spec.keepData to false")
+		w.expectTotal(service("old"), "s", 2)
+	})
+	w.step("with keepData: false it adopts the objects", func() {
+		w.setSecret("old-token", "token="+w.token)
+		preview, _ := w.operator(1, w.Manifest("old", `{`+image+`, serviceType: NodePort, keepData: false}`), "diff", "-f", "-")
+		w.expectText(preview, "serviceAccountName: old-sa → default", "ports[http].containerPort: 8080 → 8000", "adopted in place")
+		w.Patch("slc/old", `{spec: {keepData: false}}`)
+		w.awaitServers("old", 1)
+		if after := strings.Join(identity(), " "); after != before {
+			t.Errorf("UIDs, address and node ports were %s, and are %s", before, after)
+		}
+		w.Expect("deployment/old-sketchlog", ".spec.template.spec.containers[0].readinessProbe.initialDelaySeconds", "")
+		w.startLedger("old", 30).check()
+	})
 }

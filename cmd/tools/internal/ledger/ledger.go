@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // Response is the answer to one request. Its Status is 0 if there was none.
@@ -21,12 +22,14 @@ type Response struct {
 
 // inDoubt reports that the request may or may not have reached the server.
 func (r Response) inDoubt() bool {
-	return r.Status == 0 || r.Status == http.StatusBadGateway || r.Status == http.StatusGatewayTimeout
+	return r.Status == 0 || r.Status == http.StatusGatewayTimeout
 }
 
 // Ledger knows how many events have been accepted for each stream. Each stream has one worker, so its requests never overlap.
 type Ledger struct {
 	Streams []Stream
+	// Pace is how long each worker of a Traffic pauses between requests.
+	Pace time.Duration
 
 	t        testing.TB
 	send     func(method, url, body string) Response

@@ -9,7 +9,7 @@ import (
 // Stream names one stream.
 type Stream struct{ Namespace, ID string }
 
-// AwkwardIDs are formats for the ids that a path, a query or a router could get wrong.
+// AwkwardIDs are formats for the ids that a path or a query could get wrong.
 var AwkwardIDs = []string{
 	"plain-%d", "pay-%d/v1", "deep-%d/a/b", "with space %d", "a+b=%d", "100%%-%d", "%%41-%d", "q?x=%d&y#z", "ünï-%d", "😀%d",
 	`it's "%d"`, "%d/events", `back\slash-%d`, "%0255d",

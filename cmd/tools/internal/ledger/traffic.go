@@ -57,12 +57,15 @@ func (l *Ledger) keepSending(send func(i, turn int) (_ Response, succeeded bool)
 		traffic.workers.Go(func() {
 			for !traffic.stopped.Load() {
 				i := l.next[first]
-				if l.next[first] += l.workers; l.next[first] >= len(l.Streams) {
+				l.next[first] += l.workers
+				if l.next[first] >= len(l.Streams) {
 					l.next[first] = first
 				}
-				if l.turns[first]++; !l.accounts[i].deleteInDoubt {
+				l.turns[first]++
+				if !l.accounts[i].deleteInDoubt {
 					traffic.note(send(i, l.turns[first]))
 				}
+				time.Sleep(l.Pace)
 			}
 		})
 	}

@@ -1,0 +1,122 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sketchlog.io/operator/crds"
+)
+
+func TestTheClaimOutlastsEverythingButItsDeletion(t *testing.T) {
+	w := newWorld(t)
+	l := w.startManual()
+
+	w.step("keepData holds other storage", func() {
+		store := w.store(manual)
+		l.useDuring(func() {
+			w.Patch("slc/"+manual, `{spec: {storage: {ephemeral: true}}}`)
+			w.Await(manual, crds.PhasePending, "WouldLoseData", "keepData")
+			w.Patch("slc/"+manual, `{spec: {storage: null}}`)
+			w.AwaitReady(manual)
+		})
+		w.Expect(store, podReady, "True")
+	})
+	w.step("no replicas, and then the cluster deleted", func() {
+		w.Kubectl("", "scale", "slc/"+manual, "--replicas=0")
+		w.AwaitGone(append(ids(w.stores(manual)), ids(w.servers(manual))...)...)
+		// Not waiting for the children: the new cluster must cope with their going.
+		w.Delete("slc/"+manual, metav1.DeletePropagationBackground)
+		w.Kubectl(w.example("manual.yaml"), "apply", "-f", "-")
+		l.check()
+	})
+
+	file := filepath.Join(t.TempDir(), "backup")
+	w.step("a deleted claim holds a restart of the store", func() {
+		w.Kubectl("", "delete", claimOf(manual), "--wait=false")
+		w.Await(manual, crds.PhasePending, "ClaimTerminating")
+		w.Patch("slc/"+manual, `{spec: {storage: {resources: {limits: {memory: 300Mi}}}}}`)
+		w.Await(manual, crds.PhasePending, "WouldLoseData")
+		l.Check(service(manual))
+		w.succeeds("backup", manual, "-o", file)
+		w.Patch("slc/"+manual, `{spec: {storage: null}}`)
+	})
+	w.step("a lost claim waits, until it is told to start anew", func() {
+		w.loseClaim(manual)
+		w.Await(manual, crds.PhaseError, "ClaimLost", "set spec.keepData to false")
+		if w.Find(claimOf(manual)) != nil {
+			t.Error("an empty claim was made unasked")
+		}
+		w.Patch("slc/"+manual, `{spec: {keepData: false}}`)
+		w.awaitServing(manual)
+		// The servers have these streams in their caches.
+		for _, origin := range w.origins(manual) {
+			w.newLedger(manual, len(l.Streams)).Check(origin)
+		}
+		w.succeeds("restore", manual, "-f", file)
+		l.check()
+	})
+}
+
+// createSmallClaim gives a cluster that is yet to come a volume that can be filled.
+func (w *world) createSmallClaim(cluster string) {
+	needsOwnNode(w, "it has volumes that can be filled")
+	w.Create("pvc", "admin", `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-`+cluster+`-sketchlog-0},
+		spec: {storageClassName: small, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+}
+
+// writeUntilFull fills the disk, and then writes until the servers refuse.
+func (l worldLedger) writeUntilFull() {
+	l.w.Helper()
+	traffic := l.KeepWriting(service(l.cluster))
+	l.w.Eventually(func() error {
+		if result := traffic.SoFar(); len(result.Failures) < 20 {
+			l.w.fillDisk(l.cluster)
+			return fmt.Errorf("hardly a write has failed: %+v", result)
+		}
+		return nil
+	})
+	l.w.Await(l.cluster, crds.PhaseError, "CannotSave", "full")
+	for _, failure := range traffic.Stop().Failures {
+		l.w.expect(failure, http.StatusInsufficientStorage)
+	}
+}
+
+func TestAFullDiskRefusesOnlyWrites(t *testing.T) {
+	w := newWorld(t)
+	w.createSmallClaim(manual)
+	l := w.startManual()
+	more := w.newLedger(manual, 600).in("more")
+	more.write()
+
+	w.step("writes get 507, and reads go on", func() {
+		more.writeUntilFull()
+		l.Check(service(manual))
+		more.Check(service(manual))
+	})
+	w.step("the store starts on the full disk", func() {
+		w.deleteStore(manual)
+		l.Check(service(manual))
+		more.writeUntilFull()
+	})
+	w.step("DELETE makes room", func() {
+		for i := range more.Streams {
+			w.expect(more.Delete(service(manual), i), 204)
+		}
+		l.write()
+		l.check()
+		more.check()
+	})
+	w.step("so does a larger volume", func() {
+		more.writeUntilFull()
+		w.freeDisk(manual)
+		more.write()
+		l.check()
+		more.check()
+	})
+}
