@@ -1,31 +1,26 @@
-"""What can go wrong: for one request, or so badly that the pod must stop."""
+"""What can go wrong: for one request, or so badly that the container must stop."""
 
+import asyncio
 import contextlib
 import os
 import sys
-from typing import NoReturn
+import traceback
+from collections.abc import Coroutine
+from http import HTTPStatus
+from typing import Any, NoReturn
 
-TESTED_IMAGES = "spec.storage.durable is tested with SketchLog 1.2.4 and 1.2.5"
+TESTED_IMAGES = "the operator is tested with SketchLog 1.2.4 and 1.2.5"
+
+# The one status that leaves open whether a write has counted. After any other failure it has not.
+PERHAPS_COUNTED = HTTPStatus.GATEWAY_TIMEOUT
 
 
 class Fault(Exception):
     """Ends a request with this status, and the message as its detail."""
 
-    def __init__(self, message: str, status: int = 503) -> None:
+    def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
-
-
-class Unwritable(Fault):
-    """Nothing can be committed. The operator tells the two statuses apart in a failed readiness probe."""
-
-    def __init__(self, cause: str, full: bool) -> None:
-        super().__init__(f"cannot save to the volume: {cause}", 507 if full else 500)
-
-
-class DamagedRow(Fault):
-    def __init__(self, message: str) -> None:
-        super().__init__(message, 500)
 
 
 def stop(reason: str, message: str) -> NoReturn:
@@ -34,3 +29,16 @@ def stop(reason: str, message: str) -> NoReturn:
     with contextlib.suppress(OSError), open("/dev/termination-log", "r+") as log:  # only a container has it
         log.write(f"{reason}: {message}")
     os._exit(1)
+
+
+def keep_running(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    """Starts a task that the program cannot do without. If it fails, the container restarts."""
+
+    async def run() -> None:
+        try:
+            await work
+        except Exception as error:
+            traceback.print_exc()
+            stop("InternalError", repr(error))
+
+    return asyncio.create_task(run())

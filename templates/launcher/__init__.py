@@ -1,0 +1,1 @@
+"""The programs that a cluster's pods run, in the makers' image. docs/architecture.md says how they fit together."""

@@ -1,0 +1,1 @@
+"""The one interface of the commands backup, restore and status. They run it in a server's container."""

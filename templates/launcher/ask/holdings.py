@@ -1,0 +1,84 @@
+"""Says how a stored stream compares with a backup's, so that a restore counts nothing twice."""
+
+import base64
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NotRequired, TypedDict
+
+from launcher import entries, makers
+from launcher.makers import State
+from launcher.storage.model import Addition, Exported
+from launcher.storage.tables import UNKNOWN_ORIGIN
+
+
+class Saved(TypedDict):
+    """A stream as a backup file has it."""
+
+    namespace: str
+    id: str
+    parts: list[str]
+    origins: NotRequired[list[str]]
+
+
+class Holding(StrEnum):
+    NOTHING = "nothing"
+    SAME = "same"  # the backup's events
+    MORE = "more"  # more in every count, and so probably the backup's events too
+    OTHER = "other"  # events that, as far as we know, are not the backup's
+    PART = "part"  # some of the backup's events, and we cannot tell which
+    DAMAGED = "damaged"
+
+
+def addition_of(saved: Saved) -> Addition:
+    """One entry for all the parts, so that a stream is never half restored."""
+    states = [entries.decompress(base64.b64decode(part)) for part in saved["parts"]]
+    return entries.of_sketches(makers.library().StreamLog.from_dict(state) for state in states)
+
+
+def holding(stored: Exported | None, saved: Saved, backup_origin: str, own_until: int) -> Holding:
+    """Origins say whether a stream has the backup's events, where counts could only suggest it.
+
+    own_until is when the backup was taken, if it is of a cluster with this one's name, and otherwise 0.
+    """
+    if stored is None:
+        return Holding.NOTHING
+    try:
+        state = entries.decompress(entries.compressed_state(stored.entries))
+    except entries.Damaged:
+        return Holding.DAMAGED
+    ours = set(stored.origins)
+    theirs = set(saved.get("origins", []))
+    if backup_origin in ours:  # this very file has been restored into it
+        return Holding.SAME
+
+    if (ours & theirs) - {UNKNOWN_ORIGIN}:
+        # They began as one stream. If ours was filled from another backup, each may since have had events of its own.
+        may_have_parted = any(origin.startswith("backup:") for origin in ours - theirs)
+        by_counts = _by_counts(state, saved)
+        if by_counts is Holding.OTHER:
+            return Holding.PART
+        return by_counts if may_have_parted else Holding.SAME
+
+    # An earlier release's backup may have no origins, even if it is of this very stream.
+    births = [int(origin.split(":")[1]) for origin in ours if origin.startswith("stream:")]
+    may_be_own = not theirs and any(birth <= own_until for birth in births)
+    return _by_counts(state, saved) if UNKNOWN_ORIGIN in ours or may_be_own else Holding.OTHER
+
+
+def _by_counts(stored: State, saved: Saved) -> Holding:
+    wanted = entries.decompress(entries.compressed_state([addition_of(saved).entry]))
+    pairs = list(zip(_counters(stored, wanted), _counters(wanted, wanted), strict=True))
+    if any(have < want for have, want in pairs):
+        return Holding.OTHER
+    return Holding.SAME if all(have == want for have, want in pairs) else Holding.MORE
+
+
+def _counters(state: State, bins_of: State) -> Iterator[int]:
+    """Every number in a state that an event can only raise."""
+    yield state["total"]
+    yield state["latency"]["zero_count"]
+    for sign in ("positive", "negative"):
+        yield from (state["latency"][sign].get(index, 0) for index in bins_of["latency"][sign])
+    yield from state["uniques"]["registers"]
+    for row in state["events"]["table"]:
+        yield from row

@@ -1,0 +1,41 @@
+"""A note on the volume of how far this claim has written its copy. It shows if the copy has moved on without it."""
+
+import contextlib
+import hashlib
+import json
+import os
+from http import HTTPStatus
+from pathlib import Path
+
+from launcher.bucket.litestream import Problem
+
+
+class Receipt:
+    def __init__(self, folder: Path, url: str) -> None:
+        # One for each url, so that a cluster can go back to an earlier one.
+        self._path = folder / f"backup-receipt-{hashlib.sha256(url.encode()).hexdigest()[:16]}.json"
+        self._url = url
+        noted = {}
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            noted = json.loads(self._path.read_text())
+        # This claim has uploaded no transaction beyond this one. It is raised before each upload.
+        self.transaction: int = noted.get("transaction", 0)
+        self.through: float = noted.get("through", 0)  # as in Freshness
+
+    def write(self, transaction: int, through: float) -> None:
+        """Overwrites the file in place, which also works on a full volume."""
+        self.transaction = transaction
+        self.through = through
+        with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o664), "w") as file:
+            file.write(json.dumps({"url": self._url, "transaction": transaction, "through": through}).ljust(2048))
+            file.flush()
+            os.fsync(file.fileno())
+
+    def check(self, newest_in_bucket: int) -> None:
+        if newest_in_bucket > self.transaction:
+            raise Problem(
+                "BackupConflict",
+                f"the copy at {self._url} has changes that did not come from this claim, and either of the two may be the newer. "
+                "To keep the claim, change spec.backup.url. To give up its streams and take the copy, delete the claim and the pod",
+                HTTPStatus.CONFLICT,
+            )

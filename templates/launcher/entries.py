@@ -1,0 +1,115 @@
+"""Turns writes into entries, and entries into sketches. An entry is a stored format, in one of two kinds:
+
+    E, the CRC-32 of the rest, the number of latencies, the latencies, and [uniques, events] as JSON if there are any
+    S, and a whole state as zlib-compressed JSON
+
+The two numbers are 32 bits wide and each latency is a double, all little-endian.
+"""
+
+import struct
+import zlib
+from collections.abc import Iterable, Sequence
+
+from pydantic_core import from_json, to_json  # several times as fast as json, and part of every server
+
+from launcher import makers
+from launcher.makers import Sketch, State
+from launcher.storage.model import Addition
+
+_EVENTS = b"E"
+_STATE = b"S"
+_NUMBER = struct.Struct("<I")
+# Replaying a state costs far more than replaying a few events.
+_STATE_WORK = 16
+
+
+class Damaged(Exception):
+    """An entry is not what was written."""
+
+
+def of_events(latencies: Sequence[float], uniques: list[str], events: dict[str, int]) -> Addition:
+    """Raises whatever the makers' sketch raises, so that no entry is made that could not be replayed."""
+    # Only the latencies' bins matter here, so the other two sketches are as small as can be.
+    trial = makers.library().StreamLog(hll_precision=4, cms_width=1, cms_depth=1)
+    _add(trial, latencies, uniques, events)
+    body = struct.pack(f"<I{len(latencies)}d", len(latencies), *latencies)
+    if uniques or events:
+        body += to_json([uniques, events])
+    return _addition(_EVENTS + _NUMBER.pack(zlib.crc32(body)) + body, trial.to_dict(), work=1)
+
+
+def of_sketches(sketches: Iterable[Sketch]) -> Addition:
+    """Raises what the makers' sketch raises, such as for one with other parameters than every stream has."""
+    whole = makers.library().StreamLog()
+    for sketch in sketches:
+        whole.merge(sketch)
+    state = whole.to_dict()
+    return _addition(of_state(state), state, _STATE_WORK)
+
+
+def of_state(state: State) -> bytes:
+    return _STATE + zlib.compress(to_json(state), 1)
+
+
+def replay(entries: Iterable[bytes], sketch: Sketch | None = None) -> Sketch | None:
+    """Adds the entries to a sketch, or to a new one. With neither there is no stream, and it returns None."""
+    new = makers.library().ThreadSafeStreamLog
+    try:
+        for entry in entries:
+            if not entry.startswith(_STATE):
+                sketch = sketch or new()
+                _add(sketch, *_events_in(entry))
+            elif sketch is None:
+                sketch = new.from_dict(decompress(entry[1:]))
+            else:
+                sketch.merge(new.from_dict(decompress(entry[1:])))
+    except (struct.error, ValueError, TypeError, OverflowError, RuntimeError) as error:
+        raise Damaged(str(error)) from error
+    return sketch
+
+
+def compressed_state(entries: Sequence[bytes]) -> bytes:
+    """Returns what a stream's entries add up to, in the form that a backup has."""
+    if len(entries) == 1 and entries[0].startswith(_STATE):
+        return entries[0][1:]
+    sketch = replay(entries)
+    if sketch is None:
+        raise Damaged("it has no entries")
+    return of_state(sketch.to_dict())[1:]
+
+
+def decompress(compressed: bytes) -> State:
+    try:
+        state: State = from_json(zlib.decompress(compressed))
+    except (zlib.error, ValueError) as error:
+        raise Damaged(str(error)) from error
+    return state
+
+
+def _events_in(entry: bytes) -> tuple[Sequence[float], list[str], dict[str, int]]:
+    checksum, count = struct.unpack_from("<II", entry, 1)
+    if not entry.startswith(_EVENTS) or zlib.crc32(entry[5:]) != checksum:
+        raise Damaged("an entry's checksum does not match")
+    rest = entry[9 + 8 * count :]
+    uniques, events = from_json(rest) if rest else ([], {})
+    return struct.unpack_from(f"<{count}d", entry, 9), uniques, events
+
+
+def _add(sketch: Sketch, latencies: Sequence[float], uniques: list[str], events: dict[str, int]) -> None:
+    if latencies:
+        sketch.add_batch(latencies)
+    for unique in uniques:
+        sketch.add_unique(unique)
+    for name, count in events.items():
+        sketch.add_event(name, count)
+
+
+def _addition(entry: bytes, state: State, work: int) -> Addition:
+    latency = state["latency"]
+    return Addition(entry, state["total"], _bit_set(latency["positive"]), _bit_set(latency["negative"]), work)
+
+
+def _bit_set(bins: Iterable[str | int]) -> bytes:
+    """Has the bits 0, 1, 2, 3, 4 and so on for the bins 0, -1, 1, -2, 2."""
+    bits = sum([1 << (2 * index if index >= 0 else -2 * index - 1) for index in map(int, bins)])
+    return bits.to_bytes((bits.bit_length() + 7) // 8, "little")

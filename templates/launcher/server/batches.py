@@ -1,0 +1,118 @@
+"""Lets requests wait for storage together. Those that arrive during one call share the next."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Generic, TypeVar
+
+from launcher.faults import Fault
+from launcher.storage.remote import Connection, Route
+
+WAIT_SECONDS = 60
+MOST_WAITING = 1000
+MOST_WAITING_BYTES = 32 << 20
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class WaitingRoom:
+    """Bounds what a server holds while storage is away."""
+
+    def __init__(self) -> None:
+        self.requests = 0
+        self._bytes = 0
+
+    def enter(self, size: int) -> None:
+        if self.requests >= MOST_WAITING or self._bytes + size > MOST_WAITING_BYTES:
+            raise Fault("too many requests are waiting for the store; try again", HTTPStatus.SERVICE_UNAVAILABLE)
+        self.requests += 1
+        self._bytes += size
+
+    def leave(self, size: int) -> None:
+        self.requests -= 1
+        self._bytes -= size
+
+
+@dataclass(slots=True, eq=False)
+class _Waiter(Generic[_Item, _Result]):
+    item: _Item
+    size: int
+    answer: asyncio.Future[_Result | Fault]
+
+
+class Batches(Generic[_Item, _Result]):
+    """Has one batch under way at a time, on a connection of its own."""
+
+    _MOST_BYTES = 4 << 20
+
+    def __init__(
+        self,
+        route: Route,
+        room: WaitingRoom,
+        send: Callable[[Connection, list[_Item]], Awaitable[Sequence[_Result | Fault]]],
+        most_items: int,
+        status_if_unanswered: int,
+    ) -> None:
+        self._route = route
+        self._room = room
+        self._send = send
+        self._most_items = most_items
+        self._status_if_unanswered = status_if_unanswered
+        self._unsent: dict[_Waiter[_Item, _Result], None] = {}  # a set that keeps its order
+        self._has_unsent = asyncio.Event()
+
+    async def submit(self, item: _Item, size: int = 0) -> _Result:
+        self._room.enter(size)
+        loop = asyncio.get_running_loop()
+        waiter: _Waiter[_Item, _Result] = _Waiter(item, size, loop.create_future())
+        self._unsent[waiter] = None
+        self._has_unsent.set()
+        timer = loop.call_later(WAIT_SECONDS, self._give_up, waiter)
+        try:
+            answer = await waiter.answer
+        finally:
+            timer.cancel()
+            self._room.leave(size)
+        if isinstance(answer, Fault):
+            raise Fault(str(answer), answer.status)  # its own, since a whole batch may share the answer
+        return answer
+
+    async def run(self) -> None:
+        connection = Connection(self._route)
+        while True:
+            await self._has_unsent.wait()
+            # Until there is a connection nothing is taken, so that a write which times out has surely not counted.
+            await connection.await_open()
+            batch = self._take()
+            if not batch:
+                continue
+            try:
+                answers = await self._send(connection, [waiter.item for waiter in batch])
+            except Fault as fault:
+                answers = [fault] * len(batch)
+            for waiter, answer in zip(batch, answers, strict=True):
+                if not waiter.answer.done():
+                    waiter.answer.set_result(answer)
+
+    def _take(self) -> list[_Waiter[_Item, _Result]]:
+        batch = []
+        size = 0
+        for waiter in self._unsent:
+            batch.append(waiter)
+            size += waiter.size
+            if len(batch) == self._most_items or size >= self._MOST_BYTES:
+                break
+        for waiter in batch:
+            del self._unsent[waiter]
+        if not self._unsent:
+            self._has_unsent.clear()
+        return batch
+
+    def _give_up(self, waiter: _Waiter[_Item, _Result]) -> None:
+        if waiter.answer.done():
+            return
+        status = HTTPStatus.SERVICE_UNAVAILABLE if waiter in self._unsent else self._status_if_unanswered
+        self._unsent.pop(waiter, None)
+        waiter.answer.set_result(Fault(f"waited for {WAIT_SECONDS} s: {self._route.problem or 'the store is too slow'}", status))

@@ -1,0 +1,87 @@
+"""Puts the parts together around the makers' server, and starts uvicorn."""
+
+import gc
+from collections.abc import AsyncIterator, Callable, Coroutine, MutableMapping
+from contextlib import asynccontextmanager
+from typing import Any
+
+import uvicorn
+from starlette.middleware import Middleware
+from starlette.types import ASGIApp
+
+from launcher import makers
+from launcher.faults import TESTED_IMAGES, keep_running, stop
+from launcher.server.access import Tokens
+from launcher.server.batches import WaitingRoom
+from launcher.server.draining import Draining
+from launcher.server.front import Front
+from launcher.server.metrics import Metrics
+from launcher.server.reads import Reads, cache_size
+from launcher.server.registry import Registry
+from launcher.server.upkeep import Upkeep
+from launcher.server.writes import Writes
+from launcher.storage.remote import Route
+
+
+def main(variables: MutableMapping[str, str]) -> None:
+    tokens = Tokens(variables)
+    makers.library()
+    server = makers.server()
+    if server.PEERS or server.ADVERTISED_ADDRESS or server.storage_backend:
+        stop("UnsupportedImage", "a variable gives the server a mesh or storage of its own; take it out")
+
+    route = Route(variables)
+    room = WaitingRoom()
+    metrics = Metrics()
+    draining = Draining()
+    most_cached = cache_size(int(variables["SKETCHLOG_MAX_STREAMS"]), int(variables.get("SKETCHLOG_MEMORY_LIMIT_BYTES", "0")))
+    reads = Reads(route, room, metrics, most_cached)
+    upkeep = Upkeep(route, reads, metrics)
+    writes = Writes(route, room, metrics, upkeep.fold_soon)
+
+    server.ACTIVE_STREAMS.set_function(reads.count_cached)
+    metrics.add_gauge("sketchlog_max_streams", "Streams that the server caches, at most", lambda: most_cached)
+    metrics.add_gauge("sketchlog_waiting_requests", "Requests that are waiting for the store", lambda: room.requests)
+    metrics.add_gauge("sketchlog_store_up", "Whether this server reaches the store", lambda: not route.problem)
+
+    server.registry = Registry(reads, writes)
+    _replace_middlewares(server, lambda handlers: Front(handlers, tokens, writes, route, metrics, draining))
+    _run_beside(server, [reads.run, writes.run, upkeep.run_folds, upkeep.run_rounds])
+    draining.take_over_signals()
+    gc.freeze()  # so that no collection goes through the libraries again
+    _run_uvicorn(variables)
+
+
+def _replace_middlewares(server: Any, front: Callable[[ASGIApp], ASGIApp]) -> None:
+    middlewares = server.app.user_middleware
+    replaced = (server.observe_requests, server.require_auth)
+    places = [i for i, middleware in enumerate(middlewares) if middleware.kwargs.get("dispatch") in replaced]
+    if len(places) != 2 or places[1] != places[0] + 1:
+        stop("UnsupportedImage", f"this image's server has other middlewares than expected; {TESTED_IMAGES}")
+    middlewares[places[0] : places[1] + 1] = [Middleware(lambda app: front(app))]
+
+
+def _run_beside(server: Any, jobs: list[Callable[[], Coroutine[Any, Any, None]]]) -> None:
+    own_lifespan = server.app.router.lifespan_context
+
+    @asynccontextmanager
+    async def lifespan(app: object) -> AsyncIterator[None]:
+        tasks = [keep_running(job()) for job in jobs]
+        async with own_lifespan(app):
+            yield
+        for task in tasks:
+            task.cancel()
+
+    server.app.router.lifespan_context = lifespan
+
+
+def _run_uvicorn(variables: MutableMapping[str, str]) -> None:
+    """Through uvicorn's own command line, so that its UVICORN_* variables count."""
+    # Longer than common clients and proxies keep an idle connection, so that they close it, and not we.
+    variables.setdefault("UVICORN_TIMEOUT_KEEP_ALIVE", "120")
+    variables.setdefault("UVICORN_ACCESS_LOG", "false")
+    # When this runs out uvicorn answers 500, even to a write that has counted.
+    variables.pop("UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN", None)
+    # A reloader or a second worker would import the server without us. An empty host is IPv4 and IPv6.
+    variables.pop("UVICORN_RELOAD", None)
+    uvicorn.main(["sketchlog.server:app", "--host", "", "--port", variables["SKETCHLOG_PORT"], "--workers", "1", "--lifespan", "on"])

@@ -1,0 +1,85 @@
+"""Stands in for the server's registry, from which every handler gets its streams."""
+
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from launcher import entries
+from launcher.faults import Fault
+from launcher.makers import Sketch
+from launcher.server.access import Access
+from launcher.server.reads import Reads
+from launcher.server.writes import Writes
+from launcher.storage.model import Addition, name_of
+
+
+class Draft:
+    """What a handler gets to write to. It only notes the calls, so a request that fails halfway leaves nothing."""
+
+    def __init__(self, name: bytes) -> None:
+        self.name = name
+        self._latencies: list[float] = []
+        self._uniques: list[str] = []
+        self._events: dict[str, int] = {}
+        self._merged: Addition | None = None
+
+    def add_batch(self, values: Sequence[float]) -> None:
+        self._latencies += values
+
+    def add_unique(self, item: str) -> None:
+        self._uniques.append(item)
+
+    def add_event(self, name: str, count: int) -> None:
+        self._events[name] = self._events.get(name, 0) + count
+
+    def merge(self, other: Sketch) -> None:
+        self._merged = entries.of_sketches([other])
+
+    def finish(self) -> Addition:
+        return self._merged or entries.of_events(self._latencies, self._uniques, self._events)
+
+
+@dataclass(slots=True)
+class Request:
+    access: Access
+    is_deletion: bool = False
+    draft: Draft | None = None
+
+
+current: ContextVar[Request] = ContextVar("request")
+
+
+class Registry:
+    # The handler of events looks at both for the stream's total. Storage checks that instead.
+    storage = None
+
+    def peek(self, namespace: str, stream_id: str) -> None:
+        return None
+
+    def __init__(self, reads: Reads, writes: Writes) -> None:
+        self._reads = reads
+        self._writes = writes
+
+    async def get(self, namespace: str, stream_id: str) -> Sketch | None:
+        stream, damage = await self._reads.read(_permitted_name(namespace, stream_id))
+        if damage and current.get().is_deletion:  # that handler only asks whether there is one
+            return object()
+        if damage:
+            raise Fault(damage, HTTPStatus.INTERNAL_SERVER_ERROR)
+        return stream and stream.sketch
+
+    async def get_or_create(self, namespace: str, stream_id: str) -> Draft:
+        draft = Draft(_permitted_name(namespace, stream_id))
+        current.get().draft = draft
+        return draft
+
+    async def delete(self, namespace: str, stream_id: str) -> bool:
+        await self._writes.delete(_permitted_name(namespace, stream_id))
+        return True
+
+
+def _permitted_name(namespace: str, stream_id: str) -> bytes:
+    if not current.get().access.allows(namespace):
+        raise Fault("Forbidden namespace", HTTPStatus.FORBIDDEN)
+    return name_of(namespace, stream_id)

@@ -1,0 +1,66 @@
+"""What a server does besides answering: it folds streams, and keeps in touch with the store.
+
+Folding puts one state in the place of a stream's entries. That bounds the room that the stream takes, and the time of a first read.
+"""
+
+import asyncio
+import itertools
+import time
+from contextlib import suppress
+
+from launcher import entries
+from launcher.faults import Fault
+from launcher.server.metrics import Metrics
+from launcher.server.reads import Reads
+from launcher.storage.remote import Connection, Route
+
+_ROUND_SECONDS = 2
+# Each round looks at so many streams, and folds those with an entry that is this old. Entries have uniques in clear, and a state does not.
+_SWEEP_STREAMS = 100
+_SWEEP_AGE_SECONDS = 3600
+_FOLDS_AT_ONCE = 8
+
+
+class Upkeep:
+    def __init__(self, route: Route, reads: Reads, metrics: Metrics) -> None:
+        self._connection = Connection(route)
+        self._reads = reads
+        self._metrics = metrics
+        self._due: dict[bytes, None] = {}  # a set that keeps its order
+        self._has_due = asyncio.Event()
+
+    def fold_soon(self, names: list[bytes]) -> None:
+        if names:
+            self._due.update(dict.fromkeys(names))
+            self._has_due.set()
+
+    async def run_folds(self) -> None:
+        while True:
+            await self._has_due.wait()
+            names = list(itertools.islice(self._due, _FOLDS_AT_ONCE))
+            with suppress(Fault):  # nothing is lost, and they come due again
+                await self._fold(names)
+            for name in names:
+                del self._due[name]
+            if not self._due:
+                self._has_due.clear()
+
+    async def run_rounds(self) -> None:
+        after = b""
+        while True:
+            await self._connection.renew_ticket()
+            with suppress(Fault):  # the store reports its own failures
+                self._metrics.note_usage(await self._connection.usage())
+                after = await self._sweep(after)
+            await asyncio.sleep(_ROUND_SECONDS)
+
+    async def _sweep(self, after: bytes) -> bytes:
+        """Returns where to go on."""
+        page = await self._connection.page(after, _SWEEP_STREAMS)
+        self.fold_soon([name for name, since in page if 0 < since < time.time() - _SWEEP_AGE_SECONDS])
+        return page[-1].name if len(page) == _SWEEP_STREAMS else b""
+
+    async def _fold(self, names: list[bytes]) -> None:
+        found = await asyncio.gather(*map(self._reads.read, names))
+        streams = [read.stream for read in found if read.stream is not None]
+        await self._connection.fold([(stream.position, entries.of_state(stream.sketch.to_dict())) for stream in streams])

@@ -1,0 +1,50 @@
+"""Commits changes, and says truthfully what became of each."""
+
+import time
+from collections.abc import Callable
+from http import HTTPStatus
+
+from launcher.faults import PERHAPS_COUNTED, Fault
+from launcher.server.batches import Batches, WaitingRoom
+from launcher.server.metrics import Metrics
+from launcher.storage.model import Addition, Change, Outcome
+from launcher.storage.remote import Connection, Route
+from launcher.storage.tables import MOST_BINS
+
+_REFUSALS = {
+    Outcome.NO_SUCH_STREAM: ("another request has just deleted this stream", HTTPStatus.NOT_FOUND),
+    Outcome.TOO_MANY_BINS: (f"the stream's latencies would occupy more than {MOST_BINS} bins", HTTPStatus.UNPROCESSABLE_ENTITY),
+    Outcome.TOO_MANY_EVENTS: ("the stream would have more than 2^63 - 1 events", HTTPStatus.UNPROCESSABLE_ENTITY),
+    Outcome.NO_ROOM: ("cannot save to the volume: it is full", HTTPStatus.INSUFFICIENT_STORAGE),
+}
+
+
+class Writes:
+    """Each method returns once its change would survive a power cut, or raises a Fault."""
+
+    def __init__(self, route: Route, room: WaitingRoom, metrics: Metrics, fold_soon: Callable[[list[bytes]], None]) -> None:
+        self._metrics = metrics
+        self._fold_soon = fold_soon
+        self._batches: Batches[Change, None] = Batches(route, room, self._commit, 256, PERHAPS_COUNTED)
+        self.run = self._batches.run
+
+    async def add(self, name: bytes, addition: Addition) -> None:
+        size = len(name) + len(addition.entry) + len(addition.positive_bins) + len(addition.negative_bins)
+        await self._batches.submit(Change(name, addition, []), size)
+        self._metrics.events.inc(addition.events)
+
+    async def delete(self, name: bytes) -> None:
+        await self._batches.submit(Change(name, None, []), len(name))
+
+    async def _commit(self, connection: Connection, changes: list[Change]) -> list[Fault | None]:
+        started = time.monotonic()
+        try:
+            outcomes, due = await connection.commit(changes)
+        except Fault:
+            self._metrics.count_commit_failure()
+            raise
+        self._metrics.commit_seconds.observe(time.monotonic() - started)
+        if Outcome.NO_ROOM in outcomes:
+            self._metrics.count_commit_failure()
+        self._fold_soon(due)
+        return [None if outcome is Outcome.DONE else Fault(*_REFUSALS[outcome]) for outcome in outcomes]

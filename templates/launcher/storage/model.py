@@ -1,0 +1,91 @@
+"""The values that pass between a server and its storage.
+
+Launchers of two releases meet in a rollout, so an operation keeps its values for good. A change takes a new operation.
+"""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+_SEPARATOR = b"\xff"  # which UTF-8 never has
+
+
+def name_of(namespace: str, stream_id: str) -> bytes:
+    """A stored format. Bytes, because a database's text cannot hold every id, nor keeps one order."""
+    return namespace.encode(errors="surrogatepass") + _SEPARATOR + stream_id.encode(errors="surrogatepass")
+
+
+def namespace_and_id(name: bytes) -> tuple[str, str]:
+    namespace, _, stream_id = name.partition(_SEPARATOR)
+    return namespace.decode(errors="surrogatepass"), stream_id.decode(errors="surrogatepass")
+
+
+class Addition(NamedTuple):
+    """An entry, and all that storage must know of it to tell whether a stream has room for it."""
+
+    entry: bytes
+    events: int
+    # The bins that its latencies occupy, a bit for each.
+    positive_bins: bytes
+    negative_bins: bytes
+    # What it costs to replay, where a few events cost 1.
+    work: int
+
+
+class Change(NamedTuple):
+    name: bytes
+    # None deletes the stream.
+    addition: Addition | None
+    # Where a backup's events come from. A stream that has one of these already is left alone.
+    origins: list[str]
+
+
+class Outcome(StrEnum):
+    DONE = "done"
+    NO_SUCH_STREAM = "no-such-stream"
+    TOO_MANY_BINS = "too-many-bins"
+    TOO_MANY_EVENTS = "too-many-events"
+    HAS_ORIGIN = "has-origin"
+    NO_ROOM = "no-room"
+
+
+class Committed(NamedTuple):
+    outcomes: list[Outcome]
+    # The streams that the caller should fold.
+    due: list[bytes]
+
+
+class Position(NamedTuple):
+    """A place in a stream. Versions repeat after a deletion or a restore, so each entry also has a random stamp."""
+
+    name: bytes
+    version: int = 0
+    stamp: int = 0
+
+
+class Tail(NamedTuple):
+    """What follows a position or, if the stream does not have that position, the whole stream."""
+
+    is_whole: bool
+    entries: list[bytes]
+    version: int
+    stamp: int
+
+
+class Listed(NamedTuple):
+    name: bytes
+    # When its oldest unfolded entry came, in Unix seconds, or 0 if it has none.
+    unfolded_since: int
+
+
+class Exported(NamedTuple):
+    origins: list[str]
+    entries: list[bytes]
+
+
+class Usage(NamedTuple):
+    streams: int
+    size_bytes: int
+    free_bytes: int
+    # Both are None without a backup. The bucket has every commit from before the time, which is 0 if it has no copy.
+    backup_through: float | None
+    backup_lag_seconds: float | None

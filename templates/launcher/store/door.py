@@ -1,0 +1,34 @@
+"""Decides who may call the store: whoever has the main token, or had it within the last hour.
+
+The hour lets running servers through while a new token reaches the pods, or while they are replaced by ones that have it.
+"""
+
+import hmac
+import time
+from http import HTTPStatus
+
+from launcher import tokens
+from launcher.faults import Fault
+
+_TICKET_SECONDS = 3600
+
+
+class Door:
+    def __init__(self, cluster: str, token_file: str, key: bytes) -> None:
+        self._cluster = cluster
+        self._token_file = token_file
+        self._key = key
+
+    def admit(self, cluster: str, proof: str, ticket: str) -> str:
+        """Returns the ticket for next time."""
+        if cluster != self._cluster:
+            raise Fault("it is the store of another cluster", HTTPStatus.FORBIDDEN)
+        if not self._token_file or proof and hmac.compare_digest(proof, tokens.proof_of(self._token_file)):
+            return self._ticket_until(int(time.time()) + _TICKET_SECONDS)
+        expiry = int(ticket.partition(":")[0] or 0)
+        if time.time() < expiry and hmac.compare_digest(ticket, self._ticket_until(expiry)):
+            return ticket
+        raise Fault("it refuses this pod's token", HTTPStatus.UNAUTHORIZED)
+
+    def _ticket_until(self, expiry: int) -> str:
+        return f"{expiry}:{hmac.digest(self._key, str(expiry).encode(), 'sha256').hex()}"

@@ -1,0 +1,182 @@
+"""The SQLite file. No method yields to the event loop, so one operation ends before the next begins."""
+
+import os
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any, NoReturn
+
+from launcher.faults import PERHAPS_COUNTED, Fault, stop
+
+NAME = "store.db"
+LOCK_NAME = "store.lock"
+
+# A stored format.
+_VERSION = 1
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE store_state (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE streams (
+    name BLOB PRIMARY KEY, version INTEGER NOT NULL, events INTEGER NOT NULL,
+    positive_bins BLOB NOT NULL, negative_bins BLOB NOT NULL,
+    unfolded_work INTEGER NOT NULL, unfolded_bytes INTEGER NOT NULL, unfolded_since INTEGER NOT NULL,
+    last_write INTEGER NOT NULL, origins TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE entries (name BLOB NOT NULL, version INTEGER NOT NULL, stamp INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (name, version));
+CREATE TABLE writers (id TEXT PRIMARY KEY, batch INTEGER NOT NULL, outcomes TEXT NOT NULL, seen INTEGER NOT NULL) WITHOUT ROWID;
+INSERT INTO store_state VALUES ('version', '{_VERSION}'), ('streams', '0');
+COMMIT;
+"""
+_SETTINGS = """
+PRAGMA synchronous = FULL;
+PRAGMA cache_size = -16000;
+PRAGMA journal_size_limit = 8000000;
+-- Overwriting deleted rows would take room in the log, and a full disk has none.
+PRAGMA secure_delete = FAST;
+"""
+_PAGE_BYTES = 4096
+_BUSY_MILLISECONDS = 10_000
+# After these, no whole transaction is in the log.
+_NOTHING_WRITTEN = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_BUSY)
+
+
+class Full(Fault):
+    def __init__(self) -> None:
+        super().__init__("cannot save to the volume: it is full", HTTPStatus.INSUFFICIENT_STORAGE)
+
+
+def refuse_earlier_release(folder: Path) -> None:
+    if (folder / "sketchlog.db").exists() and not (folder / NAME).exists():
+        stop("EarlierRelease", "the claim has the streams of an earlier release, which this one cannot read; it is left as it is")
+
+
+class File:
+    """Stops the container if the file is damaged. Any other failure is a Fault."""
+
+    def __init__(self, path: Path, on_damage: Callable[[], None] = lambda: None) -> None:
+        self._path = path
+        self._on_damage = on_damage
+        self._log_path = Path(f"{path}-wal")
+        # A store that was killed may have written a commit without syncing it, and we are about to vouch for that.
+        with suppress(FileNotFoundError), self._log_path.open("rb") as log:
+            os.fsync(log.fileno())
+        try:
+            self._connection = sqlite3.connect(path, isolation_level=None, timeout=_BUSY_MILLISECONDS / 1000)
+            self._prepare()
+        except sqlite3.DatabaseError as error:
+            raise self._fault_for(error) from error
+
+    def query(self, sql: str, *values: object) -> list[Any]:
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise self._fault_for(error) from error
+
+    async def fetch(self, sql: str, *values: object) -> list[Any]:
+        return self.query(sql, *values)
+
+    async def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        try:
+            self._connection.executemany(sql, rows)
+        except sqlite3.DatabaseError as error:
+            raise self._fault_for(error) from error
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[None]:
+        """When this ends without an error, its changes would survive a power cut."""
+        self.query("BEGIN IMMEDIATE")
+        try:
+            yield
+            self._commit()
+        finally:
+            self._connection.rollback()
+
+    def state(self) -> dict[str, str]:
+        return dict(self.query("SELECT name, value FROM store_state"))
+
+    def set_state(self, name: str, value: str) -> None:
+        self.query("INSERT OR REPLACE INTO store_state VALUES (?, ?)", name, value)
+
+    def try_a_write(self) -> None:
+        self.set_state("checked", str(time.time_ns()))
+
+    def check_presence(self) -> None:
+        """SQLite would go on writing to a file that someone has deleted."""
+        if not (self._path.exists() and self._log_path.exists()):
+            self._stop_as_damaged("it or its write-ahead log has been deleted")
+
+    def coming_growth(self) -> int:
+        """Returns by how many bytes the file will grow when it takes in its log."""
+        pages: int = self.query("PRAGMA page_count")[0][0]
+        return max(0, pages * _PAGE_BYTES - self._path.stat().st_size)
+
+    def can_shrink(self) -> bool:
+        return bool(self.query("PRAGMA freelist_count")[0][0] or self._log_path.stat().st_size)
+
+    def shrink(self) -> None:
+        """Gives unused pages back to the volume, a few at a time, since moving them takes room in the log."""
+        for _ in range(32):
+            is_log_empty = self.empty_log()
+            if not self.query("PRAGMA freelist_count")[0][0]:
+                return
+            self.query("PRAGMA incremental_vacuum(64)")
+            if not is_log_empty:
+                return
+
+    def empty_log(self) -> bool:
+        """Returns False at once if Litestream is reading the log. It then empties the log itself."""
+        self.query("PRAGMA busy_timeout = 0")
+        try:
+            return not self.query("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+        finally:
+            self.query(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _prepare(self) -> None:
+        [(problem,)] = self.query("PRAGMA quick_check(1)")
+        if problem != "ok":
+            self._stop_as_damaged(problem)
+        self._connection.executescript(_SETTINGS)
+        is_new = not self.query("SELECT 1 FROM sqlite_master")
+        if is_new:
+            self._connection.executescript(f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL")
+        if self.query("PRAGMA journal_mode = WAL") != [("wal",)]:
+            stop("CannotSave", "the volume's file system does not allow SQLite's write-ahead log")
+        if is_new:
+            self._connection.executescript(_SCHEMA)
+        if int(self.state()["version"]) > _VERSION:
+            stop("UnsupportedImage", f"{self._path} was written by a newer operator; upgrade the operator")
+
+    def _commit(self) -> None:
+        try:
+            self._connection.commit()
+        except sqlite3.DatabaseError as error:
+            fault = self._fault_for(error)
+            if error.sqlite_errorcode not in _NOTHING_WRITTEN and not self._overwrite_failed_commit():
+                fault.status = PERHAPS_COUNTED
+            raise fault from error
+
+    def _overwrite_failed_commit(self) -> bool:
+        """If only the sync failed, the transaction is in the log, and would count after a restart. The next one takes its place."""
+        self._connection.rollback()
+        try:
+            self.try_a_write()
+        except Fault:
+            return False
+        return True
+
+    def _fault_for(self, error: sqlite3.DatabaseError) -> Fault:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without the extended part
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            self._stop_as_damaged(str(error))
+        if code == sqlite3.SQLITE_FULL:
+            return Full()
+        return Fault(f"cannot use the volume: {error}", HTTPStatus.INTERNAL_SERVER_ERROR)
+
+    def _stop_as_damaged(self, cause: str) -> NoReturn:
+        self._on_damage()
+        stop("DatabaseDamaged", f"{self._path} is damaged: {cause}")

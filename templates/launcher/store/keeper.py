@@ -1,0 +1,100 @@
+"""Runs the storage logic on the file, and knows whether the volume can take writes."""
+
+import time
+from contextlib import suppress
+from http import HTTPStatus
+
+from launcher.bucket.freshness import SharedFolder
+from launcher.faults import Fault
+from launcher.storage.model import Change, Committed, Position, Usage
+from launcher.storage.tables import MOST_FOLD_BYTES, Tables
+from launcher.store.file import File, Full
+from launcher.store.volume import Volume
+
+# After a failed commit the store stays unready for long enough that the status shows it, even if smaller ones succeed.
+_UNREADY_SECONDS = 20
+# With a backup, it is not ready while the copy is older than this.
+_STALE_SECONDS = 60
+_LEAST_FOLD_BYTES = 2 << 10
+
+
+class Keeper:
+    def __init__(self, file: File, volume: Volume, backup: SharedFolder | None) -> None:
+        self.tables = Tables(file)
+        self._file = file
+        self._volume = volume
+        self._backup = backup
+        self._started = time.time()
+        self._failure: Fault | None = None
+        self._unready_until = 0.0
+
+    async def commit(self, writer: str, batch: int, changes: list[Change]) -> Committed:
+        """On a full volume only the deletions are made."""
+        try:
+            if self._has_room():
+                return await self.tables.commit(writer, batch, changes, has_room=True)
+        except Fault as fault:
+            self._note_failure(fault)
+            if fault.status != HTTPStatus.INSUFFICIENT_STORAGE:
+                raise
+        if all(change.addition for change in changes):
+            return await self.tables.commit(writer, batch, changes, has_room=False)
+        with self._volume.spending_reserve():
+            self._shrink()
+            committed = await self.tables.commit(writer, batch, changes, has_room=False)
+            self._shrink()
+        return committed
+
+    async def fold(self, folds: list[tuple[Position, bytes]]) -> None:
+        if not self._has_room():
+            raise Full()
+        await self.tables.fold(folds)
+
+    async def usage(self) -> Usage:
+        through = self._backup.freshness().through if self._backup else None
+        lag = None if through is None else time.time() - (through or self._started)
+        return Usage(await self.tables.count(), self._volume.size_bytes(), self._volume.free_bytes(), through, lag)
+
+    async def tend(self) -> None:
+        """Call this every second."""
+        self._file.check_presence()
+        try:
+            # Unfolded entries get a quarter of the volume between them.
+            share = self._volume.size_bytes() // 4 // max(1, await self.tables.count())
+            self.tables.fold_bytes = max(_LEAST_FOLD_BYTES, min(share, MOST_FOLD_BYTES))
+            if self._failure is not None and time.monotonic() >= self._unready_until and self._has_room():
+                self._file.try_a_write()
+                self._failure = None
+            if not self._has_room() and self._file.can_shrink():
+                with self._volume.spending_reserve():
+                    self._shrink()
+        except Fault as fault:
+            self._note_failure(fault)
+
+    def check_readiness(self) -> None:
+        """Raises a Fault whose status tells the operator what is wrong."""
+        if self._volume.is_read_only():
+            raise Fault("the volume is mounted read-only", HTTPStatus.INTERNAL_SERVER_ERROR)
+        if not self._has_room():
+            raise Full()
+        if self._failure is not None:
+            is_full = isinstance(self._failure, Full)
+            raise Full() if is_full else Fault(str(self._failure), HTTPStatus.INTERNAL_SERVER_ERROR)
+        if self._backup is None:
+            return
+        copy = self._backup.freshness()
+        # A restart gets the time anew, so that a rollout can go on while the bucket is down.
+        is_stale = time.time() - max(copy.through, self._started) > _STALE_SECONDS
+        if not copy.through or is_stale or copy.status == HTTPStatus.CONFLICT:
+            raise Fault(f"the copy in the bucket is not up to date: {copy.problem or 'an upload is under way'}", copy.status)
+
+    def _has_room(self) -> bool:
+        return self._volume.has_room(self._file.coming_growth())
+
+    def _shrink(self) -> None:
+        with suppress(Fault):  # the volume stays full, which is reported
+            self._file.shrink()
+
+    def _note_failure(self, fault: Fault) -> None:
+        self._failure = fault
+        self._unready_until = time.monotonic() + _UNREADY_SECONDS

@@ -1,0 +1,79 @@
+"""The store's two ports: one for the servers' calls, and one for the kubelet's probes."""
+
+import asyncio
+from contextlib import closing, suppress
+from http import HTTPStatus
+from typing import Any
+
+from launcher.faults import Fault
+from launcher.storage import wire
+from launcher.storage.model import Addition, Change, Position
+from launcher.store.door import Door
+from launcher.store.keeper import Keeper
+
+# What a stranger can make the store hold.
+_GREETING_BYTES = 4096
+_GREETING_SECONDS = 10
+_CALL_BYTES = 32 << 20
+# A server whose node has died closes no connection. One that lives opens another.
+_IDLE_SECONDS = 3600
+
+
+class Ports:
+    def __init__(self, keeper: Keeper, door: Door) -> None:
+        self._keeper = keeper
+        self._door = door
+
+    async def serve_calls(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """A call is a list of an operation and its arguments. The first must be a greeting that passes."""
+        with closing(writer), suppress(*wire.BROKEN):
+            async with asyncio.timeout(_GREETING_SECONDS):
+                _, *greeting = await wire.receive(reader, _GREETING_BYTES)
+            is_admitted = await self._answer(writer, ["greet", *greeting])
+            while is_admitted:
+                async with asyncio.timeout(_IDLE_SECONDS):
+                    call = await wire.receive(reader, _CALL_BYTES)
+                await self._answer(writer, call)
+
+    async def serve_probe(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """This shares the event loop with the calls, so a store that hangs fails its probes."""
+        with closing(writer), suppress(*wire.BROKEN, asyncio.LimitOverrunError):
+            async with asyncio.timeout(_GREETING_SECONDS):
+                request = await reader.readuntil(b"\r\n\r\n")
+            status, text = HTTPStatus.OK, "ok"
+            try:
+                if request.startswith(b"GET /ready "):
+                    self._keeper.check_readiness()
+            except Fault as fault:
+                status, text = HTTPStatus(fault.status), str(fault)
+            writer.write(f"HTTP/1.0 {status.value} {status.phrase}\r\nContent-Type: text/plain\r\n\r\n{text}\n".encode())
+
+    async def _answer(self, writer: asyncio.StreamWriter, call: list[Any]) -> bool:
+        try:
+            result = await self._perform(call)
+        except Fault as fault:
+            await wire.send(writer, [[str(fault), fault.status], ""])
+            return False
+        await wire.send(writer, [None, result])
+        return True
+
+    async def _perform(self, call: list[Any]) -> object:
+        keeper = self._keeper
+        match call:
+            case ["commit", writer, batch, changes]:
+                typed = [Change(name, addition and Addition(*addition), origins) for name, addition, origins in changes]
+                return await keeper.commit(writer, batch, typed)
+            case ["read", positions]:
+                return await keeper.tables.read([Position(*position) for position in positions])
+            case ["fold", folds]:
+                await keeper.fold([(Position(*position), entry) for position, entry in folds])
+                return None
+            case ["page", after, limit]:
+                return await keeper.tables.page(after, limit)
+            case ["export", names]:
+                return await keeper.tables.export(names)
+            case ["usage"]:
+                return await keeper.usage()
+            case ["greet", str(cluster), str(proof), str(ticket)]:
+                return self._door.admit(cluster, proof, ticket)
+        raise Fault("the store does not know this operation; it may be about to be replaced", HTTPStatus.SERVICE_UNAVAILABLE)
