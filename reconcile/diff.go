@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
-
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/apply"
 	"sketchlog.io/operator/reconcile/internal/diff"
 	"sketchlog.io/operator/reconcile/internal/fields"
 	"sketchlog.io/operator/reconcile/internal/health"
@@ -27,7 +24,8 @@ type Diff struct {
 	Objects   []ObjectDiff `json:"objects"`
 	// Phase is where the cluster is headed. Message says why if that is Error, or if Reason is set.
 	Phase crds.Phase `json:"phase"`
-	// Reason is set if the operator would hold the change back to protect streams, or an API is missing.
+	// Reason is set if the operator would hold the change back to protect streams, if the claim
+	// is in danger, if the cluster is from an earlier release, or if an API is missing.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 	// Refused is set if the spec cannot be applied. Nothing would change.
@@ -37,12 +35,12 @@ type Diff struct {
 	Deleted bool `json:"deleted,omitempty"`
 }
 
-// ObjectDiff is what would happen to one child.
+// ObjectDiff is what would happen to one child, or to the claim.
 type ObjectDiff struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
-	// Action is created, configured, replaced, deleted or unchanged; absent, for a child that
-	// cannot be made; or unknown, for an optional child that we may not read.
+	// Action is created, configured, deleted or unchanged; absent, for a child that
+	// cannot be made; or unknown, for an optional child or a claim that we may not read.
 	Action string `json:"action"`
 	// HeldBack is set if the action would wait: for the end of a pause, or because of the Diff's Reason.
 	HeldBack bool     `json:"heldBack,omitempty"`
@@ -87,14 +85,21 @@ func (o *Operator) preview(ctx context.Context, s *syncer.Syncer, cluster *obser
 	if err != nil {
 		return Diff{}, err
 	}
-	p, findings := preview.Plan, preview.Decision.Findings
-	d := Diff{
-		Namespace: cluster.Namespace, Name: cluster.Name, Objects: []ObjectDiff{},
-		Phase: crds.PhaseReady, Refused: findings.Blocked.Phase == crds.PhaseError, Warnings: findings.Warnings,
+	findings := preview.Decision.Findings
+	d := Diff{Namespace: cluster.Namespace, Name: cluster.Name, Refused: findings.Blocked.Phase == crds.PhaseError, Warnings: findings.Warnings}
+	d.Objects = objectDiffs(preview, d.Refused)
+	d.predictStatus(preview)
+	return d, nil
+}
+
+func objectDiffs(preview syncer.Preview, refused bool) []ObjectDiff {
+	p := preview.Plan
+	objects := []ObjectDiff{}
+	for _, untouched := range p.Observed.FromEarlierRelease() {
+		objects = append(objects, ObjectDiff{Kind: untouched.ID.Kind, Name: untouched.ID.Name, Action: string(plan.Unchanged)})
 	}
-	writes, missingAPI := false, false
 	steps := p.Where(plan.Step.Wanted)
-	if !d.Refused {
+	if !refused {
 		steps = append(steps, p.Where(func(step plan.Step) bool {
 			return step.Prunes() || !step.Wanted() && kube.IsMissingRight(step.Unavailable) && p.Observed.InInventory(step.ID.Kind)
 		})...)
@@ -103,79 +108,62 @@ func (o *Operator) preview(ctx context.Context, s *syncer.Syncer, cluster *obser
 		object := ObjectDiff{Kind: step.ID.Kind, Name: step.ID.Name, Action: string(plan.Unchanged)}
 		switch {
 		case kube.IsMissingAPI(step.Unavailable):
-			object.Action, missingAPI = absent, true
+			object.Action = absent
 		case step.Unavailable != nil:
 			object.Action, object.Unchecked = unknown, "no right to read it"
-		case !d.Refused:
-			object.describe(step, preview)
-		case step.Current == nil:
+		case step.Current == nil && (refused || !step.Changes()):
 			object.Action = absent
+		case refused:
+		case step.IsClaim() && !step.Changes():
+			object.describeClaim(preview.Claims)
+		default:
+			object.describe(step, preview)
 		}
-		d.Objects = append(d.Objects, object)
-		writes = writes || object.changes() && step.Writes()
+		objects = append(objects, object)
 	}
-	if !d.Refused {
-		d.Objects = append(d.Objects, claimDiffs(preview.Decision.Claims)...)
-	}
+	return objects
+}
 
-	pending := func(why health.State) {
-		d.Phase, d.Reason, d.Message = crds.PhasePending, why.Reason, health.OneLine(why.Message)
-	}
+// predictStatus needs the Objects.
+func (d *Diff) predictStatus(preview syncer.Preview) {
+	findings := preview.Decision.Findings
+	anyObject := func(condition func(ObjectDiff) bool) bool { return slices.ContainsFunc(d.Objects, condition) }
+	writes := anyObject(func(o ObjectDiff) bool {
+		return o.changes() && o.Action != string(plan.Deleted) && (o.Kind != kube.Claim || o.Action == string(plan.Created))
+	})
+	store := preview.Plan.Observed.ByRole(render.RoleStore).ID
+	restartsStore := anyObject(func(o ObjectDiff) bool { return o.Name == store.Name && o.Restarts > 0 })
+	missesAPI := slices.ContainsFunc(preview.Plan.Steps, func(step plan.Step) bool { return step.Wanted() && kube.IsMissingAPI(step.Unavailable) })
+
+	why := health.State{Phase: crds.PhaseReady}
 	switch {
 	case d.Refused:
-		d.Phase, d.Message = crds.PhaseError, health.OneLine(findings.Blocked.Message)
-	case findings.Held.Phase != "" && !p.Target.Spec.Paused:
-		pending(findings.Held)
+		why = health.State{Phase: crds.PhaseError, Message: findings.Blocked.Message}
+	case findings.Blocked.Reason == health.EarlierRelease:
+		why = findings.Blocked
+	case findings.Unsafe.Phase == crds.PhaseError:
+		why = findings.Unsafe
+	case findings.Held.Phase != "" && !preview.Plan.Target.Spec.Paused:
+		why = findings.Held
 	case preview.Current.Phase == crds.PhaseError && !writes:
-		d.Phase, d.Message = crds.PhaseError, health.OneLine(preview.Current.Message)
-	case slices.ContainsFunc(d.Objects, func(object ObjectDiff) bool { return object.HeldBack }):
-		d.Phase = crds.PhasePending
-	case findings.Unsafe.Phase != "" && !slices.ContainsFunc(d.Objects, func(object ObjectDiff) bool { return object.Restarts > 0 }):
-		pending(findings.Unsafe)
-	case missingAPI:
-		pending(findings.Missing)
+		why = health.State{Phase: crds.PhaseError, Message: preview.Current.Message}
+	case anyObject(func(o ObjectDiff) bool { return o.HeldBack }):
+		why = health.State{Phase: crds.PhasePending}
+	case findings.Unsafe.Phase != "" && !restartsStore:
+		why = findings.Unsafe
+	case missesAPI:
+		why = findings.Missing
 	}
-	return d, nil
+	d.Phase, d.Reason, d.Message = why.Phase, why.Reason, health.OneLine(why.Message)
 }
 
-// claimDiffs has one entry for each claim, whose changes come one after the other.
-func claimDiffs(changes []plan.ClaimChange) (diffs []ObjectDiff) {
-	for _, change := range changes {
-		if len(diffs) == 0 || diffs[len(diffs)-1].Name != change.Claim.Name {
-			diffs = append(diffs, ObjectDiff{Kind: kube.Claim, Name: change.Claim.Name, Action: string(plan.Configured)})
-		}
-		object := &diffs[len(diffs)-1]
-		object.Changes = append(object.Changes, fieldsOf(change)...)
-	}
-	return diffs
-}
-
-func fieldsOf(change plan.ClaimChange) (changes []Change) {
-	claim := change.Claim
-	if change.Size != nil {
-		return []Change{{"spec.resources.requests.storage", resource.NewQuantity(claim.Requested, resource.BinarySI).String(), change.Size.String()}}
-	}
-	before, after := &unstructured.Unstructured{}, &unstructured.Unstructured{}
-	before.SetLabels(observe.ParseLabels(claim.CommonLabels))
-	after.SetLabels(change.Labels)
-	before.SetAnnotations(labels.Merge(claim.CommonAnnotations, nil))
-	after.SetAnnotations(labels.Merge(change.Annotations, nil))
-	if claim.CommonLabels == change.CommonLabels && (claim.LabelsEdited || !claim.Labelled) { // someone has edited them, or the claim was made by hand
-		before.SetLabels(map[string]string{})
-	}
-	if change.ShardsLabel != claim.ShardsLabel {
-		for object, value := range map[*unstructured.Unstructured]string{before: claim.ShardsLabel, after: change.ShardsLabel} {
-			if value != "" {
-				object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{render.ShardsKey: value}))
-			}
+func (o *ObjectDiff) describeClaim(updates []apply.ClaimUpdate) {
+	for _, update := range updates {
+		for _, change := range diff.Compare(update.Live, update.Result) {
+			o.Action = string(plan.Configured)
+			o.Changes = append(o.Changes, Change(change))
 		}
 	}
-	for _, change := range diff.Compare(before, after) {
-		if change.Path != "metadata.labels" && change.Path != "metadata.annotations" { // an empty mapping
-			changes = append(changes, Change(change))
-		}
-	}
-	return changes
 }
 
 func (o *ObjectDiff) describe(step plan.Step, preview syncer.Preview) {

@@ -26,7 +26,7 @@ func (d Diff) String() string {
 // is Ready. For a cluster in which nothing would change, that is no line.
 func (d Diff) Short() string {
 	var text strings.Builder
-	marks := map[plan.Action]string{plan.Created: "+", plan.Deleted: "-", plan.Configured: "~", plan.Replaced: "~"}
+	marks := map[plan.Action]string{plan.Created: "+", plan.Deleted: "-", plan.Configured: "~"}
 	for _, object := range d.Objects {
 		if object.Action == unknown {
 			fmt.Fprintf(&text, "? %s %s/%s unknown: %s\n", object.Kind, d.Namespace, object.Name, object.Unchecked)
@@ -84,10 +84,12 @@ func (o ObjectDiff) lines(d Diff) (lines []string) {
 	if d.Deleted { // its fields would only bury the consequences
 		lines = append(lines, "- deleted")
 	}
-	if o.HeldBack && d.Reason != "" {
+	if o.HeldBack && d.Reason == health.WouldLoseData {
 		lines = append(lines, "! held back ("+d.Reason+"):")
-	} else if o.HeldBack {
+	} else if o.HeldBack && d.Reason == "" {
 		lines = append(lines, "! held back while the cluster is paused:")
+	} else if o.HeldBack {
+		lines = append(lines, "! held back:")
 	}
 	for _, change := range o.Changes {
 		switch {

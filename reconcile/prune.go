@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,7 +14,6 @@ import (
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
-	"sketchlog.io/operator/reconcile/internal/target"
 	"sketchlog.io/operator/render"
 )
 
@@ -45,15 +45,22 @@ func (o *Operator) DiffPruned(ctx context.Context, namespace string, keep []*crd
 func deletionDiff(observed observe.Snapshot) Diff {
 	cluster := observed.Cluster
 	own := ObjectDiff{Kind: crds.Kind, Name: cluster.Name, Action: string(plan.Deleted)}
-	if decoded, err := cluster.Decode(cluster.Spec()); err == nil && decoded.Spec.KeepData {
+	decoded, err := cluster.Decode(cluster.Spec())
+	if err == nil && decoded.Spec.KeepsData() {
 		own.Consequences = append(own.Consequences, "keepData does not hold back a deletion")
 	}
-	if claims := slices.DeleteFunc(slices.Clone(observed.Claims), func(claim *observe.Claim) bool { return claim.Terminating }); len(claims) > 0 {
-		own.Consequences = append(own.Consequences, "leaves "+plan.ListClaims(claims)+", whose streams only a cluster of this name would serve again; "+
+	var claims []string
+	for _, object := range append([]observe.Child{observed.Claim}, observed.Leftovers...) {
+		if object.ID.Kind == kube.Claim && (object.Active() || object.ID != observed.Claim.ID) {
+			claims = append(claims, plan.DescribeClaim(object))
+		}
+	}
+	if len(claims) > 0 {
+		own.Consequences = append(own.Consequences, "leaves "+strings.Join(claims, ", ")+", whose streams only a cluster of this name would serve again; "+
 			"to move them to another, back up before the deletion")
 	}
 	d := Diff{Namespace: cluster.Namespace, Name: cluster.Name, Deleted: true, Objects: []ObjectDiff{own}}
-	for _, child := range observed.Children {
+	for _, child := range slices.Concat(observed.Children, observed.Leftovers) {
 		object := ObjectDiff{Kind: child.ID.Kind, Name: child.ID.Name, Action: string(plan.Deleted)}
 		if child.Active() && child.Current.Owner == cluster.UID {
 			object.Consequences = effectsOfDeletion(observed, child)
@@ -67,16 +74,24 @@ func deletionDiff(observed observe.Snapshot) Diff {
 }
 
 // effectsOfDeletion describes what goes with a child when Kubernetes collects it after its cluster, and what stays.
-func effectsOfDeletion(observed observe.Snapshot, child observe.Child) (lines []string) {
-	switch {
-	case child.Row.Role == render.RoleService:
-		lines = addressesLost(serviceSpec(child.Live), corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP})
-	case child.Row.RunsServers:
-		servers := render.ServersOf(child.Live, target.MaxStreamsIn(observed.ByRole(render.RoleSettings).Live))
-		lines = guard.OfDeletion(servers, min(servers.Replicas, child.Current.Workload.Pods))
-		if servers.Storage == render.Volume && observed.ClaimsErr != nil {
-			lines = append(lines, "its claims stay, with their streams")
-		}
+func effectsOfDeletion(observed observe.Snapshot, child observe.Child) []string {
+	if child.Row.Role == render.RoleService {
+		return addressesLost(serviceSpec(child.Live), corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP})
 	}
-	return lines
+	if !child.Row.IsWorkload() {
+		return nil
+	}
+	workload := child.Current.Workload
+	pod := observe.PodTemplate(child.Live)
+	holds := guard.Nothing
+	switch {
+	case child.Row.Role == render.RoleServers && observe.KeepsStreamsInMemory(pod):
+		holds = guard.InMemory
+	case child.Row.Role == render.RoleServers:
+	case workload.MountsClaim && (observed.Claim.Active() || observed.Claim.Unavailable != nil):
+		holds = guard.OnClaim
+	case !workload.MountsClaim:
+		holds = guard.OnEmptyDir
+	}
+	return guard.OfDeletion(min(workload.Wanted, workload.Pods), holds, observe.BackupURL(pod.Spec))
 }

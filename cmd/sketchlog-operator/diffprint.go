@@ -54,7 +54,7 @@ func (s *summary) add(object reconcile.ObjectDiff) {
 	switch object.Action {
 	case "created":
 		s.Created++
-	case "configured", "replaced":
+	case "configured":
 		s.Configured++
 	case "deleted":
 		s.Deleted++

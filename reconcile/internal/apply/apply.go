@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,10 +45,9 @@ func (a Applier) Write(ctx context.Context, steps []plan.Step) (done []Done, err
 // Repair is Write for a target that is in force already. One child that is refused does not keep
 // the others broken, except that workloads wait for what their pods need. It returns the first failure.
 func (a Applier) Repair(ctx context.Context, steps []plan.Step) (done []Done, failure error) {
-	var podsLackSomething, lacksAShard bool
+	var podsLackSomething bool
 	for _, step := range steps {
-		// Mounted files stay as they are too: a router whose configuration names a missing Service never gets ready.
-		if podsLackSomething && step.Row.IsWorkload() || lacksAShard && step.Row.Role == render.RoleFiles && step.Action == plan.Configured {
+		if podsLackSomething && step.Row.IsWorkload() {
 			continue
 		}
 		one, err := a.Write(ctx, []plan.Step{step})
@@ -59,7 +56,6 @@ func (a Applier) Repair(ctx context.Context, steps []plan.Step) (done []Done, fa
 		}
 		done, failure = append(done, one...), cmp.Or(failure, err)
 		podsLackSomething = podsLackSomething || err != nil && !step.Row.Optional && step.Row.Role != render.RoleService
-		lacksAShard = lacksAShard || err != nil && step.Row.Role == render.RoleShard
 	}
 	return done, failure
 }
@@ -69,8 +65,8 @@ type RolledBackError struct{ error }
 
 func (e RolledBackError) Unwrap() error { return e.error }
 
-// Create is Write for a new cluster. If a child is refused, it deletes those that it has made. Dry
-// runs cannot rule that out: a quota may have room for each object, but not for all.
+// Create is Write for a new cluster. If a child is refused, it deletes those that it has made, but never
+// the claim. Dry runs cannot rule that out: a quota may have room for each object, but not for all.
 func (a Applier) Create(ctx context.Context, steps []plan.Step) ([]Done, error) {
 	done, cause := a.Write(ctx, steps)
 	nameTaken := apierrors.IsConflict(cause)
@@ -78,9 +74,12 @@ func (a Applier) Create(ctx context.Context, steps []plan.Step) ([]Done, error) 
 		return done, cause
 	}
 	for _, one := range done {
+		if one.IsClaim() {
+			continue
+		}
 		made := *one.After
 		made.ResourceVersion = "" // a workload's status may have changed already
-		_, err := a.delete(ctx, one.ID, made, metav1.DeletePropagationBackground)
+		_, err := a.delete(ctx, one.ID, made)
 		cause = errors.Join(cause, err)
 	}
 	if nameTaken {
@@ -90,14 +89,9 @@ func (a Applier) Create(ctx context.Context, steps []plan.Step) ([]Done, error) 
 }
 
 func (a Applier) execute(ctx context.Context, step plan.Step) (_ *observe.Summary, err error) {
-	if step, err = a.stopPods(ctx, step); err != nil {
-		return nil, err
-	}
 	switch {
 	case step.Action == plan.Deleted:
-		return a.delete(ctx, step.ID, *step.Current, metav1.DeletePropagationBackground)
-	case step.Action == plan.Replaced:
-		return a.replace(ctx, step)
+		return a.delete(ctx, step.ID, *step.Current)
 	case step.Result != nil: // it has passed a dry run
 		return a.apply(ctx, step)
 	}
@@ -117,25 +111,35 @@ func (a Applier) execute(ctx context.Context, step plan.Step) (_ *observe.Summar
 	return a.apply(ctx, step)
 }
 
-func (a Applier) apply(ctx context.Context, step plan.Step) (_ *observe.Summary, err error) {
+func (a Applier) apply(ctx context.Context, step plan.Step) (*observe.Summary, error) {
+	applied, err := a.send(ctx, step)
+	if err != nil {
+		return nil, err
+	}
+	return a.remember(step.ID, applied)
+}
+
+func (a Applier) remember(id kube.ID, applied *unstructured.Unstructured) (*observe.Summary, error) {
+	summary, err := observe.Summarize(applied)
+	a.Cache.RememberChild(id, summary)
+	return summary, err
+}
+
+// send makes the step's takeover, if it has one, and then its server-side apply.
+func (a Applier) send(ctx context.Context, step plan.Step) (_ *unstructured.Unstructured, err error) {
 	live := step.Live
 	if step.TakenOver != nil {
 		// Dropping the hash marks the object as out of sync, should we stop before the apply.
-		metadata := map[string]any{"managedFields": step.TakenOver.GetManagedFields(), "annotations": map[string]any{observe.HashAnnotation: nil}}
-		if version := live.GetResourceVersion(); version != "" {
-			metadata["resourceVersion"] = version
+		metadata := map[string]any{
+			"resourceVersion": live.GetResourceVersion(),
+			"managedFields":   step.TakenOver.GetManagedFields(),
+			"annotations":     map[string]any{observe.HashAnnotation: nil},
 		}
 		if live, err = a.Client.Merge(ctx, step.ID.Ref(), map[string]any{"metadata": metadata}, false); err != nil {
 			return nil, err
 		}
 	}
-	applied, err := a.Client.ApplyChild(ctx, step.ID, withPreconditions(step.Desired, live))
-	if err != nil {
-		return nil, err
-	}
-	summary := observe.Summarize(step.ID.Kind, applied)
-	a.Cache.RememberChild(step.ID, summary)
-	return summary, nil
+	return a.Client.Apply(ctx, step.ID.Ref(), withPreconditions(step.Desired, live), false)
 }
 
 // withPreconditions makes an apply fail unless the object still has live's UID and resourceVersion
@@ -152,30 +156,15 @@ func withPreconditions(desired, live *unstructured.Unstructured) *unstructured.U
 	return guarded
 }
 
-func (a Applier) delete(ctx context.Context, id kube.ID, object observe.Summary, policy metav1.DeletionPropagation) (*observe.Summary, error) {
+func (a Applier) delete(ctx context.Context, id kube.ID, object observe.Summary) (*observe.Summary, error) {
 	preconditions := &metav1.Preconditions{UID: &object.UID}
 	if object.ResourceVersion != "" {
 		preconditions.ResourceVersion = &object.ResourceVersion
 	}
-	if err := a.Client.Delete(ctx, id.Ref(), metav1.DeleteOptions{Preconditions: preconditions, PropagationPolicy: &policy}); err != nil {
+	if err := a.Client.Delete(ctx, id.Ref(), metav1.DeleteOptions{Preconditions: preconditions, PropagationPolicy: new(metav1.DeletePropagationBackground)}); err != nil {
 		return nil, err
 	}
 	object.Deleting = true
 	a.Cache.RememberChild(id, &object)
 	return &object, nil
-}
-
-// stopPods deletes the pods that the step names. That changes their workload's status, so it
-// returns the step with no resourceVersion to conflict on.
-func (a Applier) stopPods(ctx context.Context, step plan.Step) (_ plan.Step, err error) {
-	for _, name := range slices.Sorted(maps.Keys(step.StopPods)) {
-		pod := kube.ID{Kind: kube.Pod, Namespace: step.ID.Namespace, Name: name}
-		err = errors.Join(err, a.Client.Delete(ctx, pod.Ref(), metav1.DeleteOptions{GracePeriodSeconds: new(step.StopPods[name])}))
-	}
-	if len(step.StopPods) > 0 && step.Live != nil {
-		step.Current, step.Live = new(*step.Current), step.Live.DeepCopy()
-		step.Current.ResourceVersion = ""
-		step.Live.SetResourceVersion("")
-	}
-	return step, err
 }

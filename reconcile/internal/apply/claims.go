@@ -2,81 +2,61 @@ package apply
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strings"
+	"errors"
 
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
-	"sketchlog.io/operator/render"
 )
 
-// PatchClaims returns the changes that were made. What a storage class, a quota or a policy refuses
+// ClaimUpdate is a change of the claim that the API server has accepted. Its Step has a Result.
+type ClaimUpdate struct {
+	plan.Step
+	Verb string
+}
+
+// UpdateClaim returns the changes that were made. What a storage class, a quota or a policy refuses
 // is a warning, and no error.
-func (a Applier) PatchClaims(ctx context.Context, namespace string, changes []plan.ClaimChange, dryRun bool) (done []plan.ClaimChange, warnings []string, err error) {
-	var sizes, labels refusals
-	for _, change := range changes {
-		patch, refused := metadataPatch, &labels
-		if change.Size != nil {
-			patch, refused = sizePatch, &sizes
-		}
-		switch _, err := a.Client.Merge(ctx, kube.ID{Kind: kube.Claim, Namespace: namespace, Name: change.Claim.Name}.Ref(), patch(change), dryRun); {
-		case err == nil, dryRun && kube.IsMissingRight(err): // the operator has rights that a reader of diffs lacks
-			done = append(done, change)
-		case kube.IsTransient(err):
-			return done, nil, err
-		default:
-			*refused = refusals{append(refused.changes, change), err}
-		}
+func (a Applier) UpdateClaim(ctx context.Context, claim observe.Child, changes []plan.ClaimChange, dryRun bool) (done []ClaimUpdate, warnings []string, err error) {
+	update := a.applyToClaim
+	if dryRun {
+		update = a.tryOnClaim
 	}
-	for _, refused := range []refusals{sizes, labels} {
-		if refused.lastCause != nil {
-			warnings = append(warnings, plan.WarningFor(refused.changes, refused.lastCause))
+	for _, change := range changes {
+		step, err := update(ctx, change.Step(claim))
+		if kube.IsTransient(err) {
+			return done, nil, err
+		}
+		if err != nil {
+			warnings = append(warnings, change.Warning(claim, err))
+			continue
+		}
+		done = append(done, ClaimUpdate{step, change.Verb(claim)})
+		if !dryRun {
+			claim.Live = step.Result
 		}
 	}
 	return done, warnings, nil
 }
 
-type refusals struct {
-	changes   []plan.ClaimChange
-	lastCause error
+// applyToClaim has no dry run before a takeover, which would need the right to update claims.
+func (a Applier) applyToClaim(ctx context.Context, step plan.Step) (plan.Step, error) {
+	step, err := withTakeover(step)
+	if err != nil {
+		return step, err
+	}
+	step.Result, err = a.send(ctx, step)
+	if err != nil {
+		return step, err
+	}
+	_, err = a.remember(step.ID, step.Result)
+	return step, err
 }
 
-type mergePatch = map[string]any
-
-func sizePatch(change plan.ClaimChange) mergePatch {
-	return mergePatch{
-		"metadata": mergePatch{"resourceVersion": change.Claim.ResourceVersion},
-		"spec":     mergePatch{"resources": mergePatch{"requests": mergePatch{"storage": change.Size.String()}}},
+func (a Applier) tryOnClaim(ctx context.Context, step plan.Step) (plan.Step, error) {
+	step = a.Try(ctx, step)
+	if kube.IsMissingRight(step.Failure) { // the operator has rights that a reader of diffs lacks
+		return step, nil
 	}
-}
-
-// metadataPatch removes the labels and annotations that came from an earlier spec, and leaves those of others.
-func metadataPatch(change plan.ClaimChange) mergePatch {
-	labels, annotations := mergePatch{}, mergePatch{render.CommonLabelsAnnotation: nil, render.CommonAnnotationsAnnotation: nil}
-	for key := range observe.ParseLabels(change.Claim.CommonLabels) {
-		labels[key] = nil
-	}
-	for key, value := range change.Labels {
-		labels[key] = value
-	}
-	if change.ShardsLabel != change.Claim.ShardsLabel {
-		if labels[render.ShardsKey] = change.ShardsLabel; change.ShardsLabel == "" {
-			labels[render.ShardsKey] = nil
-		}
-	}
-	if change.CommonLabels != "" {
-		annotations[render.CommonLabelsAnnotation] = change.CommonLabels
-	}
-	for key := range change.Claim.CommonAnnotations {
-		annotations[key] = nil
-	}
-	for key, value := range change.Annotations {
-		annotations[key] = value
-	}
-	if len(change.Annotations) > 0 {
-		annotations[render.CommonAnnotationsAnnotation] = strings.Join(slices.Sorted(maps.Keys(change.Annotations)), ",")
-	}
-	return mergePatch{"metadata": mergePatch{"labels": labels, "annotations": annotations}}
+	return step, errors.Unwrap(step.Failure)
 }

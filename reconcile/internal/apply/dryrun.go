@@ -36,16 +36,12 @@ func (a Applier) Try(ctx context.Context, step plan.Step) plan.Step {
 
 // dryRun has the server try a step that has been through [withTakeover], and returns the step that passes.
 func (a Applier) dryRun(ctx context.Context, step plan.Step) (_ plan.Step, err error) {
-	switch {
-	case step.Action == plan.Replaced:
-		step.Result, err = a.tryReplacement(ctx, step)
-		return step, err
-	case step.TakenOver != nil:
+	if step.TakenOver != nil {
 		step.Result, err = a.tryTakeover(ctx, step)
-	default:
+	} else {
 		step.Result, err = a.Client.Apply(ctx, step.ID.Ref(), withPreconditions(step.Desired, step.Live), true)
 	}
-	if apierrors.IsInvalid(err) && step.Live != nil {
+	if apierrors.IsInvalid(err) && step.Live != nil && !step.IsClaim() { // what others set on a claim stays
 		return a.withoutInvalidParts(ctx, step, err)
 	}
 	return step, err

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"sketchlog.io/operator/reconcile/internal/fields"
+	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
 )
 
@@ -53,8 +54,8 @@ func renamedContainer(step plan.Step) string {
 	if !step.Row.IsWorkload() {
 		return ""
 	}
-	ours, renamed := plan.Pod(step.Desired).Spec.Containers[0], ""
-	for _, container := range plan.Pod(step.Live).Spec.Containers {
+	ours, renamed := observe.PodTemplate(step.Desired).Spec.Containers[0], ""
+	for _, container := range observe.PodTemplate(step.Live).Spec.Containers {
 		if container.Name == ours.Name {
 			return ""
 		}

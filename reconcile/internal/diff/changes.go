@@ -123,9 +123,6 @@ func (f flat) addList(path, parent, key string, items []any) {
 			return
 		}
 		name, _, _ := unstructured.NestedString(object, "name")
-		if name == "" {
-			name, _, _ = unstructured.NestedString(object, "metadata", "name")
-		}
 		if name != "" && !seen.Has(name) {
 			seen.Insert(name)
 			names = append(names, name)

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strconv"
@@ -23,16 +24,21 @@ func withoutBookkeeping(object *unstructured.Unstructured) map[string]any {
 
 	annotations := object.GetAnnotations()
 	delete(annotations, observe.HashAnnotation)
-	delete(annotations, observe.ClaimTemplatesAnnotation)
-	delete(annotations, observe.CarriedOverAnnotation)
+	delete(annotations, render.CommonLabelsAnnotation)
+	delete(annotations, render.CommonAnnotationsAnnotation)
 	delete(annotations, render.InventoryAnnotation)
-	delete(annotations, render.RaisedGraceAnnotation)
 	delete(annotations, "deployment.kubernetes.io/revision")
 	kept := &unstructured.Unstructured{Object: content}
 	delete(content, "metadata")
 	kept.SetLabels(object.GetLabels())
 	if len(annotations) > 0 {
 		kept.SetAnnotations(annotations)
+	}
+
+	files, _ := content["binaryData"].(map[string]any)
+	for name, encoded := range files {
+		sum := sha256.Sum256(fmt.Append(nil, encoded))
+		files[name] = fmt.Sprintf("(binary, %x)", sum[:6])
 	}
 
 	pod := []string{"spec", "template"}
@@ -49,7 +55,6 @@ func withoutBookkeeping(object *unstructured.Unstructured) map[string]any {
 // A name that means something else elsewhere has its parent in front.
 var serverDefaults = map[string]string{
 	"allocateLoadBalancerNodePorts":      "true",
-	"volumeClaimTemplates.apiVersion":    "v1",
 	"fieldRef.apiVersion":                "v1",
 	"defaultMode":                        "420",
 	"divisor":                            "0",
@@ -58,10 +63,7 @@ var serverDefaults = map[string]string{
 	"failureThreshold":                   "3",
 	"internalTrafficPolicy":              "Cluster",
 	"ipFamilyPolicy":                     "SingleStack",
-	"volumeClaimTemplates.kind":          "PersistentVolumeClaim",
-	"partition":                          "0",
 	"periodSeconds":                      "10",
-	"phase":                              "Pending",
 	"progressDeadlineSeconds":            "600",
 	"protocol":                           "TCP",
 	"resources":                          "map[]",
@@ -72,7 +74,6 @@ var serverDefaults = map[string]string{
 	"securityContext":                    "map[]",
 	"grpc.service":                       "",
 	"sessionAffinity":                    "None",
-	"volumeClaimTemplates.status":        "map[]",
 	"successThreshold":                   "1",
 	"spec.terminationGracePeriodSeconds": "30",
 	"terminationMessagePath":             "/dev/termination-log",

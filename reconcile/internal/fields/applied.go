@@ -8,27 +8,21 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 )
 
-// LastApplied returns what our last apply of a live object contained, without its owner. Fields
-// that others have changed since are missing, except a workload's replicas, whose absence would
-// mean 1. It returns nil if we never applied the object.
+// LastApplied returns what our last apply of a live object contained, but for the fields that others
+// have changed since. If we never applied the object, that is only its kind and name.
 func LastApplied(live *unstructured.Unstructured) *unstructured.Unstructured {
+	applied := &unstructured.Unstructured{}
 	ours, _, err := split(live)
-	if err != nil || ours.Empty() {
-		return nil
+	if err == nil && !ours.Empty() {
+		applied.Object = extract(live.DeepCopy().Object, ours).(map[string]any)
 	}
-	applied := &unstructured.Unstructured{Object: extract(live.DeepCopy().Object, ours).(map[string]any)}
 	applied.SetGroupVersionKind(live.GroupVersionKind())
 	applied.SetNamespace(live.GetNamespace())
 	applied.SetName(live.GetName())
-	applied.SetOwnerReferences(nil)
-	if replicas, isWorkload, _ := unstructured.NestedInt64(live.Object, "spec", "replicas"); isWorkload {
-		_ = unstructured.SetNestedField(applied.Object, replicas, "spec", "replicas") // spec is a mapping
-	}
 	return applied
 }
 
-// extract returns the parts of a value that are in a set. client-go's own extraction needs the
-// schema of the kind, which we lack for custom resources.
+// extract returns the parts of a value that are in a set.
 func extract(whole any, set *fieldpath.Set) any {
 	if set.Empty() { // owned as a whole
 		return whole

@@ -50,16 +50,6 @@ func LastOtherManager(entries []metav1.ManagedFieldsEntry) string {
 	return last.Manager
 }
 
-// Owners returns the managers that each own every field of a part of an object.
-func Owners(entries []metav1.ManagedFieldsEntry, part map[string]any) (managers []string) {
-	for _, entry := range entries {
-		if entry.FieldsV1 != nil && Owns(entry.FieldsV1.GetRawString(), part) {
-			managers = append(managers, entry.Manager)
-		}
-	}
-	return managers
-}
-
 // AppliesReplicas reports whether a cluster's replicas came from an applied file, rather than from
 // kubectl scale or an HPA. Applying a file that leaves them out resets them only if so.
 func AppliesReplicas(cluster metav1.Object) bool {

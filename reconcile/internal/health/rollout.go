@@ -10,6 +10,7 @@ import (
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/render"
 )
 
 // grace is how long after an edit a failure may still be about the spec before it. It allows for
@@ -19,6 +20,7 @@ const grace = 4 * time.Second
 // Rollout is one workload, with the unready pods of its cluster.
 type Rollout struct {
 	ID       kube.ID
+	Role     render.Role
 	Workload observe.Workload
 	Pods     []*observe.UnreadyPod
 	Now      time.Time
@@ -38,6 +40,22 @@ func (r Rollout) State() State {
 	if Complete(&w) {
 		return State{Phase: crds.PhaseReady, Reason: Available, Message: fmt.Sprintf("%d of %d replicas are available", w.Available, w.Wanted)}
 	}
+	// A store's successor cannot start until it has gone. Nothing waits for a server.
+	stopping := r.firstPod(func(pod *observe.UnreadyPod) bool { return !pod.StopBy.IsZero() })
+	if stopping == nil || r.Role != render.RoleStore {
+		return r.progress()
+	}
+	left := stopping.StopBy.Add(grace).Sub(r.Now)
+	if left <= 0 {
+		return Pending(PodTerminating, "Pod %s/%s is stuck terminating; %s", r.ID.Namespace, stopping.Name, stopping.Message)
+	}
+	waiting := Pending(RollingOut, "%s: waiting for Pod %s/%s to stop", r.ID, r.ID.Namespace, stopping.Name)
+	waiting.RequeueAfter = left
+	return waiting
+}
+
+func (r Rollout) progress() State {
+	w := r.Workload
 	rolling := Pending(RollingOut, "%s: %d of %d replicas are updated, and %d available", r.ID, w.Updated, w.Wanted, w.Available)
 	if !w.Observed && w.Edited && w.ReplicaSetRefused == nil {
 		rolling.Message = fmt.Sprintf("%s: waiting for the rollout to start", r.ID)
@@ -55,7 +73,7 @@ func (r Rollout) State() State {
 		state = Failed(PodsRefused, "%s: %s", r.ID, w.ReplicaSetRefused.Message)
 	case severity == failing:
 		state = Failed(pod.Reason, "%s", r.describe(pod))
-		aboutLatestSpec = r.ID.Kind == kube.StatefulSet || w.Updated == w.Pods
+		aboutLatestSpec = w.Pods > 0 && w.Updated == w.Pods
 	// An old ReplicaSet keeps reporting its failure until the pods of the new one are up.
 	case w.PodRefused != nil && (!w.PodRefused.Time.Before(w.Applied) || w.Ready == w.Pods && w.Updated < w.Wanted):
 		state = Failed(PodsRefused, "%s: %s", r.ID, w.PodRefused.Message)
@@ -77,33 +95,31 @@ func (r Rollout) State() State {
 	return rolling
 }
 
-// waitingFor names the pod that a rollout waits for: one that is stopping, or else the first unready one.
+// waitingFor names the first unready pod.
 func (r Rollout) waitingFor(rolling State) State {
-	pods := slices.DeleteFunc(slices.Clone(r.Pods), func(pod *observe.UnreadyPod) bool { return pod.Workload != r.ID })
-	if len(pods) == 0 {
-		return rolling
-	}
-	slices.SortFunc(pods, func(a, b *observe.UnreadyPod) int { return strings.Compare(a.Name, b.Name) })
-	pod := pods[max(0, slices.IndexFunc(pods, func(pod *observe.UnreadyPod) bool { return !pod.StopBy.IsZero() }))]
-	if !pod.StopBy.IsZero() {
-		if rolling.RequeueAfter = pod.StopBy.Add(grace).Sub(r.Now); rolling.RequeueAfter <= 0 {
-			return Pending(PodTerminating, "Pod %s/%s is stuck terminating; %s", r.ID.Namespace, pod.Name, pod.Message)
-		}
-	}
-	rolling.Message += fmt.Sprintf("; waiting for Pod %s/%s", r.ID.Namespace, pod.Name)
-	// Kubernetes 1.35.0 to 1.35.3 never replace such a pod. Its server has not started, so it holds no events.
-	if isOld := pod.Revision != r.Workload.Revision; r.ID.Kind == kube.StatefulSet && isOld && severityOf(pod) >= waiting && !pod.ServerStarted {
-		rolling.Message += ", which still has an earlier spec and cannot start; if Kubernetes does not replace it, delete it"
+	pod := r.firstPod(func(pod *observe.UnreadyPod) bool { return pod.StopBy.IsZero() })
+	if pod != nil {
+		rolling.Message += fmt.Sprintf("; waiting for Pod %s/%s", r.ID.Namespace, pod.Name)
 	}
 	return rolling
+}
+
+// firstPod picks by name among the workload's pods that satisfy a condition. It returns nil if none does.
+func (r Rollout) firstPod(condition func(*observe.UnreadyPod) bool) (first *observe.UnreadyPod) {
+	for _, pod := range r.Pods {
+		if pod.Role == r.Role && condition(pod) && (first == nil || pod.Name < first.Name) {
+			first = pod
+		}
+	}
+	return first
 }
 
 // worstPod picks among the pods of the latest spec, the same one each time.
 func (r Rollout) worstPod() *observe.UnreadyPod {
 	w := r.Workload
 	current := slices.DeleteFunc(slices.Clone(r.Pods), func(pod *observe.UnreadyPod) bool {
-		allUpdated := r.ID.Kind == kube.Deployment && w.Updated == w.Pods
-		return pod.Workload != r.ID || !pod.StopBy.IsZero() || !allUpdated && w.Revision != "" && pod.Revision != w.Revision
+		allUpdated := w.Updated == w.Pods
+		return pod.Role != r.Role || !pod.StopBy.IsZero() || !allUpdated && w.Revision != "" && pod.Revision != w.Revision
 	})
 	if len(current) == 0 {
 		return nil

@@ -13,15 +13,14 @@ import (
 const (
 	Available          = "Available"
 	RollingOut         = "RollingOut"
-	Resharding         = "Resharding"
 	PodTerminating     = "PodTerminating"
 	RolloutPaused      = "RolloutPaused"
 	Paused             = "Paused"
 	WouldLoseData      = "WouldLoseData"
-	WouldStrandStreams = "WouldStrandStreams"
 	WaitingForDeletion = "WaitingForDeletion"
 	Restoring          = "Restoring"
 	ClaimTerminating   = "ClaimTerminating"
+	ClaimLost          = "ClaimLost"
 	MissingAPI         = "MissingAPI"
 	FieldConflict      = "FieldConflict"
 	PodsRefused        = "PodsRefused"
@@ -30,6 +29,7 @@ const (
 	NameTaken          = "NameTaken"
 	Refused            = "Refused"
 	APIError           = "APIError"
+	EarlierRelease     = observe.EarlierRelease
 	InternalError      = observe.InternalError
 )
 
@@ -53,7 +53,7 @@ func Failed(reason, format string, args ...any) State {
 
 // NeedsEdit reports whether changes are held back until the user edits the spec.
 func (s State) NeedsEdit() bool {
-	return s.Reason == Paused || s.Reason == WouldLoseData || s.Reason == WouldStrandStreams
+	return s.Reason == Paused || s.Reason == WouldLoseData
 }
 
 // Worst returns the first state that is an Error, or else Pending, or else Ready, with the soonest

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sketchlog.io/operator/crds"
-	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/render"
 )
 
 const (
@@ -22,28 +22,31 @@ const (
 
 // Findings are what a plan has to say in the status. The state of the pods is added to them.
 type Findings struct {
-	Workloads []kube.ID // those that are in force
-	Warnings  []string
-	Accepted  crds.Accepted
-	// Each of these counts only if it has a phase. Blocked says why the children are not being
+	// InForce is set if a spec is, so that the workloads' rollouts count.
+	InForce  bool
+	Warnings []string
+	Accepted crds.Accepted
+	Claim    string
+	// ImpliedToken is the token of a cluster that is published, and names none.
+	ImpliedToken *crds.SecretRef
+
+	// Each of the rest counts only if it has a phase. Blocked says why the children are not being
 	// brought in line with the spec, and Held why they will not be until the user acts.
 	Blocked, Held State
+	// Waiting names a write that waits for pods. What the pods have to say comes first.
+	Waiting State
 	// Missing names the optional children whose API or right is missing.
 	Missing State
-	// Unsafe says why accepted events would not be kept as the spec promises.
+	// Unsafe says that the claim is gone, or going.
 	Unsafe State
-	// Resharding says how far the move in Accepted has come.
-	Resharding State
 }
 
 // LastFindings returns what the status keeps if a reconcile fails before it has findings of its own.
 func LastFindings(cluster *observe.Cluster) Findings {
-	last := Findings{Accepted: cluster.Status.Accepted}
+	last := Findings{Accepted: cluster.Status.Accepted, Claim: cluster.Status.Claim}
 	if cluster.Observed() {
-		last.Warnings, last.Held = cluster.Status.Warnings, Held(cluster.Status)
-	}
-	if moving := meta.FindStatusCondition(cluster.Status.Conditions, crds.ConditionResharding); moving != nil {
-		last.Resharding = Pending(Resharding, "%s", moving.Message)
+		last.Warnings = cluster.Status.Warnings
+		last.Held = Held(cluster.Status)
 	}
 	return last
 }
@@ -65,15 +68,16 @@ func Status(observed observe.Snapshot, state State, findings Findings, now time.
 		ObservedGeneration: cluster.Generation,
 		Selector:           observe.ClusterLabel + "=" + cluster.Name,
 		Warnings:           findings.Warnings,
+		Claim:              findings.Claim,
 		Accepted:           findings.Accepted,
 	}
-	if observed.Children == nil { // reading them failed
+	if observed.Children == nil || len(observed.Leftovers) > 0 { // we cannot count the servers
 		status.Replicas, status.ReadyReplicas = cluster.Status.Replicas, cluster.Status.ReadyReplicas
 	}
 	for _, child := range observed.Children {
-		if child.Row.RunsServers && child.Active() {
-			status.Replicas += child.Current.Workload.Pods
-			status.ReadyReplicas += child.Current.Workload.Ready
+		if child.Row.Role == render.RoleServers && child.Active() {
+			status.Replicas = child.Current.Workload.Pods
+			status.ReadyReplicas = child.Current.Workload.Ready
 		}
 		if child.Active() && child.Current.AwaitsAddress && state.Phase != crds.PhaseError && !state.NeedsEdit() {
 			state.Message += "; " + child.ID.String() + " is a LoadBalancer that has no address yet"
@@ -105,9 +109,6 @@ func Status(observed observe.Snapshot, state State, findings Findings, now time.
 	if findings.Held.Phase != "" {
 		add(crds.ConditionHeld, metav1.ConditionTrue, findings.Held)
 	}
-	if step := findings.Accepted.Move.Step; step != "" {
-		add(crds.ConditionResharding, metav1.ConditionTrue, State{Reason: string(step), Message: findings.Resharding.Message})
-	}
 	return status
 }
 
@@ -133,22 +134,6 @@ func Reason(status crds.Status) string {
 		return condition.Reason
 	}
 	return ""
-}
-
-// CurrentSince returns the time before which a failure no longer counts: it came before our last apply,
-// or before the cluster was last Ready.
-func CurrentSince(status crds.Status, workload *observe.Workload) time.Time {
-	since := workload.Applied
-	if condition := meta.FindStatusCondition(status.Conditions, ready); condition != nil {
-		changed := condition.LastTransitionTime.Time
-		if condition.Status != metav1.ConditionTrue {
-			changed = changed.Add(-grace) // the failure came a moment before we saw its effect
-		}
-		if changed.After(since) {
-			since = changed
-		}
-	}
-	return since
 }
 
 // NextHeartbeat returns when a status that was fresh at last is due again. Each cluster has an

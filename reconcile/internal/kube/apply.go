@@ -22,27 +22,6 @@ func (c *Client) Apply(ctx context.Context, ref Ref, desired *object, dryRun boo
 	})
 }
 
-// ApplyChild is Apply with an answer that is cheaper to read. It returns a Service, Deployment or
-// StatefulSet as its Go type, and only the metadata of any other kind, as observe.Summarize needs.
-func (c *Client) ApplyChild(ctx context.Context, id ID, desired *object) (metav1.Object, error) {
-	data, err := applyBody(desired)
-	if err != nil {
-		return nil, err
-	}
-	ref, options := id.Ref(), applyOptions(false)
-	return writeRequest(ctx, c, ref, func(ctx context.Context, _ dynamic.ResourceInterface) (metav1.Object, error) {
-		switch id.Kind {
-		case Service:
-			return c.Core.Services(id.Namespace).Patch(ctx, id.Name, types.ApplyPatchType, data, options)
-		case Deployment:
-			return c.Apps.Deployments(id.Namespace).Patch(ctx, id.Name, types.ApplyPatchType, data, options)
-		case StatefulSet:
-			return c.Apps.StatefulSets(id.Namespace).Patch(ctx, id.Name, types.ApplyPatchType, data, options)
-		}
-		return c.Metadata.Resource(ref.Resource).Namespace(id.Namespace).Patch(ctx, id.Name, types.ApplyPatchType, data, options)
-	})
-}
-
 func applyOptions(dryRun bool) metav1.PatchOptions {
 	// An apply refuses unknown fields regardless. Validation would only parse the body a second
 	// time, to look for repeated keys, which a map cannot have.

@@ -23,20 +23,17 @@ import (
 	"k8s.io/client-go/transport"
 )
 
-// Client uses the dynamic client for most requests. Its methods have a timeout, and return an *Error.
-// The typed clients are for the frequent ones, because protobuf costs far less to read than JSON.
+// Client sends every write but a lease's through the dynamic client. Its methods have a timeout, and return an *Error.
 type Client struct {
-	Dynamic  dynamic.Interface
-	Metadata metadata.Interface
-	Apps     appsv1.AppsV1Interface
-	Core     corev1.CoreV1Interface
-	Leases   coordinationv1.LeasesGetter
+	Dynamic dynamic.Interface
+	Leases  coordinationv1.LeasesGetter
 
 	// Namespace is the pod's own, or that of the kubeconfig's context.
 	Namespace                    string
 	RequestTimeout, WatchTimeout time.Duration
 
-	http *http.Client
+	readers readers
+	http    *http.Client
 }
 
 // Connect sends no request. wrap may be nil.
@@ -56,9 +53,9 @@ func Connect(target Target, requestTimeout, watchTimeout time.Duration, wrap tra
 	}
 	var errs [5]error
 	c.Dynamic, errs[0] = dynamic.NewForConfigAndClient(config, c.http)
-	c.Metadata, errs[1] = metadata.NewForConfigAndClient(config, c.http)
-	c.Apps, errs[2] = appsv1.NewForConfigAndClient(config, c.http)
-	c.Core, errs[3] = corev1.NewForConfigAndClient(config, c.http)
+	c.readers.metadata, errs[1] = metadata.NewForConfigAndClient(config, c.http)
+	c.readers.apps, errs[2] = appsv1.NewForConfigAndClient(config, c.http)
+	c.readers.core, errs[3] = corev1.NewForConfigAndClient(config, c.http)
 	c.Leases, errs[4] = coordinationv1.NewForConfigAndClient(config, c.http)
 	return c, errors.Join(errs[:]...)
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/earlier"
 	"sketchlog.io/operator/render"
 )
 
@@ -15,14 +16,12 @@ const FieldManager = "sketchlog-operator"
 
 // The kinds that some code treats specially. [render.Children] has those of all children.
 const (
-	Cluster     = crds.Kind
-	Deployment  = "Deployment"
-	StatefulSet = "StatefulSet"
-	Service     = "Service"
-	HTTPRoute   = "HTTPRoute"
-	Pod         = "Pod"
-	Claim       = "PersistentVolumeClaim"
-	Event       = "Event"
+	Cluster    = crds.Kind
+	Deployment = "Deployment"
+	Service    = "Service"
+	Pod        = "Pod"
+	Claim      = "PersistentVolumeClaim"
+	Event      = "Event"
 )
 
 // Resources says where the API server keeps each kind that the operator uses.
@@ -33,7 +32,7 @@ var Resources = func() map[string]schema.GroupVersionResource {
 		Claim:   corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"),
 		Event:   corev1.SchemeGroupVersion.WithResource("events"),
 	}
-	for _, child := range render.Children() {
+	for _, child := range append(render.Children(), earlier.Workloads()...) {
 		resources[child.Kind] = child.Resource
 	}
 	return resources

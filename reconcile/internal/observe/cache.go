@@ -94,17 +94,6 @@ func (c *Cache) Clusters() (all []*Cluster) {
 	return all
 }
 
-// rowsInUse returns how much of the table it takes to cover a cluster's Services.
-func (c *Cache) rowsInUse(cluster Key) (count int) {
-	if c == nil {
-		return 0
-	}
-	for _, name := range c.of(cluster.Namespace).children[kube.Service].names(cluster) {
-		count = max(count, rowOf(kube.Service, name)+1)
-	}
-	return count
-}
-
 // child fills in what the cache has under a child's name. If the cache cannot say, known is false.
 func (c *Cache) child(cluster Key, child Child) (_ Child, known bool) {
 	if c == nil {
@@ -127,15 +116,20 @@ func (c *Cache) unreadyPods(cluster Key) (pods []*UnreadyPod, known bool) {
 	return c.of(cluster.Namespace).pods.values(cluster), true
 }
 
-// claimsOf returns a cluster's claims, or the refusal to list them. If the cache cannot say, known is false.
-func (c *Cache) claimsOf(cluster Key) (claims []*Claim, known bool, err error) {
+// claimNames returns the names of a cluster's claims. If the cache cannot say, known is false.
+func (c *Cache) claimNames(cluster Key) (names []string, known bool) {
 	if c == nil {
-		return nil, false, nil
+		return nil, false
 	}
-	if watched := c.of(cluster.Namespace).claims; watched.whyStale() == nil {
-		return watched.values(cluster), true, watched.whyUnavailable()
+	claims := c.of(cluster.Namespace).children[kube.Claim]
+	return claims.names(cluster), claims.whyStale() == nil
+}
+
+// foundClaims has the watch of claims try again, if it had no right to them.
+func (c *Cache) foundClaims(namespace string) {
+	if c != nil {
+		c.of(namespace).children[kube.Claim].wake()
 	}
-	return nil, false, nil
 }
 
 // RememberChild stores a child that a request returned.

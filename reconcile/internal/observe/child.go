@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/earlier"
 	"sketchlog.io/operator/reconcile/internal/fields"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/render"
@@ -22,39 +23,35 @@ import (
 const (
 	ClusterLabel   = "sketchlog-cluster"
 	instanceLabel  = "app.kubernetes.io/instance"
-	WorkloadLabel  = "sketchlog.io/workload"
+	componentLabel = "app.kubernetes.io/component"
 	managedByLabel = "app.kubernetes.io/managed-by"
+	workloadLabel  = "sketchlog.io/workload"
 	// HashAnnotation holds the hash of the object as we last applied it.
 	HashAnnotation = "sketchlog.io/applied-hash"
-	// ClaimTemplatesAnnotation holds a StatefulSet's claim templates as we rendered them at its creation.
-	ClaimTemplatesAnnotation = "sketchlog.io/claim-templates"
-	// CarriedOverAnnotation holds the pod annotations of others that a replacement of the StatefulSet keeps.
-	CarriedOverAnnotation = "sketchlog.io/carried-over"
-	// GossipAnnotation marks the ConfigMap and StatefulSet of a mesh whose pods have our gossip settings.
-	GossipAnnotation = "sketchlog.io/gossip"
 )
 
 var (
-	table = render.Children()
-	// firstShard is the row of shard 0's Service. Those of the other shards follow, to the end of the table.
-	firstShard = slices.IndexFunc(table, func(row render.Child) bool { return row.Role == render.RoleShard })
+	table        = render.Children()
+	leftoverRows = earlier.Workloads()
+	watchedRows  = slices.Concat(table, leftoverRows, []render.Child{claimRow})
 )
 
-// rowOf returns the index of the row whose children have such a name, or -1.
-func rowOf(kind, name string) int {
-	return slices.IndexFunc(table, func(row render.Child) bool { return row.Kind == kind && strings.HasSuffix(name, row.Suffix) })
-}
-
-// clusterOf returns the cluster that would give a child this name.
+// clusterOf returns the cluster that would give an object this name.
 func clusterOf(id kube.ID) (Key, bool) {
-	row := rowOf(id.Kind, id.Name)
-	if row < 0 {
-		return Key{}, false
+	if id.Kind == kube.Claim {
+		cluster, _, found := render.ParseClaimName(id.Name)
+		return Key{Namespace: id.Namespace, Name: cluster}, found
 	}
-	return Key{Namespace: id.Namespace, Name: strings.TrimSuffix(id.Name, table[row].Suffix)}, true
+	for _, row := range watchedRows {
+		cluster, found := strings.CutSuffix(id.Name, row.Suffix)
+		if found && row.Kind == id.Kind {
+			return Key{Namespace: id.Namespace, Name: cluster}, true
+		}
+	}
+	return Key{}, false
 }
 
-// Summary is what the cache keeps of an object that has a child's name. It may be someone else's.
+// Summary is what the cache keeps of an object that has one of a cluster's names. It may be someone else's.
 type Summary struct {
 	UID             types.UID
 	ResourceVersion string
@@ -69,70 +66,77 @@ type Summary struct {
 	OwnedFields     unique.Handle[string]
 	Inventory       []string // the kinds in [render.InventoryAnnotation]
 	ManagedByPython bool
-	TunedGossip     bool      // it has the GossipAnnotation
+	Earlier         bool      // an earlier release made it
 	AwaitsAddress   bool      // for a Service of type LoadBalancer
-	Workload        *Workload // for a Deployment or StatefulSet
+	Workload        *Workload // for a Deployment
+	Claim           *Claim    // for a PersistentVolumeClaim
 }
 
-// SummarizeUnstructured takes an object that the dynamic client returned. It returns nil for nil.
-func SummarizeUnstructured(object *unstructured.Unstructured) (*Summary, error) {
+// Summarize takes an object that the dynamic client returned. It returns nil for nil.
+func Summarize(object *unstructured.Unstructured) (*Summary, error) {
 	if object == nil {
 		return nil, nil
 	}
-	kind := object.GetKind()
 	var typed metav1.Object = &metav1.PartialObjectMetadata{}
-	switch kind {
+	switch object.GetKind() {
 	case kube.Service:
 		typed = &corev1.Service{}
 	case kube.Deployment:
 		typed = &appsv1.Deployment{}
-	case kube.StatefulSet:
-		typed = &appsv1.StatefulSet{}
+	case kube.Claim:
+		typed = &corev1.PersistentVolumeClaim{}
 	}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {
 		return nil, err
 	}
-	return Summarize(kind, typed), nil
+	cluster, _ := clusterOf(kube.ID{Kind: object.GetKind(), Name: object.GetName()})
+	return summarize(cluster.Name, typed), nil
 }
 
-// Summarize takes a Service, Deployment or StatefulSet as its Go type, or the metadata of any other kind.
-// That is how both the watches and [kube.Client.ApplyChild] return them.
-func Summarize(kind string, object metav1.Object) *Summary {
-	cluster, _ := clusterOf(kube.ID{Kind: kind, Name: object.GetName()})
-	return summarize(cluster.Name, object)
-}
-
+// summarize takes an object as [kube.Client.Collection] gives it.
 func summarize(cluster string, object metav1.Object) *Summary {
-	child := &Summary{ResourceVersion: object.GetResourceVersion()}
-	child.UID, child.Deleting = object.GetUID(), object.GetDeletionTimestamp() != nil
-
-	labels := object.GetLabels()
-	switch owner := metav1.GetControllerOfNoCopy(object); {
-	case owner != nil && owner.Kind == crds.Kind && owner.Name == cluster && strings.HasPrefix(owner.APIVersion, crds.Group+"/"):
-		child.Owner = owner.UID
-	case owner != nil:
-		child.Foreign = "it is controlled by " + owner.Kind + " " + owner.Name
-		return child
-	case labels[ClusterLabel] != cluster || labels[managedByLabel] != kube.FieldManager:
-		child.Foreign = "it has neither this cluster as its owner nor the operator's labels"
-		return child
+	summary := &Summary{UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(), Deleting: object.GetDeletionTimestamp() != nil}
+	_, isClaim := object.(*corev1.PersistentVolumeClaim)
+	if !isClaim {
+		summary.Owner, summary.Foreign = ownership(cluster, object)
+	}
+	if summary.Foreign != "" {
+		return summary
 	}
 
-	ours, record := fields.Ours(object.GetManagedFields()), ""
+	ours := fields.Ours(object.GetManagedFields())
+	var record string
 	if ours.FieldsV1 != nil {
 		// The owner's UID is all that differs between clusters. Without it, they share one interned copy.
-		record = strings.Replace(ours.FieldsV1.GetRawString(), string(child.Owner), "", 1)
+		record = strings.Replace(ours.FieldsV1.GetRawString(), string(summary.Owner), "", 1)
 	}
-	child.OwnedFields = unique.Make(record)
-	child.AppliedHash = object.GetAnnotations()[HashAnnotation]
-	child.Inventory = render.Inventory(object)
-	child.TunedGossip = object.GetAnnotations()[GossipAnnotation] != ""
-	child.ManagedByPython = fields.ManagedByPython(object.GetManagedFields())
-	if service, ok := object.(*corev1.Service); ok {
-		child.AwaitsAddress = service.Spec.Type == corev1.ServiceTypeLoadBalancer && len(service.Status.LoadBalancer.Ingress) == 0
+	summary.OwnedFields = unique.Make(record)
+	summary.AppliedHash = object.GetAnnotations()[HashAnnotation]
+	summary.Inventory = render.Inventory(object)
+	summary.ManagedByPython = fields.ManagedByPython(object.GetManagedFields())
+	summary.Earlier = earlier.Made(object)
+	switch object := object.(type) {
+	case *corev1.Service:
+		summary.AwaitsAddress = object.Spec.Type == corev1.ServiceTypeLoadBalancer && len(object.Status.LoadBalancer.Ingress) == 0
+	case *appsv1.Deployment:
+		summary.Workload = newWorkload(cluster, object, ours.Time)
+	case *corev1.PersistentVolumeClaim:
+		summary.Claim = newClaim(object)
 	}
-	if child.Workload = newWorkload(object); child.Workload != nil && ours.Time != nil {
-		child.Workload.Applied = ours.Time.Time
+	return summary
+}
+
+// ownership returns the cluster that controls an object of ours, or why the object is not ours.
+func ownership(cluster string, object metav1.Object) (_ types.UID, foreign string) {
+	labels := object.GetLabels()
+	owner := metav1.GetControllerOfNoCopy(object)
+	switch {
+	case owner != nil && owner.Kind == crds.Kind && owner.Name == cluster && strings.HasPrefix(owner.APIVersion, crds.Group+"/"):
+		return owner.UID, ""
+	case owner != nil:
+		return "", "it is controlled by " + owner.Kind + " " + owner.Name
+	case labels[ClusterLabel] != cluster || labels[managedByLabel] != kube.FieldManager:
+		return "", "it has neither this cluster as its owner nor the operator's labels"
 	}
-	return child
+	return "", ""
 }

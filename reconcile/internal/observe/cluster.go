@@ -3,10 +3,6 @@
 package observe
 
 import (
-	"regexp"
-	"slices"
-	"strconv"
-	"strings"
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,12 +56,6 @@ func (c Cluster) WithSpec(spec crds.Spec) *Cluster {
 	return &c
 }
 
-// WithAccepted returns a copy whose status has another record of what is in force.
-func (c Cluster) WithAccepted(accepted crds.Accepted) *Cluster {
-	c.Status.Accepted = accepted
-	return &c
-}
-
 // Spec returns the spec as JSON.
 func (c *Cluster) Spec() string { return c.spec.Value() }
 
@@ -81,27 +71,6 @@ func (c *Cluster) Decode(specJSON string) (*crds.SketchLogCluster, error) {
 		return nil, err
 	}
 	return crds.Decode(map[string]any{"metadata": map[string]any{"namespace": c.Namespace, "name": c.Name}, "spec": spec})
-}
-
-var shardService = regexp.MustCompile(`-shard-(\d\d?)"`)
-
-// mostShards is the largest number of shards in the spec, in what was last accepted, and in any move.
-func (c *Cluster) mostShards() int {
-	record := c.Status.Accepted
-	most := max(record.Move.From, record.Move.To)
-	for _, match := range shardService.FindAllStringSubmatch(record.Children, -1) {
-		shard, _ := strconv.ParseInt(match[1], 10, 32) // two digits fit
-		most = max(most, int32(shard)+1)
-	}
-	for _, specJSON := range slices.Compact([]string{c.Spec(), record.Spec}) {
-		spec := struct {
-			Replicas int32 `json:"replicas"`
-		}{Replicas: 1}
-		if strings.Contains(specJSON, `"sharding":`) && json.Unmarshal([]byte(specJSON), &spec) == nil {
-			most = max(most, spec.Replicas)
-		}
-	}
-	return int(min(max(most, 0), crds.MaxShards))
 }
 
 // ID names the cluster's own object.

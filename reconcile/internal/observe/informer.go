@@ -121,7 +121,7 @@ func (i *informer[T]) startWatch(ctx context.Context, options metav1.ListOptions
 	options.LabelSelector = i.selector
 	watchCtx, cancel := i.client.WatchLimits(ctx, &options)
 	i.watchDeadline = time.Now().Add(time.Duration(*options.TimeoutSeconds) * time.Second)
-	started, err := i.watch(watchCtx, options)
+	started, err := i.Watch(watchCtx, options)
 	if err != nil {
 		cancel()
 		i.fail(ctx, err)

@@ -35,7 +35,7 @@ func (w *watches) admitNewcomers(ctx context.Context) {
 	// Kubernetes 1.30 and an older CRD refuse this field selector. Version "0" starts from whatever
 	// the API server has cached. Asking for the latest times out on an older etcd.
 	options := metav1.ListOptions{LabelSelector: w.clusters.selector, FieldSelector: "status.phase=", ResourceVersion: "0"}
-	newcomers, err := w.clusters.watch(ctx, options)
+	newcomers, err := w.clusters.Watch(ctx, options)
 	if err != nil {
 		return
 	}

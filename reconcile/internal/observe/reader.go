@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -25,7 +26,7 @@ type Reader struct {
 func (r Reader) ListClusters(ctx context.Context, scope Scope) ([]*Cluster, error) {
 	var clusters []*Cluster
 	for _, namespace := range scope.Namespaces {
-		_, err := clusterSource(r.Client, namespace, scope.Selector).each(ctx, r.Client.RequestTimeout, func(object metav1.Object) {
+		_, err := newSource(r.Client, kube.Cluster, namespace, scope.Selector).each(ctx, r.Client.RequestTimeout, func(object metav1.Object) {
 			clusters = append(clusters, NewCluster(object.(*unstructured.Unstructured)))
 		})
 		if err != nil {
@@ -47,128 +48,155 @@ func (r Reader) GetCluster(ctx context.Context, id kube.ID, selector labels.Sele
 	return NewCluster(object), nil
 }
 
-// Snapshot returns a cluster with its children and claims. It asks the API server only for what the cache lacks.
+// Snapshot returns a cluster with its children and claim. It asks the API server only for what the cache lacks.
 func (r Reader) Snapshot(ctx context.Context, cluster *Cluster, skipCache bool) (Snapshot, error) {
-	snapshot := Empty(cluster).withRows(r.Cache.rowsInUse(cluster.Key))
-	var missed, missedOptional Reading
-	var known bool
-	for i, child := range snapshot.Children {
-		switch snapshot.Children[i], known = r.Cache.child(cluster.Key, child); {
+	snapshot := Empty(cluster)
+	var missed, missedOptional []kube.ID
+	fromCache := func(child Child) Child {
+		child, known := r.Cache.child(cluster.Key, child)
+		switch {
 		case known && !skipCache:
 		case child.Row.Optional:
-			missedOptional.Children = append(missedOptional.Children, child.ID)
+			missedOptional = append(missedOptional, child.ID)
 		default:
-			missed.Children = append(missed.Children, child.ID)
+			missed = append(missed, child.ID)
 		}
+		return child
 	}
+	for i, child := range snapshot.Children {
+		snapshot.Children[i] = fromCache(child)
+	}
+	snapshot.Claim = fromCache(snapshot.Claim)
 	snapshot.unready, _ = r.Cache.unreadyPods(cluster.Key)
-	snapshot.Claims, known, snapshot.ClaimsErr = r.Cache.claimsOf(cluster.Key)
-	slices.SortFunc(snapshot.Claims, byOrdinal)
-	missed.Claims = skipCache || !known
-	snapshot, err := r.Read(ctx, snapshot, missed)
-	if err == nil && snapshot.ByRole(render.RoleService).Fetched {
-		snapshot, err = r.readSurplusShards(ctx, snapshot)
-	}
+
+	snapshot, err := r.Read(ctx, snapshot, Reading{Objects: missed})
 	if err != nil {
-		return snapshot, err
+		return Snapshot{}, err
+	}
+	snapshot.Leftovers, err = r.leftovers(ctx, cluster, skipCache)
+	if err != nil {
+		return Snapshot{}, err
 	}
 	// Ask about an optional child only if there is a sign of one.
-	missedOptional.Children = slices.DeleteFunc(missedOptional.Children, func(id kube.ID) bool {
+	missedOptional = slices.DeleteFunc(missedOptional, func(id kube.ID) bool {
 		return !snapshot.InInventory(id.Kind) && snapshot.Child(id).Current == nil
 	})
-	return r.Read(ctx, snapshot, missedOptional)
-}
-
-// readSurplusShards finds, with no cache, the Services of shards that a cluster had before.
-func (r Reader) readSurplusShards(ctx context.Context, snapshot Snapshot) (_ Snapshot, err error) {
-	for more := snapshot.ByRole(render.RoleRouter).Current != nil; more && len(snapshot.Children) < len(table); {
-		snapshot = snapshot.withRows(len(snapshot.Children) + 1)
-		next := snapshot.Children[len(snapshot.Children)-1].ID
-		if snapshot, err = r.Read(ctx, snapshot, Reading{Children: []kube.ID{next}}); err != nil {
-			return snapshot, err
-		}
-		more = snapshot.Child(next).Current != nil
-	}
-	return snapshot, nil
+	return r.Read(ctx, snapshot, Reading{Objects: missedOptional})
 }
 
 // Reading names what to take from the API server, and not from the cache.
 type Reading struct {
-	Children     []kube.ID
-	Pods, Claims bool
+	Objects []kube.ID // children, or the claim
+	Pods    bool
 }
 
 // Read returns a copy of the snapshot with those parts read in full. It reads nothing twice.
-func (r Reader) Read(ctx context.Context, snapshot Snapshot, reading Reading) (_ Snapshot, err error) {
-	for _, id := range reading.Children {
-		if child := snapshot.Child(id); !child.Fetched {
-			if child, err = r.fetch(ctx, child); err != nil {
-				return Snapshot{}, fmt.Errorf("%s: %w", id, err)
-			}
-			snapshot = snapshot.With(child)
+func (r Reader) Read(ctx context.Context, snapshot Snapshot, reading Reading) (Snapshot, error) {
+	for _, id := range reading.Objects {
+		if snapshot.Child(id).Fetched {
+			continue
 		}
-	}
-	// Pods come before claims, so that no pod is listed whose claim had not been made yet.
-	if reading.Pods && !snapshot.PodsListed {
-		snapshot.Pods, snapshot.unready, err = r.listPods(ctx, snapshot.Cluster.Key)
-		if snapshot.PodsListed = err == nil; err != nil && !kube.IsMissingRight(err) {
-			return Snapshot{}, fmt.Errorf("listing pods: %w", err)
+		child, err := r.fetch(ctx, snapshot.Child(id))
+		if err != nil {
+			return Snapshot{}, err
 		}
+		snapshot = snapshot.With(child)
 	}
-	if reading.Claims && !snapshot.claimsListed {
-		snapshot.Claims, snapshot.ClaimsErr = r.listClaims(ctx, snapshot.Cluster.Key)
-		if snapshot.claimsListed = true; snapshot.ClaimsErr != nil && !apierrors.IsForbidden(snapshot.ClaimsErr) {
-			return Snapshot{}, fmt.Errorf("listing claims: %w", snapshot.ClaimsErr)
-		}
+	if !reading.Pods || snapshot.PodsListed {
+		return snapshot, nil
 	}
-	return snapshot, nil
+	listed, err := r.withPods(ctx, snapshot)
+	if kube.IsMissingRight(err) {
+		return snapshot, nil
+	}
+	if err != nil {
+		return Snapshot{}, fmt.Errorf("listing pods: %w", err)
+	}
+	return listed, nil
 }
 
 func (r Reader) fetch(ctx context.Context, cached Child) (_ Child, err error) {
 	child := Child{Row: cached.Row, ID: cached.ID, Fetched: true}
-	switch child.Live, err = r.Client.Get(ctx, child.ID.Ref()); {
+	isClaim := child.ID.Kind == kube.Claim
+	if isClaim {
+		child.Live, err = r.findClaim(ctx, child.ID)
+	} else {
+		child.Live, err = r.Client.Get(ctx, child.ID.Ref())
+	}
+	switch {
 	case err == nil:
-		child.Current, err = SummarizeUnstructured(child.Live)
-	case child.Row.Optional && (kube.IsMissingAPI(err) || kube.IsMissingRight(err)):
-		child.Unavailable, err = err, nil
+		child.Current, err = Summarize(child.Live)
+	case child.Row.Optional && kube.IsMissingAPI(err), (child.Row.Optional || isClaim) && kube.IsMissingRight(err):
+		child.Unavailable = err
+		return child, nil
 	case apierrors.IsNotFound(err):
-		err = nil
+		return child, nil
+	}
+	if err != nil {
+		return child, fmt.Errorf("%s: %w", child.ID, err)
 	}
 	r.Cache.RememberChild(child.ID, child.Current)
-	return child, err
+	return child, nil
 }
 
-func (r Reader) listClaims(ctx context.Context, cluster Key) (claims []*Claim, err error) {
-	_, err = claimSource(r.Client, cluster.Namespace).each(ctx, r.Client.RequestTimeout, func(object metav1.Object) {
-		if key, claim := newClaim(object.(*corev1.PersistentVolumeClaim)); key == cluster {
-			claims = append(claims, claim)
-		}
-	})
-	if err == nil && r.Cache != nil {
-		r.Cache.of(cluster.Namespace).claims.wake()
+// findClaim lists by name, which needs no right beyond that of the watch. It returns nil if there is no such claim.
+func (r Reader) findClaim(ctx context.Context, id kube.ID) (*unstructured.Unstructured, error) {
+	found, err := r.Client.List(ctx, id.Ref(), metav1.ListOptions{FieldSelector: "metadata.name=" + id.Name})
+	if err != nil {
+		return nil, err
 	}
-	slices.SortFunc(claims, byOrdinal)
-	return claims, err
+	r.Cache.foundClaims(id.Namespace)
+	if len(found.Items) == 0 {
+		return nil, nil
+	}
+	return &found.Items[0], nil
 }
 
-func byOrdinal(a, b *Claim) int { return int(a.Ordinal - b.Ordinal) }
+func (r Reader) withPods(ctx context.Context, snapshot Snapshot) (Snapshot, error) {
+	cluster := snapshot.Cluster.Key
+	pods, err := r.listPods(ctx, cluster.Namespace, ourPods(cluster.Name))
+	if err != nil {
+		return snapshot, err
+	}
+	snapshot.unready = unreadyAmong(pods)
+
+	// The Python operator's pods have only the label of their Deployment's selector.
+	servers := snapshot.ByRole(render.RoleServers)
+	listed := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return roleOf(pod) != render.RoleServers || pod.DeletionTimestamp != nil })
+	if servers.Active() && int(servers.Current.Workload.Pods) > len(listed) {
+		selected, err := r.listPods(ctx, cluster.Namespace, labels.Set{ClusterLabel: cluster.Name})
+		if err != nil {
+			return snapshot, err
+		}
+		pods = append(pods, selected...)
+		slices.SortFunc(pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
+		pods = slices.CompactFunc(pods, func(a, b *corev1.Pod) bool { return a.Name == b.Name })
+	}
+
+	snapshot.PodsListed = true
+	for _, pod := range pods {
+		snapshot.Pods = append(snapshot.Pods, newPod(pod))
+	}
+	return snapshot, nil
+}
 
 // UnreadyPods returns a cluster's pods that are not ready.
 func (r Reader) UnreadyPods(ctx context.Context, cluster Key) ([]*UnreadyPod, error) {
-	if pods, known := r.Cache.unreadyPods(cluster); known {
-		return pods, nil
+	cached, known := r.Cache.unreadyPods(cluster)
+	if known {
+		return cached, nil
 	}
-	_, pods, err := r.listPods(ctx, cluster)
-	return pods, err
+	pods, err := r.listPods(ctx, cluster.Namespace, ourPods(cluster.Name))
+	return unreadyAmong(pods), err
 }
 
-func (r Reader) listPods(ctx context.Context, cluster Key) (all []Pod, unready []*UnreadyPod, err error) {
-	_, err = podSource(r.Client, cluster.Namespace, cluster.Name).each(ctx, r.Client.RequestTimeout, func(object metav1.Object) {
-		pod := object.(*corev1.Pod)
-		all = append(all, newPod(pod))
-		if summary := newUnreadyPod(pod); summary != nil {
-			unready = append(unready, summary)
-		}
+func ourPods(cluster string) labels.Set {
+	return labels.Set{managedByLabel: kube.FieldManager, instanceLabel: cluster}
+}
+
+func (r Reader) listPods(ctx context.Context, namespace string, selector labels.Set) (pods []*corev1.Pod, err error) {
+	_, err = newSource(r.Client, kube.Pod, namespace, selector.String()).each(ctx, r.Client.RequestTimeout, func(object metav1.Object) {
+		pods = append(pods, object.(*corev1.Pod))
 	})
-	return all, unready, err
+	return pods, err
 }

@@ -6,29 +6,26 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/render"
 )
 
 // Why a pod is not running. They become reasons in the status.
 const (
-	ImagePullFailed = "ImagePullFailed"
-	CrashLoop       = "CrashLoop"
-	SecretMissing   = "SecretMissing"
-	ContainerFailed = "ContainerFailed"
-	Unschedulable   = "Unschedulable"
-	ClaimUnbound    = "ClaimUnbound"
-	PodNotReady     = "PodNotReady"
-	BackupStale     = "BackupStale"
+	ImagePullFailed  = "ImagePullFailed"
+	CrashLoop        = "CrashLoop"
+	SecretMissing    = "SecretMissing"
+	ContainerFailed  = "ContainerFailed"
+	Unschedulable    = "Unschedulable"
+	ClaimUnbound     = "ClaimUnbound"
+	PodNotReady      = "PodNotReady"
+	BackupStale      = "BackupStale"
+	StoreUnreachable = "StoreUnreachable"
 
 	// The launcher gives these itself, at the start of its termination message.
 	DatabaseDamaged   = "DatabaseDamaged"
-	WrongShard        = "WrongShard"
 	UnsupportedImage  = "UnsupportedImage"
 	TokenEmpty        = "TokenEmpty"
 	TokenInvalid      = "TokenInvalid"
@@ -37,21 +34,20 @@ const (
 	BackupDamaged     = "BackupDamaged"
 	BackupMissing     = "BackupMissing"
 	BackupConflict    = "BackupConflict"
-	ReshardingFailed  = "ReshardingFailed"
+	EarlierRelease    = "EarlierRelease"
 	InternalError     = "InternalError"
 )
 
 var launcherReasons = []string{
-	DatabaseDamaged, WrongShard, UnsupportedImage, TokenEmpty, TokenInvalid, CannotSave,
-	BackupUnreachable, BackupDamaged, BackupMissing, BackupConflict, ReshardingFailed, InternalError,
+	DatabaseDamaged, UnsupportedImage, TokenEmpty, TokenInvalid, CannotSave,
+	BackupUnreachable, BackupDamaged, BackupMissing, BackupConflict, EarlierRelease, InternalError,
 }
 
-// UnreadyPod is a pod that is not ready, or a StatefulSet's pod that is stopping or has lost its
-// owner. The cache keeps no other pods.
+// UnreadyPod is a server or a store that is not ready, or is stopping. The cache keeps no other pods.
 type UnreadyPod struct {
 	Name     string
-	Workload kube.ID // zero for a pod that has no owner
-	Revision string  // to match with Workload.Revision
+	Role     render.Role
+	Revision string // to match with Workload.Revision
 	// Reason is empty if the pod's status gives none. A failed mount and a failed probe both look
 	// like a normal start there; [Reader.DiagnoseByEvents] tells them apart.
 	Reason, Message string
@@ -59,44 +55,55 @@ type UnreadyPod struct {
 	UID             types.UID
 	ResourceVersion string
 	Running         bool
-	ServerStarted   bool // as in [Pod]
-	Durable         bool
+	Started         bool      // as in [Pod]
 	Since           time.Time // when it became unready; zero if the kubelet has not said
 	// StopBy is when a terminating pod should be gone, and zero for any other.
 	StopBy time.Time
 }
 
+func unreadyAmong(pods []*corev1.Pod) (found []*UnreadyPod) {
+	for _, pod := range pods {
+		unready := newUnreadyPod(pod)
+		if unready != nil {
+			found = append(found, unready)
+		}
+	}
+	return found
+}
+
 func newUnreadyPod(pod *corev1.Pod) *UnreadyPod {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil && workloadOf(pod).Name != "" && pod.DeletionTimestamp == nil {
-		return &UnreadyPod{Name: pod.Name, UID: pod.UID, ServerStarted: serverStarted(pod.Status)}
-	}
-	if owner == nil || owner.Kind != kube.StatefulSet && (pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed) {
-		return nil // no workload waits for it
-	}
 	unready := &UnreadyPod{
-		Name: pod.Name, Workload: workloadOf(pod), Revision: owner.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
-		Running: pod.Status.Phase == corev1.PodRunning, ServerStarted: serverStarted(pod.Status), Durable: render.IsDurable(pod.Spec),
+		Name:            pod.Name,
+		Role:            roleOf(pod),
+		Revision:        revisionOf(pod),
+		UID:             pod.UID,
+		ResourceVersion: pod.ResourceVersion,
+		Running:         pod.Status.Phase == corev1.PodRunning,
+		Started:         hasStarted(mainContainer(pod.Status)),
 	}
-	if owner.Kind == kube.StatefulSet {
-		unready.Revision = pod.Labels[appsv1.StatefulSetRevisionLabel]
+	if unready.Role == "" {
+		return nil
 	}
 	if pod.DeletionTimestamp != nil {
-		unready.StopBy, unready.Message = pod.DeletionTimestamp.Time, "look at its node"
+		unready.StopBy = pod.DeletionTimestamp.Time
+		unready.Message = "look at its node"
 		if len(pod.Finalizers) > 0 {
 			unready.Message = "it has the finalizers " + strings.Join(pod.Finalizers, ", ")
 		}
 		return unready
 	}
-	if unready.Reason, unready.Message = diagnose(pod.Status); unready.Reason != "" {
+	unready.Reason, unready.Message = diagnose(pod.Status)
+	if unready.Reason != "" {
 		return unready
 	}
 	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
-			return nil
-		} else if condition.Type == corev1.PodReady {
-			unready.Since = condition.LastTransitionTime.Time
+		if condition.Type != corev1.PodReady {
+			continue
 		}
+		if condition.Status == corev1.ConditionTrue {
+			return nil
+		}
+		unready.Since = condition.LastTransitionTime.Time
 	}
 	return unready
 }
@@ -138,13 +145,10 @@ func diagnoseContainer(container corev1.ContainerStatus) (reason, cause string) 
 	}
 
 	// A crash loop also passes through running and terminated, and the status should not flap with it.
-	exit := container.State.Terminated
-	if exit == nil {
-		exit = container.LastTerminationState.Terminated
-	}
+	exit := lastExit(container)
 	started := container.Started != nil && *container.Started
 	// A container with no startup probe counts as started while it tries again, but is not ready.
-	if exit != nil && (!started || container.Name != render.ServerContainer && !container.Ready) {
+	if exit != nil && (!started || !isMain(container.Name) && !container.Ready) {
 		if reason, cause, _ := strings.Cut(exit.Message, ": "); slices.Contains(launcherReasons, reason) {
 			return reason, cause
 		}

@@ -19,13 +19,12 @@ type watches struct {
 	clusters    *informer[Cluster]
 	children    map[string]*informer[Summary]
 	pods        *informer[UnreadyPod]
-	claims      *informer[Claim]
 }
 
 func newWatches(client *kube.Client, namespace, selector string, log *slog.Logger, changed func(Key)) *watches {
 	w := &watches{hasSelector: selector != "", children: map[string]*informer[Summary]{}}
 
-	w.clusters = newInformer[Cluster](client, log, clusterSource(client, namespace, selector))
+	w.clusters = newInformer[Cluster](client, log, newSource(client, kube.Cluster, namespace, selector))
 	w.clusters.summarize = func(object metav1.Object) (Key, *Cluster, bool) {
 		cluster := NewCluster(object.(*unstructured.Unstructured))
 		return cluster.Key, cluster, true
@@ -37,7 +36,7 @@ func newWatches(client *kube.Client, namespace, selector string, log *slog.Logge
 		}
 	}
 
-	for _, row := range table {
+	for _, row := range watchedRows {
 		if w.children[row.Kind] != nil { // rows of one kind share an informer
 			continue
 		}
@@ -50,20 +49,13 @@ func newWatches(client *kube.Client, namespace, selector string, log *slog.Logge
 		w.children[row.Kind] = children
 	}
 
-	w.pods = newInformer[UnreadyPod](client, log, podSource(client, namespace, ""))
+	w.pods = newInformer[UnreadyPod](client, log, newSource(client, kube.Pod, namespace, managedByLabel+"="+kube.FieldManager))
 	w.pods.summarize = func(object metav1.Object) (Key, *UnreadyPod, bool) {
 		pod := newUnreadyPod(object.(*corev1.Pod))
 		return Key{Namespace: object.GetNamespace(), Name: object.GetLabels()[instanceLabel]}, pod, pod != nil
 	}
 	w.pods.changed = func(key Key, _, _ *UnreadyPod) { changed(key) }
 	w.pods.clusterByObject = map[Key]Key{}
-
-	w.claims = newInformer[Claim](client, log, claimSource(client, namespace))
-	w.claims.summarize = func(object metav1.Object) (Key, *Claim, bool) {
-		cluster, claim := newClaim(object.(*corev1.PersistentVolumeClaim))
-		return cluster, claim, claim != nil
-	}
-	w.claims.changed = func(key Key, _, _ *Claim) { changed(key) }
 	return w
 }
 
@@ -91,7 +83,6 @@ func (w *watches) run(ctx context.Context) {
 		running.Go(func() { children.run(ctx) })
 	}
 	running.Go(func() { w.pods.run(ctx) })
-	running.Go(func() { w.claims.run(ctx) })
 	running.Wait()
 }
 
@@ -102,7 +93,6 @@ func (w *watches) waitForChildren(ctx context.Context) {
 		}
 	}
 	await(ctx, w.pods.tried)
-	await(ctx, w.claims.tried)
 }
 
 func await(ctx context.Context, done <-chan struct{}) {
@@ -113,7 +103,7 @@ func await(ctx context.Context, done <-chan struct{}) {
 }
 
 func (w *watches) err() error {
-	errs := []error{w.clusters.whyStale(), w.pods.whyStale(), w.claims.whyStale()}
+	errs := []error{w.clusters.whyStale(), w.pods.whyStale()}
 	for _, children := range w.children {
 		if children.demanded == nil || children.hasTried() {
 			errs = append(errs, children.whyStale())

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Workload is how far the rollout of a Deployment or StatefulSet has come.
+// Workload is how far the rollout of a Deployment has come.
 type Workload struct {
 	// Edited is whether the spec ever changed; Observed, whether the counts are about the latest.
 	Edited, Observed                        bool
@@ -17,11 +17,12 @@ type Workload struct {
 	Wanted, Pods, Updated, Ready, Available int32
 	// Revision is that of the pods of the latest spec, if the controller has said.
 	Revision string
-	// ClaimSize is that of the claim template in bytes, or 0 if there is none.
-	ClaimSize int64
+	// RolledOut is set once those pods have all been available, whatever has become of them since.
+	RolledOut   bool
+	MountsClaim bool
 	// Applied is when our apply last changed the object.
 	Applied time.Time
-	// From a Deployment's conditions: it could not create its ReplicaSet, or a pod, or missed its deadline.
+	// From its conditions: it could not create its ReplicaSet, or a pod, or missed its deadline.
 	ReplicaSetRefused, PodRefused, TimedOut *Failure
 }
 
@@ -31,27 +32,24 @@ type Failure struct {
 	Time    time.Time
 }
 
-func newWorkload(object metav1.Object) *Workload {
-	w := &Workload{Edited: object.GetGeneration() > 1}
-	switch object := object.(type) {
-	case *appsv1.Deployment:
-		status := object.Status
-		w.Observed, w.Wanted = status.ObservedGeneration >= object.Generation, *object.Spec.Replicas
-		w.Pods, w.Updated, w.Ready, w.Available = status.Replicas, status.UpdatedReplicas, status.ReadyReplicas, status.AvailableReplicas
-		w.Paused = object.Spec.Paused
-		for _, condition := range status.Conditions {
-			w.note(condition)
-		}
-	case *appsv1.StatefulSet:
-		status := object.Status
-		w.Observed, w.Wanted = status.ObservedGeneration >= object.Generation, *object.Spec.Replicas
-		w.Pods, w.Updated, w.Ready, w.Available = status.Replicas, status.UpdatedReplicas, status.ReadyReplicas, status.AvailableReplicas
-		w.Revision = status.UpdateRevision
-		for _, claim := range object.Spec.VolumeClaimTemplates {
-			w.ClaimSize = claim.Spec.Resources.Requests.Storage().Value()
-		}
-	default:
-		return nil
+func newWorkload(cluster string, deployment *appsv1.Deployment, applied *metav1.Time) *Workload {
+	status := deployment.Status
+	w := &Workload{
+		Edited:      deployment.Generation > 1,
+		Observed:    status.ObservedGeneration >= deployment.Generation,
+		Paused:      deployment.Spec.Paused,
+		MountsClaim: MountsClaim(deployment.Spec.Template.Spec, cluster),
+		Wanted:      *deployment.Spec.Replicas,
+		Pods:        status.Replicas,
+		Updated:     status.UpdatedReplicas,
+		Ready:       status.ReadyReplicas,
+		Available:   status.AvailableReplicas,
+	}
+	if applied != nil {
+		w.Applied = applied.Time
+	}
+	for _, condition := range status.Conditions {
+		w.note(condition)
 	}
 	return w
 }
@@ -69,6 +67,8 @@ func (w *Workload) note(condition appsv1.DeploymentCondition) {
 			w.Revision = quoted[1]
 		}
 		switch condition.Reason {
+		case "NewReplicaSetAvailable":
+			w.RolledOut = true
 		case "ProgressDeadlineExceeded":
 			w.TimedOut = failure
 		case "ReplicaSetCreateError":

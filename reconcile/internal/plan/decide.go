@@ -2,13 +2,13 @@ package plan
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/earlier"
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
@@ -33,27 +33,26 @@ type Decision struct {
 
 // Decide passes the plan through the gates. Of several reasons to wait, the first is reported.
 func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
-	judged := p.judge()
-	protection := protectEvents(judged)
-	holds := []hold{invalid(p), nameTaken(p), refused(p), terminating(p), paused(p), protection, publishAfterAuth(p), awaitRouter(p), awaitLaunchers(p), awaitRestore(p)}
+	holds := []hold{
+		invalid(p), nameTaken(p), refused(p), terminating(p), paused(p), keepData(p),
+		awaitClaim(p), awaitRestore(p), closeBeforeNoToken(p), awaitServer(p),
+	}
 	if !p.IsEdit { // a new spec never waits for a backoff
 		holds = append(holds, conflicts.backOff(p, now))
 	}
-	holds = append(holds, awaitRollout(p, holds))
-
 	waiting := map[kube.ID]bool{}
 	for _, hold := range holds {
-		d.Findings.Blocked = health.Worst(d.Findings.Blocked, hold.why)
-		d.Rejected = d.Rejected || p.IsEdit && hold.rejectsEdit
+		d.note(hold, p.IsEdit)
 		for _, step := range hold.steps {
 			waiting[step.ID] = true
 		}
-		if hold.why.NeedsEdit() { // if both a pause and a loss apply, this names the loss
-			d.Findings.Held = hold.why
-			d.HeldBack = append(d.HeldBack, idsOf(hold.steps)...)
-		}
 	}
-	d.Failure = first(p.Where(func(step Step) bool { return step.Failure != nil })).Failure
+	publishing := publishAfterToken(p)
+	d.note(publishing, p.IsEdit)
+	for _, step := range p.Steps {
+		d.Failure = cmp.Or(d.Failure, step.Failure)
+	}
+	d.Findings.Unsafe = p.claimDanger()
 	if d.Rejected {
 		if d.Findings.Held.Phase != "" {
 			d.HeldBack = idsOf(p.Where(Step.Changes))
@@ -62,49 +61,87 @@ func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
 	}
 
 	for _, step := range p.Where(func(step Step) bool { return step.Changes() && !waiting[step.ID] }) {
-		if step.Row.Role == render.RoleService {
-			step, waiting[step.ID] = p.interimService(step)
+		if p.AwaitsToken(step) {
+			step = p.unpublished(step)
 		}
 		if step.Writes() {
-			d.Writes = append(d.Writes, p.withPodsToStop(step, judged))
+			d.Writes = append(d.Writes, step)
 		} else if step.Prunes() {
 			d.Prunes = append(d.Prunes, step)
 		}
 	}
 	slices.SortStableFunc(d.Writes, func(a, b Step) int { return turnOf(a) - turnOf(b) })
 	if d.Findings.Held.Phase == "" && !p.Target.Spec.Paused && d.Findings.Blocked.Phase != crds.PhaseError {
-		d.Claims = p.claimChanges()
+		d.Claims = claimChanges(p.Observed, p.Target)
 	}
+	p.describe(&d.Findings)
 
-	var unreachable []string
-	d.Findings.Missing, unreachable = p.missingAPIs()
-	d.Findings.Unsafe = p.terminatingClaims()
-	d.Findings.Workloads = idsOf(p.Where(func(step Step) bool { return step.Wanted() && step.Row.IsWorkload() }))
-	d.Findings.Warnings = slices.Concat(p.Target.Warnings, p.claimWarnings(), unreachable)
-	d.Findings.Accepted = p.Target.Record(p.inForce, p.Observed.Cluster.Status.Accepted)
 	// A write can end the wait of another step, and leave no trace that would wake us.
-	endsAWait := len(d.Writes) > 0 && slices.Contains(slices.Collect(maps.Values(waiting)), true)
-	d.Settles = d.Findings.Blocked.RequeueAfter == 0 && d.Findings.Missing.Phase == "" && !endsAWait && p.Target.Move().Step == ""
+	endsAWait := len(d.Writes)+len(d.Prunes) > 0 && len(waiting)+len(publishing.steps) > 0
+	mustLookAgain := health.Worst(d.Findings.Blocked, d.Findings.Unsafe, d.Findings.Missing).RequeueAfter > 0
+	d.Settles = !endsAWait && !mustLookAgain
 	return d
 }
 
-// turnOf orders the writes. The routers' configuration must name no Service that is missing, and no
-// pod may start before all that it needs is there.
+func (d *Decision) note(h hold, isEdit bool) {
+	if h.awaitsPods {
+		d.Findings.Waiting = health.Worst(d.Findings.Waiting, h.why)
+		return
+	}
+	d.Findings.Blocked = health.Worst(d.Findings.Blocked, h.why)
+	d.Rejected = d.Rejected || isEdit && h.rejectsEdit
+	if h.why.NeedsEdit() { // if both a pause and a loss apply, this names the loss
+		d.Findings.Held = h.why
+		d.HeldBack = append(d.HeldBack, idsOf(h.steps)...)
+	}
+}
+
+// describe adds what the status says while the plan's target is in force.
+func (p Plan) describe(findings *health.Findings) {
+	var unreachable []string
+	findings.Missing, unreachable = p.missingAPIs()
+	findings.Warnings = slices.Concat(p.Target.Warnings, p.claimWarnings(), unreachable)
+	findings.InForce = p.Target.HasSpec()
+	findings.Accepted = p.Target.Record()
+	findings.Claim = p.claimOnRecord()
+	findings.ImpliedToken = p.Target.ImpliedToken()
+}
+
+// turnOf orders the writes, so that no pod starts before all that it needs is there.
+// The claim comes as late as it can, because it is never taken back.
 func turnOf(step Step) int {
 	switch {
-	case step.Row.Role == render.RoleShard:
-		return 0
-	case !step.Row.IsWorkload():
+	case step.IsClaim():
 		return 1
+	case step.Row.Role == render.RoleStore:
+		return 2
+	case step.Row.Role == render.RoleServers:
+		return 3
 	}
-	return 2
+	return 0
+}
+
+// LeaveAlone returns the decision for a cluster that has objects of an earlier release.
+func LeaveAlone(observed observe.Snapshot) Decision {
+	var names []string
+	for _, object := range observed.FromEarlierRelease() {
+		names = append(names, object.ID.String())
+	}
+	status := observed.Cluster.Status
+	why := health.Pending(health.EarlierRelease, "%s", earlier.Explain(names))
+	return Decision{Findings: health.Findings{Blocked: why, Accepted: status.Accepted, Claim: status.Claim}, Settles: true}
 }
 
 // InsteadOf returns the decision for the target in force, with the reasons why an edit was rejected.
 func (d Decision) InsteadOf(edit Decision, edited Plan) Decision {
 	d.Findings.Blocked = health.Worst(edit.Findings.Blocked, d.Findings.Blocked)
-	d.Findings.Held, d.Failure = cmp.Or(edit.Findings.Held, d.Findings.Held), cmp.Or(edit.Failure, d.Failure)
-	d.Rejected, d.Settles = true, d.Settles && edit.Findings.Blocked.RequeueAfter == 0
+	d.Findings.Held = cmp.Or(edit.Findings.Held, d.Findings.Held)
+	if !d.Findings.InForce {
+		d.Findings.Unsafe = edit.Findings.Unsafe
+	}
+	d.Failure = cmp.Or(edit.Failure, d.Failure)
+	d.Rejected = true
+	d.Settles = d.Settles && health.Worst(d.Findings.Blocked, d.Findings.Unsafe).RequeueAfter == 0
 	// A child that the edit leaves alone is repaired as ever, and so is not held back.
 	d.HeldBack = where(edit.HeldBack, func(id kube.ID) bool {
 		return !slices.ContainsFunc(d.Writes, func(step Step) bool {
@@ -119,19 +156,6 @@ func appliedHash(object *unstructured.Unstructured) string {
 		return ""
 	}
 	return object.GetAnnotations()[observe.HashAnnotation]
-}
-
-func (p Plan) withPodsToStop(step Step, judged []judgement) Step {
-	step.StopPods = map[string]int64{}
-	for _, pod := range p.orphansWithoutVolume(step) {
-		step.StopPods[pod.ID.Name], _ = render.TimesToStop(pod.Template.Spec, p.runningMaxStreams())
-	}
-	for _, pod := range first(where(judged, func(j judgement) bool { return j.step.ID == step.ID })).StopFirst {
-		if pod.Name != "" {
-			step.StopPods[pod.Name] = pod.SaveSeconds
-		}
-	}
-	return step
 }
 
 func idsOf(steps []Step) (ids []kube.ID) {

@@ -17,7 +17,7 @@ const missingAPIRetry = 3 * time.Second
 // missingAPIs says which optional children are out of reach. The state is for those that the spec asks for.
 func (p Plan) missingAPIs() (state health.State, warnings []string) {
 	var missing []string
-	for _, step := range p.Where(func(step Step) bool { return step.Unavailable != nil }) {
+	for _, step := range p.Where(func(step Step) bool { return step.Row.Optional && step.Unavailable != nil }) {
 		switch resource := step.Row.Resource; {
 		case step.Wanted() && kube.IsMissingAPI(step.Unavailable):
 			missing = append(missing, fmt.Sprintf("%s cannot be made: Kubernetes does not serve %s %s; install its CRD", step.ID, resource.GroupResource(), resource.Version))

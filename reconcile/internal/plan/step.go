@@ -3,6 +3,7 @@ package plan
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 )
 
@@ -14,20 +15,15 @@ const (
 	Unchanged  Action = "unchanged"
 	Created    Action = "created"
 	Configured Action = "configured"
-	Replaced   Action = "replaced" // deleted, and created again once it is gone
 	Deleted    Action = "deleted"
 )
 
-// Step is the plan for one child.
+// Step is the plan for one child, or for the claim.
 type Step struct {
 	observe.Child // as it was found
 	Action        Action
 	// Desired is nil for a child that the target does not have.
 	Desired *unstructured.Unstructured
-	// Temporary marks the empty StatefulSet that is created only to stop pods that have no owner.
-	Temporary bool
-	// StopPods must first be deleted. It has the grace period for each, by name.
-	StopPods map[string]int64
 
 	// A dry run fills in the rest. Result is what the object would become.
 	Result *unstructured.Unstructured
@@ -39,8 +35,11 @@ type Step struct {
 	Unchecked string
 }
 
+// IsClaim reports whether the step is that of the claim.
+func (s Step) IsClaim() bool { return s.ID.Kind == kube.Claim }
+
 // Wanted reports whether the target has this child.
-func (s Step) Wanted() bool { return s.Desired != nil && !s.Temporary }
+func (s Step) Wanted() bool { return s.Desired != nil }
 
 // Changes reports whether the step does anything.
 func (s Step) Changes() bool { return s.Action != Unchanged }
@@ -48,7 +47,7 @@ func (s Step) Changes() bool { return s.Action != Unchanged }
 // Writes reports whether the step creates or updates a child that the target has.
 func (s Step) Writes() bool { return s.Wanted() && s.Changes() }
 
-// Prunes reports whether the step deletes a child that the target no longer has, or is Temporary.
+// Prunes reports whether the step deletes a child that the target no longer has.
 func (s Step) Prunes() bool { return !s.Wanted() && s.Changes() }
 
 // UndoesEdit reports that the rendered object is unchanged, but someone has edited the live one.

@@ -1,6 +1,7 @@
 package syncer
 
 import (
+	"cmp"
 	"context"
 
 	"sketchlog.io/operator/crds"
@@ -13,7 +14,7 @@ import (
 // applied is as much of a decision as has been carried out.
 type applied struct {
 	steps  []apply.Done
-	claims []plan.ClaimChange
+	claims []apply.ClaimUpdate
 	// observed and findings are as they stand afterwards.
 	observed observe.Snapshot
 	findings health.Findings
@@ -22,18 +23,24 @@ type applied struct {
 // apply carries out a decision. firstAttempt says that nothing has been written for this cluster yet.
 func (s *Syncer) apply(ctx context.Context, p plan.Plan, d plan.Decision, firstAttempt bool) (done applied, err error) {
 	done = applied{observed: p.Observed, findings: d.Findings}
-	cluster, write := p.Observed.Cluster, s.applier().Repair
-	switch takesStep := d.Findings.Accepted.Move != cluster.Status.Accepted.Move; {
-	case len(d.Writes)+len(d.Prunes)+len(d.Claims) == 0 && !takesStep:
+	cluster := p.Observed.Cluster
+	write := s.applier().Repair
+	switch {
+	case len(d.Writes)+len(d.Prunes)+len(d.Claims) == 0:
 		return done, nil
-	case plan.IsNew(p.Observed) && !takesStep:
-		if write = s.applier().Create; !firstAttempt || cluster.Status.Phase != "" {
+	case plan.IsNew(p.Observed):
+		write = s.applier().Create
+		if !firstAttempt || cluster.Status.Phase != "" {
 			err = s.checkUnchanged(ctx, cluster)
 		}
 	case d.Findings.Accepted != cluster.Status.Accepted && cluster.UID != "":
 		// The record goes first. If it lagged behind the children, holding back the next edit would undo this one.
 		write = s.applier().Write
-		done.observed.Cluster, err = s.patchStatus(ctx, cluster, map[string]any{"accepted": acceptedPatch(d.Findings.Accepted)})
+		done.observed.Cluster, err = s.patchStatus(ctx, cluster, recordPatch(cluster.Status, d.Findings.Accepted, d.Findings.Claim))
+		if err != nil { // a spec that was not recorded is not in force
+			done.findings.Accepted = cluster.Status.Accepted
+			done.findings.Claim = cmp.Or(cluster.Status.Claim, d.Findings.Claim)
+		}
 	default:
 		err = s.checkUnchanged(ctx, cluster)
 	}
@@ -48,11 +55,12 @@ func (s *Syncer) apply(ctx context.Context, p plan.Plan, d plan.Decision, firstA
 	}
 	if err == nil {
 		var warnings []string
-		done.claims, warnings, err = s.applier().PatchClaims(ctx, cluster.Namespace, d.Claims, false)
+		done.claims, warnings, err = s.applier().UpdateClaim(ctx, p.Observed.Claim, d.Claims, false)
 		done.findings.Warnings = append(done.findings.Warnings, warnings...)
 	}
-	if err != nil && plan.IsNew(p.Observed) { // a spec that never ran is not in force
+	if err != nil && plan.IsNew(p.Observed) { // nor is one that never ran
 		done.findings.Accepted = crds.Accepted{}
+		done.findings.Claim = ""
 	}
 	for _, step := range done.steps {
 		step.Current = step.After
@@ -68,10 +76,14 @@ func (s *Syncer) checkUnchanged(ctx context.Context, cluster *observe.Cluster) e
 		return nil
 	}
 	fresh, err := s.GetCluster(ctx, cluster.ID(), s.Selector)
-	if err == nil && !cluster.Same(fresh) {
+	if err != nil {
+		return err
+	}
+	// A claim that we have not heard of may be a lost one.
+	if !cluster.Same(fresh) || cluster.Status.Claim != fresh.Status.Claim {
 		return errStale
 	}
-	return err
+	return nil
 }
 
 func (s *Syncer) applier() apply.Applier { return apply.Applier{Client: s.Client, Cache: s.Cache} }

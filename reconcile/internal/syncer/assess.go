@@ -7,7 +7,6 @@ import (
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/health"
-	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/render"
 )
@@ -25,56 +24,50 @@ type podEvents struct {
 	expires time.Time
 }
 
-// assess returns the cluster's state: the worst of the findings and of each rollout.
-func (s *Syncer) assess(ctx context.Context, observed observe.Snapshot, findings health.Findings, cached podEvents) (health.State, podEvents, error) {
-	state := findings.Blocked
-	for _, id := range findings.Workloads {
-		if state.Phase == crds.PhaseError {
-			break
-		}
-		workload := observed.Child(id)
-		if !workload.Active() {
-			// Either a gate has said why already, or we have just deleted it to replace it.
-			state = health.Worst(state, health.Pending(health.WaitingForDeletion, "waiting for the deletion of %s to finish", id))
-			continue
-		}
-		rollout, poll, err := s.rollout(ctx, observed.Cluster, workload, &cached)
+type podEventsByRole struct{ servers, store podEvents }
+
+// assess returns the cluster's state: the worst of the findings and of the two rollouts.
+func (s *Syncer) assess(ctx context.Context, observed observe.Snapshot, findings health.Findings, cached *podEventsByRole) (health.State, error) {
+	var servers, store health.State
+	isExplained := findings.Blocked.Phase == crds.PhaseError || findings.Unsafe.Phase == crds.PhaseError
+	if findings.InForce && !isExplained {
+		var err error
+		store, err = s.rollout(ctx, observed, render.RoleStore, &cached.store)
 		if err != nil {
-			return state, cached, fmt.Errorf("%s: %w", id, err)
+			return health.State{}, err
 		}
-		of := rollout.State()
-		// A move says more than the rollouts that it is made of. The mover is unready for as long as it works.
-		if isRoutine := of.Reason == health.RollingOut || of.Reason == observe.PodNotReady && workload.Row.Role == render.RoleMover; isRoutine && findings.Resharding.Phase != "" {
-			of = health.State{RequeueAfter: of.RequeueAfter}
+		servers, err = s.rollout(ctx, observed, render.RoleServers, &cached.servers)
+		if err != nil {
+			return health.State{}, err
 		}
-		state = health.Worst(state, of, health.State{RequeueAfter: poll})
 	}
-	return health.Worst(state, findings.Unsafe, findings.Resharding, findings.Missing), cached, nil
+	return health.Overall(observed, findings, servers, store), nil
 }
 
-// rollout gathers what is known about a workload's pods, and says when to read their Events again.
-func (s *Syncer) rollout(ctx context.Context, cluster *observe.Cluster, child observe.Child, cached *podEvents) (r health.Rollout, poll time.Duration, err error) {
-	r = health.Rollout{ID: child.ID, Workload: *child.Current.Workload, Now: time.Now()}
-	workload := &r.Workload
-	if health.Complete(workload) {
-		return r, 0, nil
+// rollout returns the state of one workload. Its RequeueAfter includes when to read a pod's Events again.
+func (s *Syncer) rollout(ctx context.Context, observed observe.Snapshot, role render.Role, cached *podEvents) (_ health.State, err error) {
+	workload := observed.ByRole(role)
+	if !workload.Active() { // a gate has said why
+		return health.Pending(health.RollingOut, "%s: waiting until it can be made", workload.ID), nil
 	}
-	if r.Pods, err = s.UnreadyPods(ctx, cluster.Key); err != nil {
-		return r, 0, err
+	r := health.Rollout{ID: workload.ID, Role: role, Workload: *workload.Current.Workload, Now: time.Now()}
+	if health.Complete(&r.Workload) {
+		return r.State(), nil
 	}
-	if pod := r.UndiagnosedPod(); pod != nil {
-		if *cached, err = s.readPodEvents(ctx, cluster.Namespace, pod, *cached, r.Now); err != nil {
-			return r, 0, err
-		}
-		r.Pods, poll = append(r.Pods, cached.pod), cached.expires.Sub(r.Now)
+	r.Pods, err = s.UnreadyPods(ctx, observed.Cluster.Key)
+	if err != nil {
+		return health.State{}, fmt.Errorf("%s: %w", r.ID, err)
 	}
-	if child.ID.Kind == kube.StatefulSet && workload.Observed && workload.Pods < workload.Wanted {
-		workload.PodRefused, err = s.CreateFailure(ctx, cluster.Namespace, child.Current.UID, health.CurrentSince(cluster.Status, workload))
-		if workload.PodRefused == nil {
-			poll = 2 * time.Second // the Event may be on its way
-		}
+	pod := r.UndiagnosedPod()
+	if pod == nil {
+		return r.State(), nil
 	}
-	return r, poll, err
+	*cached, err = s.readPodEvents(ctx, r.ID.Namespace, pod, *cached, r.Now)
+	if err != nil {
+		return health.State{}, fmt.Errorf("%s: %w", r.ID, err)
+	}
+	r.Pods = append(r.Pods, cached.pod)
+	return health.Worst(r.State(), health.State{RequeueAfter: cached.expires.Sub(r.Now)}), nil
 }
 
 func (s *Syncer) readPodEvents(ctx context.Context, namespace string, pod *observe.UnreadyPod, cached podEvents, now time.Time) (podEvents, error) {

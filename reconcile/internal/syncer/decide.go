@@ -11,7 +11,6 @@ import (
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
-	"sketchlog.io/operator/reconcile/internal/reshard"
 	"sketchlog.io/operator/reconcile/internal/target"
 )
 
@@ -19,40 +18,45 @@ import (
 // held back or refused, that is what the last accepted spec calls for. It writes nothing, and Preview shares it.
 func (s *Syncer) decide(ctx context.Context, observed observe.Snapshot, conflicts plan.Conflicts, preview bool) (p plan.Plan, d plan.Decision, err error) {
 	wanted := target.Render(observed.Cluster)
-	if observed, err = s.Read(ctx, observed, plan.ToRead(observed, wanted)); err != nil {
+	if len(observed.FromEarlierRelease()) == 0 {
+		observed, err = s.Read(ctx, observed, plan.ToRead(observed, wanted))
+	}
+	if err != nil {
 		return p, d, err
 	}
-	to, inForce := reshard.Next(observed, wanted, target.InForce(observed, wanted), time.Now())
+	if len(observed.FromEarlierRelease()) > 0 { // by the cache, or by what was just read
+		return plan.Plan{Observed: observed}, plan.LeaveAlone(observed), nil
+	}
+
+	inForce := target.InForce(observed, wanted)
 	try := func(to *target.Target) (plan.Plan, plan.Decision) {
 		p := s.dryRun(ctx, plan.New(observed, to, inForce), preview)
 		return p, p.Decide(conflicts, time.Now())
 	}
-
-	// If a move can take its next step, a person wants to see where it ends.
-	if p, d = try(to); preview && !d.Rejected && to.Move().Step != "" {
-		to = reshard.Outcome(observed, wanted, to)
-		p, d = try(to)
-	}
+	p, d = try(wanted)
 	if d.Rejected {
 		_, instead := try(inForce)
-		to, d = inForce, instead.InsteadOf(d, p)
+		d = instead.InsteadOf(d, p)
 	}
-	d.Findings.Resharding = reshard.State(to, wanted)
 	if apierrors.IsConflict(d.Failure) { // what we read is out of date
 		return p, d, d.Failure
 	}
 	return p, d, nil
 }
 
-// dryRun has the API server try all of an edit, and any change to running servers, whose result
-// package guard needs. It also starts the watches of the optional kinds that the plan has.
+// dryRun has the API server try all of an edit, and any write of a workload that may have pods,
+// whose result the gates need. It also starts the watches of the optional kinds that the plan has.
 func (s *Syncer) dryRun(ctx context.Context, p plan.Plan, preview bool) plan.Plan {
 	tryAll := preview || p.IsEdit && !isPlainCreation(p)
 	for i, step := range p.Steps {
 		if step.Wanted() && step.Row.Optional {
 			s.Cache.Watch(step.ID)
 		}
-		if !step.Writes() || step.Failure != nil || !tryAll && (!step.Row.RunsServers || !step.Active()) {
+		if preview && step.Unavailable != nil { // the operator has rights that a reader of diffs lacks
+			p.Steps[i].Failure = nil
+		}
+		mayHavePods := step.Row.IsWorkload() && (step.Active() || len(p.Observed.PodsOf(step.Row.Role)) > 0)
+		if !step.Writes() || !tryAll && !mayHavePods {
 			continue
 		}
 		step = s.applier().Try(ctx, step)

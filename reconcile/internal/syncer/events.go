@@ -17,8 +17,6 @@ import (
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
-	"sketchlog.io/operator/reconcile/internal/reshard"
-	"sketchlog.io/operator/render"
 )
 
 type event struct{ kind, reason, message string }
@@ -28,10 +26,12 @@ func eventsFor(before observe.Snapshot, done applied, repair bool) (events []eve
 	reason := "Created"
 	var written, deleted []string
 	for _, step := range done.steps {
+		if step.IsClaim() && before.UsedClaim() {
+			events = append(events, event{corev1.EventTypeWarning, "ClaimReplaced", step.ID.String() + " was gone, and an empty one has taken its place"})
+		}
 		switch text := step.ID.String() + " " + string(step.Action); {
 		case step.Action == plan.Deleted:
 			deleted = append(deleted, text)
-		case step.Temporary:
 		case repair && isRepair(before, step):
 			reason, written = "Repaired", append(written, text)
 		case step.Action != plan.Created:
@@ -40,34 +40,14 @@ func eventsFor(before observe.Snapshot, done applied, repair bool) (events []eve
 			written = append(written, text)
 		}
 	}
-	for _, change := range done.claims {
-		what := " labelled"
-		if change.Size != nil {
-			what = " resized"
-		} else if change.Annotates() {
-			what = " annotated"
-		}
-		reason, written = "Updated", append(written, kube.Claim+" "+change.Claim.Name+what)
+	for _, update := range done.claims {
+		reason, written = "Updated", append(written, kube.Claim+" "+update.ID.Name+" "+update.Verb)
 	}
 	if written != nil {
 		events = append(events, event{corev1.EventTypeNormal, reason, strings.Join(written, ", ")})
 	}
 	if deleted != nil {
 		events = append(events, event{corev1.EventTypeNormal, "Pruned", strings.Join(deleted, ", ")})
-	}
-	return events
-}
-
-// eventsForMove tells of the end of one move and the start of the next, once the record has them.
-func eventsForMove(before, after observe.Snapshot) (events []event) {
-	was, is := before.Cluster.Status.Accepted.Move, after.Cluster.Status.Accepted.Move
-	isAnother := was.From != is.From || was.To != is.To || was.Step == crds.StepFinishing && is.Step != was.Step
-	if set := before.StatefulSet(); isAnother && was.Step != "" && set.Live != nil {
-		now := reshard.Shards(render.ServersOf(set.Live, 0).Shards)
-		events = append(events, event{corev1.EventTypeNormal, "ReshardingEnded", "the resharding " + reshard.Describe(was) + " has ended, with " + now})
-	}
-	if isAnother && is.Step != "" {
-		events = append(events, event{corev1.EventTypeNormal, "ReshardingStarted", "resharding " + reshard.Describe(is)})
 	}
 	return events
 }
@@ -91,7 +71,9 @@ func eventsForStatus(cluster *observe.Cluster, status crds.Status) (events []eve
 	if held := health.Held(status); held.Phase != "" && (held.Reason != health.Held(cluster.Status).Reason || !cluster.Observed()) {
 		events = append(events, event{corev1.EventTypeWarning, held.Reason, held.Message})
 	}
-	if reason := health.Reason(status); status.Phase == crds.PhaseError && (reason != health.Reason(cluster.Status) || !cluster.Observed()) {
+	reason := health.Reason(status)
+	needsAPerson := status.Phase == crds.PhaseError || reason == health.EarlierRelease
+	if needsAPerson && (reason != health.Reason(cluster.Status) || !cluster.Observed()) {
 		events = append(events, event{corev1.EventTypeWarning, reason, status.Message})
 	}
 	return events

@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
@@ -19,23 +18,17 @@ type History struct {
 	settled   settled
 	failures  failures
 	conflicts plan.Conflicts
-	podEvents podEvents
+	podEvents podEventsByRole
 
 	unsent                []event
 	lastWrite, lastStatus time.Time
-	// accepted is the record that we last wrote. An older CRD drops it from the status.
-	accepted crds.Accepted
 }
 
-// recall returns the cluster with its record, and forgets an earlier cluster of the same name.
-func (h *History) recall(cluster *observe.Cluster) *observe.Cluster {
+// belongTo forgets an earlier cluster of the same name.
+func (h *History) belongTo(cluster *observe.Cluster) {
 	if h.uid != cluster.UID {
 		*h = History{uid: cluster.UID}
 	}
-	if cluster.Status.Accepted == (crds.Accepted{}) {
-		return cluster.WithAccepted(h.accepted)
-	}
-	return cluster
 }
 
 // settled is a snapshot in which there was nothing left to do.
@@ -70,10 +63,11 @@ type failures struct {
 
 // record notes the steps just done: their Events, and which of them were repairs.
 func (s *Syncer) record(h *History, p plan.Plan, decision plan.Decision, done applied) {
-	takesStep := p.Observed.Cluster.Status.Accepted.Move != decision.Findings.Accepted.Move
-	repair := !takesStep && (decision.Rejected || !p.IsEdit && p.Observed.Cluster.Observed())
-	if events := append(eventsForMove(p.Observed, done.observed), eventsFor(p.Observed, done, repair)...); len(events) > 0 {
-		h.lastWrite, h.unsent = time.Now(), append(h.unsent, events...)
+	repair := decision.Rejected || !p.IsEdit && p.Observed.Cluster.Observed()
+	events := eventsFor(p.Observed, done, repair)
+	if len(events) > 0 {
+		h.lastWrite = time.Now()
+		h.unsent = append(h.unsent, events...)
 	}
 	if !repair {
 		h.conflicts = nil

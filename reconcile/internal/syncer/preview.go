@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/apply"
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
@@ -15,6 +16,7 @@ type Preview struct {
 	// Plan is that of the cluster's spec. Each step that writes has its Result.
 	Plan     plan.Plan
 	Decision plan.Decision
+	Claims   []apply.ClaimUpdate
 	// Current is the state of the pods as they are.
 	Current health.State
 }
@@ -42,11 +44,12 @@ func (s *Syncer) preview(ctx context.Context, cluster *observe.Cluster) (p Previ
 		return p, err
 	}
 	var warnings []string
-	if d.Claims, warnings, err = s.applier().PatchClaims(ctx, cluster.Namespace, d.Claims, true); err != nil {
+	if p.Claims, warnings, err = s.applier().UpdateClaim(ctx, p.Plan.Observed.Claim, d.Claims, true); err != nil {
 		return p, err
 	}
 	d.Findings.Warnings = append(d.Findings.Warnings, warnings...)
-	if p.Current, _, err = s.assess(ctx, observed, d.Findings, podEvents{}); kube.IsMissingRight(err) {
+	p.Current, err = s.assess(ctx, observed, d.Findings, &podEventsByRole{})
+	if kube.IsMissingRight(err) {
 		logger(ctx).Warn("cannot tell whether the pods are failing", "error", err)
 		return p, nil
 	}

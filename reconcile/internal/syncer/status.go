@@ -38,10 +38,10 @@ func (s *Syncer) report(ctx context.Context, out outcome, history *History) (tim
 	due := s.Cache == nil || history.lastWrite.After(history.lastStatus) || s.Heartbeat > 0 && !now.Before(s.nextHeartbeat(cluster, history))
 	if due || !equality.Semantic.DeepEqual(status, cluster.Status) {
 		status.LastReconcileTime = metav1.NewTime(now)
-		if _, err := s.patchStatus(ctx, cluster, statusPatch{status, status.Warnings, acceptedPatch(status.Accepted)}); err != nil {
+		if _, err := s.patchStatus(ctx, cluster, statusPatch(cluster.Status, status)); err != nil {
 			return 0, err
 		}
-		history.lastStatus, history.accepted = now, status.Accepted
+		history.lastStatus = now
 		for _, event := range eventsForStatus(cluster, status) {
 			s.emit(ctx, cluster, event)
 		}
@@ -55,22 +55,33 @@ func (s *Syncer) report(ctx context.Context, out outcome, history *History) (tim
 	return health.Sooner(state.RequeueAfter, max(time.Until(s.nextHeartbeat(cluster, history)), time.Millisecond)), nil
 }
 
-// statusPatch writes null for what the status no longer has, which is how a merge patch removes it.
-type statusPatch struct {
-	crds.Status
-	Warnings []string       `json:"warnings"`
-	Accepted map[string]any `json:"accepted"`
+// statusPatch returns the merge patch for a whole status. A null is how such a patch removes a field.
+func statusPatch(before, after crds.Status) map[string]any {
+	patch, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&after) // cannot fail for this type
+	patch["warnings"] = after.Warnings
+	delete(patch, "accepted")
+	maps.Copy(patch, recordPatch(before, after.Accepted, after.Claim))
+	return patch
 }
 
-func acceptedPatch(accepted crds.Accepted) map[string]any {
-	patch := map[string]any{"spec": nil, "children": nil, "lastReplicas": nil, "defaultGossip": nil, "move": nil}
-	set, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&accepted) // cannot fail for this type
-	maps.Copy(patch, set)
+// recordPatch leaves a record that has not changed as it is, with any fields that an earlier release gave it.
+func recordPatch(before crds.Status, accepted crds.Accepted, claim string) map[string]any {
+	patch := map[string]any{"claim": nil}
+	if claim != "" {
+		patch["claim"] = claim
+	}
+	switch accepted {
+	case before.Accepted:
+	case crds.Accepted{}:
+		patch["accepted"] = nil
+	default:
+		patch["accepted"] = accepted
+	}
 	return patch
 }
 
 // patchStatus fails unless the cluster is as we read it. It returns the cluster as it is then.
-func (s *Syncer) patchStatus(ctx context.Context, cluster *observe.Cluster, status any) (*observe.Cluster, error) {
+func (s *Syncer) patchStatus(ctx context.Context, cluster *observe.Cluster, status map[string]any) (*observe.Cluster, error) {
 	ref := cluster.ID().Ref()
 	ref.Subresource = []string{"status"}
 	// A merge patch, unlike an apply, also works on the Python operator's CRD.

@@ -38,7 +38,7 @@ func (s *Syncer) reconcile(ctx context.Context, cluster *observe.Cluster, histor
 		history.settled = settle(decision, done)
 	}
 
-	if out.state, history.podEvents, err = s.assess(ctx, out.observed, *out.findings, history.podEvents); err != nil {
+	if out.state, err = s.assess(ctx, out.observed, *out.findings, &history.podEvents); err != nil {
 		return out, err
 	}
 	out.state.RequeueAfter, err = s.report(ctx, out, history)

@@ -66,7 +66,8 @@ func (s *Syncer) Sync(ctx context.Context, cluster *observe.Cluster, history *Hi
 	}
 	var out outcome
 	cluster, err := s.retry(ctx, cluster, func(cluster *observe.Cluster, again bool) (err error) {
-		out, err = s.reconcile(ctx, history.recall(cluster), history, again || history.failures.count > 0)
+		history.belongTo(cluster)
+		out, err = s.reconcile(ctx, cluster, history, again || history.failures.count > 0)
 		return err
 	})
 	switch {
@@ -143,7 +144,7 @@ func (s *Syncer) reportFailure(ctx context.Context, out outcome, history *Histor
 	failed := out.observed.Cluster
 	_, err := s.retry(ctx, failed, func(cluster *observe.Cluster, _ bool) (err error) {
 		if attempt := out; failed.Same(cluster) {
-			attempt.observed.Cluster = history.recall(cluster)
+			attempt.observed.Cluster = cluster
 			attempt.findings = cmp.Or(out.findings, new(health.LastFindings(attempt.observed.Cluster)))
 			_, err = s.report(ctx, attempt, history)
 		}

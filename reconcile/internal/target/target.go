@@ -18,40 +18,49 @@ import (
 	"sketchlog.io/operator/render"
 )
 
-// Target is what a cluster's children should be. The zero Target asks for nothing, and prunes nothing.
+// Target is what a cluster's children should be. One with no spec asks for nothing, and prunes nothing.
 type Target struct {
-	Spec     crds.Spec
-	Invalid  error // why the spec cannot be rendered
-	Objects  map[kube.ID]*unstructured.Unstructured
-	Servers  render.Servers
-	Warnings []string
+	Spec    crds.Spec
+	Invalid error // why the spec cannot be rendered
+	// Objects has the claim too.
+	Objects   map[kube.ID]*unstructured.Unstructured
+	Token     *crds.SecretRef
+	BackupURL string
+	Warnings  []string
 
-	record crds.Accepted // what the status says while this target is in force
+	specJSON string
 }
 
 // Render returns the target that a cluster's spec asks for.
-func Render(cluster *observe.Cluster) *Target {
-	return renderSpec(cluster, cluster.Spec(), crds.Move{})
-}
+func Render(cluster *observe.Cluster) *Target { return renderSpec(cluster, cluster.Spec()) }
 
-func renderSpec(cluster *observe.Cluster, specJSON string, move crds.Move) *Target {
+func renderSpec(cluster *observe.Cluster, specJSON string) *Target {
 	decoded, err := cluster.Decode(specJSON)
-	var result render.Result
-	if err == nil {
-		result, err = render.During(decoded, move)
-	}
 	if err != nil {
-		// A pause must hold even if another field is wrong.
-		var switches struct {
-			Paused   bool `json:"paused"`
-			KeepData bool `json:"keepData"`
-		}
-		_ = json.Unmarshal([]byte(specJSON), &switches)
-		return &Target{Spec: crds.Spec{Paused: switches.Paused, KeepData: switches.KeepData}, Invalid: err}
+		return invalid(specJSON, err)
+	}
+	result, err := render.Render(decoded)
+	if err != nil {
+		return invalid(specJSON, err)
 	}
 	return &Target{
-		Spec: decoded.Spec, Objects: byID(result.Objects), Servers: result.Servers, Warnings: result.Warnings, record: crds.Accepted{Spec: specJSON, Move: move},
+		Spec:      decoded.Spec,
+		Objects:   byID(result.Objects),
+		Token:     result.Token,
+		BackupURL: result.BackupURL,
+		Warnings:  result.Warnings,
+		specJSON:  specJSON,
 	}
+}
+
+// invalid keeps the two switches that must hold even if another field is wrong.
+func invalid(specJSON string, cause error) *Target {
+	var switches struct {
+		Paused   bool  `json:"paused"`
+		KeepData *bool `json:"keepData"`
+	}
+	_ = json.Unmarshal([]byte(specJSON), &switches) // what cannot be read takes its default
+	return &Target{Spec: crds.Spec{Paused: switches.Paused, KeepData: switches.KeepData}, Invalid: cause}
 }
 
 func byID(objects []*unstructured.Unstructured) map[kube.ID]*unstructured.Unstructured {
@@ -62,11 +71,8 @@ func byID(objects []*unstructured.Unstructured) map[kube.ID]*unstructured.Unstru
 	return found
 }
 
-// HasSpec is false for a target that only keeps the children as they were found. We cannot know what it leaves out.
-func (t Target) HasSpec() bool { return t.record.Spec != "" }
-
-// HasSpecOf reports whether two targets come from the very same spec.
-func (t Target) HasSpecOf(other *Target) bool { return t.record.Spec == other.record.Spec }
+// HasSpec is false if the spec is invalid, or was never recorded.
+func (t Target) HasSpec() bool { return t.specJSON != "" }
 
 // Wants reports whether the target has a child.
 func (t Target) Wants(child observe.Child) bool { return t.Objects[child.ID] != nil }
@@ -74,15 +80,9 @@ func (t Target) Wants(child observe.Child) bool { return t.Objects[child.ID] != 
 // Fit returns the target with its objects ready to be applied to a cluster as it is now.
 func (t Target) Fit(observed observe.Snapshot) Target {
 	t.Objects = maps.Clone(t.Objects)
-	if !t.HasSpec() {
-		for id, object := range t.Objects {
-			t.Objects[id] = withOwner(object, observed.Cluster)
-		}
-		return t
+	if t.Wants(observed.Claim) {
+		t.Objects[observed.Claim.ID] = t.fitClaim(observed)
 	}
-	t.keepDefaultGossip(observed)
-	t.keepShortGrace(observed)
-	t.keepRouteWithoutTimeout(observed)
 	kinds := t.inventory(observed)
 	for _, child := range observed.Children {
 		if !t.Wants(child) {
@@ -90,10 +90,11 @@ func (t Target) Fit(observed observe.Snapshot) Target {
 		}
 		object := withOwnMetadata(t.Objects[child.ID])
 		// With two copies, the inventory outlasts the loss of one.
-		if role := child.Row.Role; kinds != "" && (role == render.RoleSettings || role == render.RoleService) {
-			set(object, kinds, "metadata", "annotations", render.InventoryAnnotation)
+		role := child.Row.Role
+		if kinds != "" && (role == render.RoleSettings || role == render.RoleService) {
+			annotate(object, render.InventoryAnnotation, kinds)
 		}
-		if child.Row.Role == render.RoleSettings && t.Spec.Backup != nil && observed.Cluster.UID != "" {
+		if role == render.RoleSettings && t.Spec.Backup != nil && observed.Cluster.UID != "" {
 			// With it, a pod can tell whether its copy is this cluster's, or that of an earlier one with the same name.
 			object = object.DeepCopy()
 			set(object, string(observed.Cluster.UID), "data", "SKETCHLOG_CLUSTER_UID")
@@ -105,23 +106,18 @@ func (t Target) Fit(observed observe.Snapshot) Target {
 
 // Stamped returns a rendered object with its owner and its hash.
 func Stamped(object *unstructured.Unstructured, cluster *observe.Cluster) *unstructured.Unstructured {
-	owned := withOwner(object, cluster)
-	set(owned, hashOf(object), "metadata", "annotations", observe.HashAnnotation)
-	return owned
-}
-
-func hashOf(object *unstructured.Unstructured) string {
-	data, _ := json.Marshal(object.Object) // cannot fail: it was decoded from JSON
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:8])
-}
-
-func withOwner(object *unstructured.Unstructured, cluster *observe.Cluster) *unstructured.Unstructured {
 	owned := withOwnMetadata(object)
 	if cluster.UID != "" {
 		owned.SetOwnerReferences([]metav1.OwnerReference{cluster.OwnerReference()})
 	}
+	annotate(owned, observe.HashAnnotation, hashOf(object.Object))
 	return owned
+}
+
+func hashOf(content any) string {
+	data, _ := json.Marshal(content) // cannot fail: it was decoded from JSON
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:8])
 }
 
 // withOwnMetadata returns a copy whose metadata can be changed. It shares the rest, which may be large.
@@ -129,6 +125,10 @@ func withOwnMetadata(object *unstructured.Unstructured) *unstructured.Unstructur
 	copied := &unstructured.Unstructured{Object: maps.Clone(object.Object)}
 	copied.Object["metadata"] = runtime.DeepCopyJSONValue(object.Object["metadata"])
 	return copied
+}
+
+func annotate(object *unstructured.Unstructured, key, value string) {
+	set(object, value, "metadata", "annotations", key)
 }
 
 func set(object *unstructured.Unstructured, value any, path ...string) {

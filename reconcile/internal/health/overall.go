@@ -1,0 +1,51 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/observe"
+)
+
+// Overall returns a cluster's state, from the findings and the states of its two rollouts.
+func Overall(observed observe.Snapshot, findings Findings, servers, store State) State {
+	pods := withCure(ofPods(servers, store), observed, findings.ImpliedToken)
+	if findings.Unsafe.Phase == crds.PhaseError { // the pods only fail for lack of the claim
+		return Worst(findings.Blocked, findings.Unsafe, pods)
+	}
+	return Worst(findings.Blocked, pods, findings.Unsafe, findings.Waiting, findings.Missing)
+}
+
+// ofPods names the cause: the store, unless the servers have trouble of their own.
+func ofPods(servers, store State) State {
+	mayAwaitStore := slices.Contains([]string{RollingOut, observe.PodNotReady, observe.StoreUnreachable, RolloutTimedOut}, servers.Reason)
+	switch {
+	case store.Phase == crds.PhaseReady:
+		return Worst(servers, store)
+	case mayAwaitStore:
+		return Worst(store, State{RequeueAfter: servers.RequeueAfter})
+	case store.Reason == RollingOut:
+		return Worst(servers, store)
+	}
+	return Worst(store, servers)
+}
+
+// withCure adds what to do about a need that the user never wrote in the spec.
+func withCure(state State, observed observe.Snapshot, token *crds.SecretRef) State {
+	switch {
+	case state.Reason == observe.SecretMissing && token != nil && isAboutToken(state.Message, token.Name):
+		state.Message += fmt.Sprintf(". A published cluster needs a token, unless spec.auth.anonymous is true. To make one, run: "+
+			"kubectl -n %s create secret generic %s --from-literal=%s=$(openssl rand -hex 32)", observed.Cluster.Namespace, token.Name, token.Key)
+	case state.Reason == observe.ClaimUnbound && observed.Claim.Active() && observed.Claim.Current.Claim.Class == "":
+		state.Message = strings.TrimSuffix(state.Message, ".") + ". The claim has no storage class: set spec.storage.volume.storageClassName and delete the claim, " +
+			"or set spec.storage.ephemeral to do without one"
+	}
+	return state
+}
+
+// isAboutToken looks for a name: the kubelet gives the Secret's or, if only the key is missing, the volume's.
+func isAboutToken(message, secret string) bool {
+	return strings.Contains(message, secret) || strings.Contains(message, `"`+observe.TokenVolume+`"`)
+}
