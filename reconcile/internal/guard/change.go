@@ -82,8 +82,11 @@ func (w Workload) stopped() int32 { return max(0, w.running()-w.After) }
 
 // Restarted returns how many pods go and come back.
 func (w Workload) Restarted() int32 {
-	if !w.Restarts {
-		return 0
+	var outdated int32
+	for _, pod := range w.Pods {
+		if w.Restarts && !pod.UpToDate {
+			outdated++
+		}
 	}
-	return w.running() - w.stopped()
+	return min(outdated, w.running()-w.stopped())
 }

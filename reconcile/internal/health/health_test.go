@@ -6,25 +6,23 @@ import (
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"sketchlog.io/operator/crds"
-	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/render"
 )
 
 func TestRolloutState(t *testing.T) {
 	now := time.Now()
 	longAgo, justNow := now.Add(-time.Hour), now.Add(-time.Second)
 	type workload = observe.Workload
-	stuck := func(kind string, revision, reason string) []*observe.UnreadyPod {
-		return []*observe.UnreadyPod{{Name: "p", Workload: kube.ID{Kind: kind}, Revision: revision, Reason: reason}}
+	stuck := func(role render.Role, revision, reason string) []*observe.UnreadyPod {
+		return []*observe.UnreadyPod{{Name: "p", Role: role, Revision: revision, Reason: reason}}
 	}
-	badImage := stuck(kube.Deployment, "new", observe.ImagePullFailed)
+	badImage := stuck(render.RoleServers, "new", observe.ImagePullFailed)
 	surge := func(applied time.Time, revision string) workload {
 		return workload{Edited: true, Observed: true, Wanted: 1, Pods: 2, Updated: 1, Ready: 1, Available: 1, Revision: revision, Applied: applied}
 	}
-	starting := []*observe.UnreadyPod{{Name: "a", Workload: kube.ID{Kind: kube.Deployment}, Revision: "new"}}
+	starting := []*observe.UnreadyPod{{Name: "a", Role: render.RoleServers, Revision: "new"}}
 	overdue := workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1, TimedOut: &observe.Failure{Time: now}}
 	failure := func(at time.Time) *observe.Failure { return &observe.Failure{Time: at} }
 
@@ -41,22 +39,23 @@ func TestRolloutState(t *testing.T) {
 		"first pod fails":          {workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1, Applied: justNow}, badImage, observe.ImagePullFailed},
 		"new pod fails":            {surge(longAgo, "new"), badImage, observe.ImagePullFailed},
 		"just undone":              {surge(justNow, "new"), badImage, RollingOut + " requeue"},
+		"between two pods":         {workload{Edited: true, Observed: true, Wanted: 1, Applied: justNow}, badImage, RollingOut + " requeue"},
 		"old pod fails":            {surge(longAgo, "newer"), badImage, RollingOut},
-		"the other workload's pod": {surge(longAgo, "new"), stuck(kube.StatefulSet, "new", observe.CrashLoop), RollingOut},
-		"errors before waits":      {surge(longAgo, "new"), append(stuck(kube.Deployment, "new", observe.Unschedulable), badImage...), observe.ImagePullFailed},
+		"the other workload's pod": {surge(longAgo, "new"), stuck(render.RoleStore, "new", observe.CrashLoop), RollingOut},
+		"errors before waits":      {surge(longAgo, "new"), append(stuck(render.RoleServers, "new", observe.Unschedulable), badImage...), observe.ImagePullFailed},
 		"quota":                    {workload{Edited: true, Observed: true, Wanted: 3, Pods: 1, Updated: 1, Applied: longAgo, PodRefused: failure(justNow)}, nil, PodsRefused},
 		"old refusal, new pod starting": {
 			workload{Edited: true, Observed: true, Wanted: 3, Pods: 1, Updated: 1, Applied: longAgo, PodRefused: failure(longAgo.Add(-time.Hour))}, nil, RollingOut},
 		"old refusal, nothing starting": {
 			workload{Edited: true, Observed: true, Wanted: 3, Applied: longAgo, PodRefused: failure(longAgo.Add(-time.Hour))}, nil, PodsRefused},
 		"a normal start":            {surge(longAgo, "new"), starting, RollingOut},
-		"a failing probe":           {surge(longAgo, "new"), append(stuck(kube.Deployment, "new", observe.PodNotReady), starting...), observe.PodNotReady},
+		"a failing probe":           {surge(longAgo, "new"), append(stuck(render.RoleServers, "new", observe.PodNotReady), starting...), observe.PodNotReady},
 		"deadline":                  {overdue, nil, RolloutTimedOut},
 		"deadline, undiagnosed pod": {overdue, starting, RolloutTimedOut},
-		"deadline, failing probe":   {overdue, stuck(kube.Deployment, "new", observe.PodNotReady), RolloutTimedOut},
-		"deadline, no node yet":     {overdue, stuck(kube.Deployment, "new", observe.Unschedulable), observe.Unschedulable},
+		"deadline, failing probe":   {overdue, stuck(render.RoleServers, "new", observe.PodNotReady), RolloutTimedOut},
+		"deadline, no node yet":     {overdue, stuck(render.RoleServers, "new", observe.Unschedulable), observe.Unschedulable},
 	} {
-		state := Rollout{ID: kube.ID{Kind: kube.Deployment}, Workload: test.workload, Pods: test.pods, Now: now}.State()
+		state := Rollout{Role: render.RoleServers, Workload: test.workload, Pods: test.pods, Now: now}.State()
 		have := state.Reason
 		if state.RequeueAfter > 0 {
 			have += " requeue"
@@ -67,32 +66,67 @@ func TestRolloutState(t *testing.T) {
 	}
 }
 
-func TestABrokenPodOfAnEarlierSpecIsNamed(t *testing.T) {
-	id := kube.ID{Kind: kube.StatefulSet}
-	for pod, mayGo := range map[observe.UnreadyPod]bool{
-		{Revision: "old", Reason: observe.ImagePullFailed}:                true,
-		{Revision: "old", Reason: observe.CrashLoop, ServerStarted: true}: false, // a sidecar fails, and the server may hold events
-		{Revision: "old"}: false,
+func TestOnlyAStoreWaitsForItsOldPodToStop(t *testing.T) {
+	now := time.Now()
+	for _, test := range []struct {
+		role   render.Role
+		stopBy time.Time
+		want   string
+	}{
+		{render.RoleStore, now.Add(time.Second), RollingOut},
+		{render.RoleStore, now.Add(-time.Minute), PodTerminating},
+		{render.RoleServers, now.Add(-time.Minute), observe.PodNotReady},
 	} {
-		pod.Workload = id
-		state := Rollout{ID: id, Workload: observe.Workload{Observed: true, Wanted: 1, Pods: 1, Revision: "new"}, Pods: []*observe.UnreadyPod{&pod}}.State()
-		if state.Reason != RollingOut || strings.Contains(state.Message, "delete it") != mayGo {
-			t.Errorf("%+v: %+v", pod, state)
+		pods := []*observe.UnreadyPod{{Name: "new", Role: test.role, Reason: observe.PodNotReady}, {Name: "old", Role: test.role, StopBy: test.stopBy}}
+		state := Rollout{Role: test.role, Workload: observe.Workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1}, Pods: pods, Now: now}.State()
+		if state.Reason != test.want || (state.RequeueAfter > 0) != (test.want == RollingOut) {
+			t.Errorf("%+v: %+v", test, state)
 		}
 	}
 }
 
-func TestAFailureFromBeforeTheLastReadyIsHistory(t *testing.T) {
-	now := time.Now()
-	failed, workload := now.Add(-time.Minute), &observe.Workload{Applied: now.Add(-time.Hour)}
-	status := func(state metav1.ConditionStatus, since time.Time) crds.Status {
-		return crds.Status{Conditions: []metav1.Condition{{Type: ready, Status: state, LastTransitionTime: metav1.NewTime(since)}}}
+func TestTheStatusNamesTheCause(t *testing.T) {
+	up := State{Phase: crds.PhaseReady, Reason: Available}
+	rolling := Pending(RollingOut, "")
+	for name, test := range map[string]struct {
+		findings       Findings
+		servers, store State
+		want           string
+	}{
+		"both are up":            {Findings{}, up, up, "Available servers"},
+		"the store restarts":     {Findings{}, up, rolling, "RollingOut store"},
+		"the store is full":      {Findings{}, up, Failed(observe.CannotSave, ""), "CannotSave store"},
+		"the servers wait":       {Findings{}, Pending(observe.PodNotReady, ""), rolling, "RollingOut store"},
+		"they have given up":     {Findings{}, Failed(observe.StoreUnreachable, ""), Pending(observe.ClaimUnbound, ""), "ClaimUnbound store"},
+		"they are cut off":       {Findings{}, Failed(observe.StoreUnreachable, ""), up, "StoreUnreachable servers"},
+		"they find no node":      {Findings{}, Pending(observe.Unschedulable, ""), rolling, "Unschedulable servers"},
+		"both fail":              {Findings{}, Failed(observe.ImagePullFailed, ""), Failed(observe.CrashLoop, ""), "CrashLoop store"},
+		"the claim is lost":      {Findings{Unsafe: Failed(ClaimLost, "claim")}, up, Failed(RolloutTimedOut, ""), "ClaimLost claim"},
+		"a write waits":          {Findings{Waiting: Pending(RollingOut, "write")}, up, up, "RollingOut write"},
+		"it waits for a failure": {Findings{Waiting: Pending(RollingOut, "write")}, Pending(observe.Unschedulable, ""), up, "Unschedulable servers"},
+	} {
+		test.servers.Message = "servers"
+		test.store.Message = "store"
+		state := Overall(observe.Snapshot{}, test.findings, test.servers, test.store)
+		if state.Reason+" "+state.Message != test.want {
+			t.Errorf("%s: %+v", name, state)
+		}
 	}
-	if !failed.Before(CurrentSince(status("True", failed.Add(time.Second)), workload)) || !failed.Before(CurrentSince(status("False", now), workload)) {
-		t.Error("a cured failure counts")
-	}
-	if failed.Before(CurrentSince(status("False", failed.Add(time.Second)), workload)) {
-		t.Error("the failure that ended Ready does not count")
+}
+
+func TestAMissingImpliedTokenEndsWithTheCommandThatMakesIt(t *testing.T) {
+	const command = "kubectl -n ns create secret generic c-token --from-literal=token=$(openssl rand -hex 32)"
+	observed := observe.Empty(&observe.Cluster{Key: observe.Key{Namespace: "ns", Name: "c"}})
+	findings := Findings{ImpliedToken: &crds.SecretRef{Name: "c-token", Key: "token"}}
+	for message, want := range map[string]bool{
+		`CreateContainerConfigError: secret "c-token" not found`:                            true,
+		`FailedMount: volume "sketchlog-token" : references non-existent secret key: token`: true,
+		`CreateContainerConfigError: secret "bucket" not found`:                             false,
+	} {
+		state := Overall(observed, findings, Failed(observe.SecretMissing, "%s", message), Pending(RollingOut, ""))
+		if strings.HasSuffix(state.Message, command) != want || strings.Contains(state.Message, "auth.anonymous") != want {
+			t.Error(state.Message)
+		}
 	}
 }
 

@@ -77,7 +77,7 @@ func (p Plan) workloadChange(step Step) guard.Workload {
 	for _, pod := range slices.DeleteFunc(listed, func(pod observe.Pod) bool { return pod.Stopping }) {
 		// If someone's edit has not reached a pod yet, undoing the edit leaves that pod alone.
 		mayBeUpToDate := step.UndoesEdit() || !step.Active()
-		upToDate := mayBeUpToDate && step.Result != nil && equality.Semantic.DeepDerivative(observe.PodTemplate(step.Result), pod.Template)
+		upToDate := mayBeUpToDate && step.Result != nil && runs(pod, observe.PodTemplate(step.Result))
 		w.Pods = append(w.Pods, guard.Pod{Holds: p.holding(step, pod), UpToDate: upToDate})
 	}
 	return w
@@ -110,6 +110,14 @@ func changesPods(step Step) bool {
 		return !equality.Semantic.DeepEqual(before, after)
 	}
 	return !equality.Semantic.DeepEqual(before.ObjectMeta, after.ObjectMeta) || differBeyondDefaults(before.Spec, after.Spec)
+}
+
+// runs compares what can be compared: Kubernetes adds much to a pod, but little to its containers.
+func runs(pod observe.Pod, template corev1.PodTemplateSpec) bool {
+	containers := func(spec corev1.PodSpec) corev1.PodSpec {
+		return corev1.PodSpec{InitContainers: spec.InitContainers, Containers: spec.Containers}
+	}
+	return equality.Semantic.DeepDerivative(template, pod.Template) && !differBeyondDefaults(containers(pod.Template.Spec), containers(template.Spec))
 }
 
 // differBeyondDefaults is for a spec that has not been through the API server, and so lacks its defaults.

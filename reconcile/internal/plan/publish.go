@@ -41,7 +41,7 @@ func (p Plan) unpublished(step Step) Step {
 	spec["type"] = string(corev1.ServiceTypeClusterIP)
 	delete(spec, "externalIPs")
 	DropExternalFields(closed)
-	return p.step(step.Child, target.Stamped(closed, p.Observed.Cluster))
+	return p.step(step.Child, target.Restamped(closed, p.Observed.Cluster))
 }
 
 // closeBeforeNoToken keeps the servers' token until what published them is seen to be gone.

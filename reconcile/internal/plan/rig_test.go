@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/fields"
+	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/target"
@@ -19,16 +21,22 @@ import (
 )
 
 const (
-	mesh   = "mesh: {secretRef: {name: m, key: k}}"
-	volume = "storage: {volume: {}}"
+	ephemeral = "storage: {ephemeral: true}"
+	backup    = "backup: {url: 's3://bucket', secretName: s}"
+	auth      = "auth: {tokenSecretRef: {name: a, key: k}}"
+	// storeEdit concerns only the store, and restarts it.
+	storeEdit = "podTemplate: {spec: {containers: [{name: store, env: [{name: A, value: a}]}]}}"
 
-	configMap    = "ConfigMap/c-config"
-	deployment   = "Deployment/c-sketchlog"
-	statefulSet  = "StatefulSet/c-sketchlog"
+	settings     = "ConfigMap/c-config"
+	servers      = "Deployment/c-sketchlog"
 	service      = "Service/c-sketchlog"
-	peers        = "Service/c-peers"
-	router       = "Deployment/c-router"
-	routerConfig = "ConfigMap/c-router"
+	scripts      = "ConfigMap/c-scripts"
+	claim        = "PersistentVolumeClaim/data-c-sketchlog-0"
+	store        = "Deployment/c-store"
+	storeService = "Service/c-store"
+	ingress      = "Ingress/c-sketchlog"
+
+	wouldLose = "WouldLoseData"
 )
 
 func must[T any](value T, err error) T {
@@ -48,78 +56,100 @@ func clusterWith(spec string) *observe.Cluster {
 
 // world stands in for a namespace.
 type world struct {
-	objects  map[string]*unstructured.Unstructured // by "Kind/name"
-	pods     []observe.Pod
-	claims   []*observe.Claim
-	accepted crds.Accepted
+	objects map[string]*unstructured.Unstructured // by "Kind/name"
+	pods    []observe.Pod
+	status  crds.Status
+	// forbidden are the kinds that may not be read.
+	forbidden []string
 }
 
 func nameOf(id kube.ID) string { return id.Kind + "/" + id.Name }
 
-// applied returns a spec that is in force and fully rolled out, with its children as the API server would store them.
+// applied returns a spec that is in force and fully rolled out, with its objects as the API server would store them.
 func applied(spec string) world {
 	cluster := clusterWith(spec)
-	rendered := target.Render(cluster).Fit(observe.Empty(cluster))
-	w := world{objects: map[string]*unstructured.Unstructured{}, accepted: crds.Accepted{Spec: cluster.Spec()}}
+	observed := observe.Empty(cluster)
+	rendered := target.Render(cluster).Fit(observed)
+	if rendered.Invalid != nil {
+		panic(rendered.Invalid)
+	}
+	w := world{objects: map[string]*unstructured.Unstructured{}, status: crds.Status{Accepted: rendered.Record()}}
 	for id, desired := range rendered.Objects {
 		empty := &unstructured.Unstructured{}
 		empty.SetGroupVersionKind(desired.GroupVersionKind())
 		object := must(fields.Merge(empty, desired))
-		replicas, isWorkload, _ := unstructured.NestedInt64(object.Object, "spec", "replicas")
-		if w.objects[nameOf(id)] = object; isWorkload {
+		w.objects[nameOf(id)] = object
+		switch id.Kind {
+		case kube.Claim:
+			object.Object["status"] = map[string]any{"phase": "Bound", "capacity": map[string]any{"storage": rendered.Spec.Volume().Size.String()}}
+			w.status.Claim = id.Name
+		case kube.Deployment:
+			replicas := int64(replicasOf(object))
 			object.Object["status"] = map[string]any{"replicas": replicas, "updatedReplicas": replicas, "readyReplicas": replicas, "availableReplicas": replicas}
-		}
-		for ordinal := range int32(replicas) {
-			pod := kube.ID{Kind: kube.Pod, Namespace: "ns", Name: fmt.Sprint(id.Name, "-", ordinal)}
-			w.pods = append(w.pods, observe.Pod{ID: pod, Workload: id, Ordinal: ordinal, Template: Pod(object), ServerStarted: true, Running: true})
-			if id.Kind == kube.StatefulSet && rendered.Servers.Storage == render.Volume {
-				w.claims = append(w.claims, &observe.Claim{Name: "data-" + pod.Name, Ordinal: ordinal, Labelled: true, Shards: rendered.Servers.Shards, ShardsLabel: strings.TrimPrefix(fmt.Sprint(rendered.Servers.Shards), "0"), Requested: 1 << 30})
+			for range replicas {
+				w.pods = append(w.pods, observe.Pod{Role: observed.Child(id).Row.Role, Revision: "r", Template: observe.PodTemplate(object), Started: true, HasRun: true})
 			}
 		}
 	}
 	return w
 }
 
-// with adds children of another spec, and their pods.
+// with takes objects, but no pods, from another world.
 func (w world) with(other world, names ...string) world {
 	for _, name := range names {
 		w.objects[name] = other.objects[name]
-		w.pods = append(w.pods, where(other.pods, func(pod observe.Pod) bool { return nameOf(pod.Workload) == name })...)
 	}
 	return w
 }
 
-// without deletes children, and their pods.
+// withPods adds another world's pods of one role.
+func (w world) withPods(other world, role render.Role) world {
+	w.pods = append(w.pods, where(other.pods, func(pod observe.Pod) bool { return pod.Role == role })...)
+	return w
+}
+
+// without deletes objects, and leaves their pods.
 func (w world) without(names ...string) world {
 	for _, name := range names {
 		delete(w.objects, name)
-		w.pods = where(w.pods, func(pod observe.Pod) bool { return nameOf(pod.Workload) != name })
 	}
 	return w
 }
 
-// released has no record, as under an earlier release.
-func (w world) released() world {
-	w.accepted = crds.Accepted{}
+func (w world) withoutPods(role render.Role) world {
+	w.pods = where(w.pods, func(pod observe.Pod) bool { return pod.Role != role })
 	return w
 }
 
-func (w world) eachPod(edit func(*observe.Pod)) world {
+func (w world) withoutStatus() world {
+	w.status = crds.Status{}
+	return w
+}
+
+// recording has accepted a spec that the children have yet to get.
+func (w world) recording(spec string) world {
+	w.status.Accepted.Spec = clusterWith(spec).Spec()
+	return w
+}
+
+func (w world) forbidding(kind string) world {
+	w.forbidden = append(w.forbidden, kind)
+	return w
+}
+
+func (w world) eachPod(role render.Role, edit func(*observe.Pod)) world {
 	for i := range w.pods {
-		edit(&w.pods[i])
-	}
-	return w
-}
-
-func (w world) eachClaim(edit func(*observe.Claim)) world {
-	for _, claim := range w.claims {
-		edit(claim)
+		if w.pods[i].Role == role {
+			edit(&w.pods[i])
+		}
 	}
 	return w
 }
 
 func (w world) set(name, path string, value any) world {
-	set(w.objects[name], value, strings.Split(path, " ")...)
+	if err := unstructured.SetNestedField(w.objects[name].Object, value, strings.Split(path, " ")...); err != nil {
+		panic(err)
+	}
 	return w
 }
 
@@ -135,11 +165,18 @@ func (w world) foreign(name string) world {
 }
 
 func (w world) snapshot(spec string) observe.Snapshot {
-	observed := observe.Empty(clusterWith(spec).WithAccepted(w.accepted))
-	observed.Pods, observed.PodsListed, observed.Claims = w.pods, true, w.claims
-	for _, child := range observed.Children {
-		child.Live, child.Fetched = w.objects[nameOf(child.ID)], true
-		child.Current = must(observe.SummarizeUnstructured(child.Live))
+	cluster := clusterWith(spec)
+	cluster.Status = w.status
+	observed := observe.Empty(cluster)
+	observed.Pods = w.pods
+	observed.PodsListed = !slices.Contains(w.forbidden, kube.Pod)
+	for _, child := range append(observed.Children, observed.Claim) {
+		child.Live = w.objects[nameOf(child.ID)]
+		if slices.Contains(w.forbidden, child.ID.Kind) {
+			child.Live = nil
+			child.Unavailable = errors.New("forbidden")
+		}
+		child.Current = must(observe.Summarize(child.Live))
 		observed = observed.With(child)
 	}
 	return observed
@@ -155,17 +192,22 @@ func planFor(observed observe.Snapshot, to, inForce *target.Target) Plan {
 }
 
 // decide takes the steps of package syncer, and knows only what that would read.
-func decide(observed observe.Snapshot) Decision {
+func (w world) decide(spec string) Decision {
+	observed := w.snapshot(spec)
+	if len(observed.FromEarlierRelease()) > 0 {
+		return LeaveAlone(observed)
+	}
 	wanted := target.Render(observed.Cluster)
 	reading := ToRead(observed, wanted)
-	for _, child := range observed.Children {
-		if !slices.Contains(reading.Children, child.ID) {
+	for _, child := range append(observed.Children, observed.Claim) {
+		if !slices.Contains(reading.Objects, child.ID) {
 			child.Live = nil
 			observed = observed.With(child)
 		}
 	}
-	if !reading.Pods {
-		observed.Pods, observed.PodsListed = nil, false
+	if !reading.Pods || !observed.PodsListed {
+		observed.Pods = nil
+		observed.PodsListed = false
 	}
 	inForce := target.InForce(observed, wanted)
 	p := planFor(observed, wanted, inForce)
@@ -182,8 +224,12 @@ func outline(d Decision) string {
 	for _, step := range append(d.Writes, d.Prunes...) {
 		parts = append(parts, fmt.Sprint(step.Action, " ", nameOf(step.ID)))
 	}
-	return strings.Trim(strings.Join(parts, ", ")+" | "+d.Findings.Blocked.Reason, " |")
+	why := health.Worst(d.Findings.Blocked, d.Findings.Unsafe, d.Findings.Waiting)
+	return strings.Trim(strings.Join(parts, ", ")+" | "+why.Reason, " |")
 }
+
+func created(names ...string) string    { return "created " + strings.Join(names, ", created ") }
+func configured(names ...string) string { return "configured " + strings.Join(names, ", configured ") }
 
 type decisionCase struct {
 	stored     world
@@ -193,8 +239,9 @@ type decisionCase struct {
 func checkDecisions(t *testing.T, cases map[string]decisionCase) {
 	t.Helper()
 	for name, test := range cases {
-		decision := decide(test.stored.snapshot(test.spec))
-		if have := outline(decision); have != test.want {
+		decision := test.stored.decide(test.spec)
+		have := outline(decision)
+		if have != test.want {
 			t.Errorf("%s:\nhave %s\nwant %s\n%s", name, have, test.want, decision.Findings.Blocked.Message)
 		}
 	}

@@ -61,7 +61,6 @@ func TestEvents(t *testing.T) {
 		{[]apply.Done{step("a", plan.Created), step("b", plan.Created)}, false, "[{Normal Created K /a created, K /b created}]"},
 		{[]apply.Done{step("a", plan.Configured), step("b", plan.Created)}, false, "[{Normal Updated K /a configured, K /b created}]"},
 		{[]apply.Done{step("a", plan.Created), step("b", plan.Deleted)}, true, "[{Normal Repaired K /a created} {Normal Pruned K /b deleted}]"},
-		{[]apply.Done{{Step: plan.Step{Action: plan.Created, Temporary: true}}}, true, "[]"},
 	} {
 		if have := fmt.Sprint(eventsFor(observe.Snapshot{}, applied{steps: test.done}, test.repair)); have != test.want {
 			t.Error(have)

@@ -99,13 +99,23 @@ func (t Target) Fit(observed observe.Snapshot) Target {
 			object = object.DeepCopy()
 			set(object, string(observed.Cluster.UID), "data", "SKETCHLOG_CLUSTER_UID")
 		}
-		t.Objects[child.ID] = Stamped(object, observed.Cluster)
+		t.Objects[child.ID] = stamped(object, observed.Cluster)
 	}
 	return t
 }
 
-// Stamped returns a rendered object with its owner and its hash.
-func Stamped(object *unstructured.Unstructured, cluster *observe.Cluster) *unstructured.Unstructured {
+// Restamped returns a fitted object that has been changed, as if it had been rendered so.
+func Restamped(object *unstructured.Unstructured, cluster *observe.Cluster) *unstructured.Unstructured {
+	bare := withOwnMetadata(object)
+	annotations := bare.GetAnnotations()
+	delete(annotations, observe.HashAnnotation)
+	bare.SetAnnotations(withoutEmpty(annotations))
+	bare.SetOwnerReferences(nil)
+	return stamped(bare, cluster)
+}
+
+// stamped returns a rendered object with its owner and its hash.
+func stamped(object *unstructured.Unstructured, cluster *observe.Cluster) *unstructured.Unstructured {
 	owned := withOwnMetadata(object)
 	if cluster.UID != "" {
 		owned.SetOwnerReferences([]metav1.OwnerReference{cluster.OwnerReference()})

@@ -21,43 +21,60 @@ func clusterWith(t *testing.T, spec, status string) *observe.Cluster {
 	return observe.NewCluster(object)
 }
 
-// The hashes are those that 82fc210 gave these StatefulSets. If one no longer matches, an upgrade would restart its pods.
-func TestAReleasedStatefulSetKeepsItsShortGracePeriod(t *testing.T) {
-	const slowCPU = "storage: {volume: {}}, podTemplate: {spec: {containers: [{name: sketchlog, resources: {limits: {cpu: 100m}}}]}}"
-	for _, test := range []struct {
-		spec, hash       string
-		released, raised int64
-	}{
-		{"keepData: true", "d6bafc5b1aefff63", 45, 125},
-		{"keepData: true, maxStreams: 500", "f1b2ccd28da28d3d", 30, 75},
-		{"replicas: 2, sharding: {}", "5d18000b808f760b", 45, 125},
-	} {
-		for edit, want := range map[string]int64{"": test.released, ", serviceType: NodePort": test.released, ", image: b": test.raised} {
-			observed := observe.Empty(clusterWith(t, "{"+slowCPU+", "+test.spec+edit+"}", "{}"))
-			set := observed.StatefulSet()
-			set.Current = &observe.Summary{AppliedHash: test.hash}
-			fitted := Render(observed.Cluster).Fit(observed.With(set))
+func TestTheRecordIsAStoredFormat(t *testing.T) {
+	const record = `{"spec":"{\"replicas\":0,\"maxStreams\":7}"}`
+	observed := observe.Empty(clusterWith(t, "{maxStreams: 9}", "{accepted: "+record+"}"))
+	inForce := InForce(observed, Render(observed.Cluster))
+	again, err := json.Marshal(inForce.Record())
+	if inForce.Spec.MaxStreams != 7 || string(again) != record || err != nil {
+		t.Errorf("%+v is in force, and recorded as %s (%v)", inForce.Spec, again, err)
+	}
+}
 
-			kept, warned := set.HasHashOf(fitted.Objects[set.ID]), strings.Contains(fmt.Sprint(fitted.Warnings), "the running pods are killed after")
-			if fitted.Servers.GraceSeconds != want || kept != (want == test.released) || warned != kept {
-				t.Errorf("%s%s: %d s, want %d; kept: %v; warnings: %q", test.spec, edit, fitted.Servers.GraceSeconds, want, kept, fitted.Warnings)
-			}
+func TestAHeldEditCanTurnKeepDataOnButNotOff(t *testing.T) {
+	for _, test := range []struct {
+		record, edit string
+		keeps        bool
+	}{
+		{`{}`, "{maxStreams: 9, keepData: false}", true},
+		{`{"keepData": false}`, "{maxStreams: 9}", true},
+		{`{"keepData": false}`, "{alpha: 5}", true},
+		{`{"keepData": false}`, "{alpha: 5, keepData: false}", false},
+	} {
+		observed := observe.Empty(clusterWith(t, test.edit, "{accepted: {spec: '"+test.record+"'}}"))
+		if InForce(observed, Render(observed.Cluster)).Spec.KeepsData() != test.keeps {
+			t.Errorf("%+v", test)
 		}
 	}
 }
 
-func TestTheRecordIsAStoredFormat(t *testing.T) {
-	const record = `{"spec":"{\"replicas\":0,\"maxStreams\":7}","lastReplicas":3}`
-	observed := observe.Empty(clusterWith(t, "{maxStreams: 9}", "{accepted: "+record+"}"))
-	inForce := InForce(observed, Render(observed.Cluster))
-	again, err := json.Marshal(inForce.Record(*inForce, observed.Cluster.Status.Accepted))
-	if inForce.Servers.MaxStreams != 7 || string(again) != record || err != nil {
-		t.Errorf("%+v is in force, and recorded as %s (%v)", inForce.Servers, again, err)
+func TestTheClaimHasNoOwnerAndLeavesOthersTheirAnnotations(t *testing.T) {
+	observed := observe.Empty(clusterWith(t, "{commonAnnotations: {ours: a, theirs: a}}", "{}"))
+	observed.Claim.Current = &observe.Summary{Claim: &observe.Claim{OtherAnnotations: []string{"theirs"}}}
+	claim := Render(observed.Cluster).Fit(observed).Objects[observed.Claim.ID]
+	annotations := claim.GetAnnotations()
+	delete(annotations, observe.HashAnnotation)
+	if len(claim.GetOwnerReferences()) > 0 || fmt.Sprint(annotations) != "map[ours:a sketchlog.io/common-annotations:ours]" {
+		t.Error(claim.Object["metadata"])
+	}
+}
+
+func TestOnlyAPublishedClusterWithNoAuthHasAnImpliedToken(t *testing.T) {
+	for spec, want := range map[string]string{
+		"{}":                                     "<nil>",
+		"{ingress: {}}":                          "&{c-token token}",
+		"{ingress: {}, auth: {anonymous: true}}": "<nil>",
+		"{ingress: {}, auth: {tokenSecretRef: {name: a, key: k}}}": "<nil>",
+	} {
+		have := fmt.Sprint(Render(clusterWith(t, spec, "{}")).ImpliedToken())
+		if have != want {
+			t.Errorf("%s: %s", spec, have)
+		}
 	}
 }
 
 func TestARecordThatCannotBeUsedCountsAsNone(t *testing.T) {
-	for _, record := range []string{`{spec: "{"}`, `{spec: '{"alpha": 5}'}`, `{children: "[1]"}`, `{children: "[null]"}`, `{children: '[{"kind": "Secret"}]'}`} {
+	for _, record := range []string{`{spec: "{"}`, `{spec: '{"alpha": 5}'}`, `{children: "[]"}`} {
 		observed := observe.Empty(clusterWith(t, "{}", "{accepted: "+record+"}"))
 		if inForce := InForce(observed, Render(observed.Cluster)); inForce.Objects != nil || inForce.Invalid != nil {
 			t.Errorf("%s: %+v", record, inForce)
@@ -67,7 +84,7 @@ func TestARecordThatCannotBeUsedCountsAsNone(t *testing.T) {
 
 func TestAHugeSpecGoesWithoutARecord(t *testing.T) {
 	wanted := Render(clusterWith(t, "{patches: [{kind: ConfigMap, patch: {data: {big: "+strings.Repeat("x", maxRecord)+"}}}]}", "{}"))
-	if record := wanted.Record(*wanted, crds.Accepted{Spec: "{}"}); wanted.Invalid != nil || record != (crds.Accepted{}) {
+	if record := wanted.Record(); wanted.Invalid != nil || record != (crds.Accepted{}) {
 		t.Errorf("%v; the record has %d bytes", wanted.Invalid, len(record.Spec))
 	}
 }
