@@ -85,6 +85,6 @@ type Cause string
 const (
 	SpecEdit     Cause = "the change %s. To go on, change the spec back, or set spec.keepData to false"
 	HandEdit     Cause = "someone has edited it, and undoing that %s. To go on, undo the edit yourself, or set spec.keepData to false"
-	NewRendering Cause = "the change that this operator has for it %s. To go on, take a backup, and set spec.keepData to false"
+	NewRendering Cause = "it differs from what this operator renders, and updating it %s. To go on, take a backup, and set spec.keepData to false"
 	Takeover     Cause = "the change %s. To go on, delete the Deployment, or set spec.keepData to false"
 )

@@ -28,9 +28,19 @@ func (p Plan) Change() guard.Change {
 
 // storageInForce asks the accepted spec. Only if there is no record of that does it ask the store's Deployment.
 func (p Plan) storageInForce() guard.Storage {
-	if p.inForce.HasSpec() {
-		return guard.Storage{Kind: p.inForce.Spec.StorageKind(), BackupURL: p.inForce.BackupURL}
+	deployed := p.storageDeployed()
+	if !p.inForce.HasSpec() {
+		return deployed
 	}
+	accepted := guard.Storage{Kind: p.inForce.Spec.StorageKind(), BackupURL: p.inForce.BackupURL}
+	if deployed.Kind != "" && deployed.BackupURL == "" { // a backup that has yet to reach the store has no copy
+		accepted.BackupURL = ""
+	}
+	return accepted
+}
+
+// storageDeployed is zero unless the store's Deployment has been read.
+func (p Plan) storageDeployed() guard.Storage {
 	store := p.Observed.ByRole(render.RoleStore)
 	switch {
 	case !store.Active() || store.Live == nil:

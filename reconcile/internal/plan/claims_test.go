@@ -31,19 +31,20 @@ func TestALostClaimIsMadeAgainOnlyWithACopyOrConsent(t *testing.T) {
 	const copied = "{" + backup + "}"
 	withoutStatus := func(spec string) world { return lost(spec).withoutStatus().set(store, "metadata generation", int64(2)) }
 	checkDecisions(t, map[string]decisionCase{
-		"no backup":              {lost("{}"), "{}", claimLost},
-		"no children either":     {world{status: applied("{}").status}, "{}", created(settings, service, scripts, storeService, store, servers) + " | " + claimLost},
-		"an edit goes on":        {lost("{}"), "{replicas: 2}", configured(servers) + " | " + claimLost},
-		"a backup is added":      {lost("{}"), copied, claimLost},
-		"ephemeral":              {lost("{}"), "{" + ephemeral + "}", claimLost},
-		"keepData is off":        {lost("{}"), "{keepData: false}", created(claim)},
-		"that, but paused":       {lost("{}"), "{keepData: false, paused: true}", "Paused"},
-		"a backup":               {lost(copied), copied, created(claim)},
-		"the backup is removed":  {lost(copied), "{}", created(claim) + " | " + wouldLose},
-		"never bound":            {neverBound("{}").without(claim), "{}", created(claim)},
-		"no status":              {withoutStatus("{}"), "{}", claimLost},
-		"that, adding a backup":  {withoutStatus("{}"), copied, claimLost},
-		"that, with one already": {withoutStatus(copied), "{replicas: 2, " + backup + "}", created(claim) + ", " + configured(servers)},
+		"no backup":                  {lost("{}"), "{}", claimLost},
+		"no children either":         {world{status: applied("{}").status}, "{}", created(settings, service, scripts, storeService, store, servers) + " | " + claimLost},
+		"an edit goes on":            {lost("{}"), "{replicas: 2}", configured(servers) + " | " + claimLost},
+		"a backup is added":          {lost("{}"), copied, claimLost},
+		"it never reached the store": {lost("{}").recording(copied), copied, claimLost},
+		"ephemeral":                  {lost("{}"), "{" + ephemeral + "}", claimLost},
+		"keepData is off":            {lost("{}"), "{keepData: false}", created(claim)},
+		"that, but paused":           {lost("{}"), "{keepData: false, paused: true}", "Paused"},
+		"a backup":                   {lost(copied), copied, created(claim)},
+		"the backup is removed":      {lost(copied), "{}", created(claim) + " | " + wouldLose},
+		"never bound":                {neverBound("{}").without(claim), "{}", created(claim)},
+		"no status":                  {withoutStatus("{}"), "{}", claimLost},
+		"that, adding a backup":      {withoutStatus("{}"), copied, claimLost},
+		"that, with one already":     {withoutStatus(copied), "{replicas: 2, " + backup + "}", created(claim) + ", " + configured(servers)},
 	})
 	if lost("{}").decide("{}").Settles {
 		t.Error("a cache that is behind could keep the claim lost for ever")
