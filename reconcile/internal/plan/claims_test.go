@@ -35,7 +35,7 @@ func TestALostClaimIsMadeAgainOnlyWithACopyOrConsent(t *testing.T) {
 		"no children either":         {world{status: applied("{}").status}, "{}", created(settings, service, scripts, storeService, store, servers) + " | " + claimLost},
 		"an edit goes on":            {lost("{}"), "{replicas: 2}", configured(servers) + " | " + claimLost},
 		"a backup is added":          {lost("{}"), copied, claimLost},
-		"it never reached the store": {lost("{}").recording(copied), copied, claimLost},
+		"it never reached the store": {lost("{}").recording(copied), copied, configured(settings) + " | " + claimLost},
 		"ephemeral":                  {lost("{}"), "{" + ephemeral + "}", claimLost},
 		"keepData is off":            {lost("{}"), "{keepData: false}", created(claim)},
 		"that, but paused":           {lost("{}"), "{keepData: false, paused: true}", "Paused"},
