@@ -130,6 +130,15 @@ func TestAMissingImpliedTokenEndsWithTheCommandThatMakesIt(t *testing.T) {
 	}
 }
 
+func TestAnUnboundClaimIsNamedWithItsClass(t *testing.T) {
+	observed := observe.Empty(&observe.Cluster{Key: observe.Key{Namespace: "ns", Name: "c"}})
+	observed.Claim.Current = &observe.Summary{Claim: &observe.Claim{Class: "misspelt"}}
+	message := Overall(observed, Findings{}, Pending(RollingOut, ""), Pending(observe.ClaimUnbound, "not found")).Message
+	if !strings.Contains(message, "ns/data-c-sketchlog-0 has no volume; check its storage class misspelt") {
+		t.Error(message)
+	}
+}
+
 func TestHeartbeatsAreRegularAndSpreadOut(t *testing.T) {
 	const period = 5 * time.Minute
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)

@@ -38,11 +38,20 @@ func withCure(state State, observed observe.Snapshot, token *crds.SecretRef) Sta
 	case state.Reason == observe.SecretMissing && token != nil && isAboutToken(state.Message, token.Name):
 		state.Message += fmt.Sprintf(". A published cluster needs a token, unless spec.auth.anonymous is true. To make one, run: "+
 			"kubectl -n %s create secret generic %s --from-literal=%s=$(openssl rand -hex 32)", observed.Cluster.Namespace, token.Name, token.Key)
-	case state.Reason == observe.ClaimUnbound && observed.Claim.Active() && observed.Claim.Current.Claim.Class == "":
-		state.Message = strings.TrimSuffix(state.Message, ".") + ". The claim has no storage class: set spec.storage.volume.storageClassName and delete the claim, " +
-			"or set spec.storage.ephemeral to do without one"
+	case state.Reason == observe.ClaimUnbound && observed.Claim.Active() && !observed.Claim.Current.Claim.Bound:
+		state.Message = strings.TrimSuffix(state.Message, ".") + ". " + cureForUnbound(observed.Claim)
 	}
 	return state
+}
+
+// cureForUnbound names what the scheduler does not: the claim and its class.
+func cureForUnbound(claim observe.Child) string {
+	class := "it has no storage class"
+	if claim.Current.Claim.Class != "" {
+		class = "check its storage class " + claim.Current.Claim.Class
+	}
+	return fmt.Sprintf("%s has no volume; %s. For another class, set spec.storage.volume.storageClassName and delete the claim; "+
+		"to do without a volume, set spec.storage.ephemeral", claim.ID, class)
 }
 
 // isAboutToken looks for a name: the kubelet gives the Secret's or, if only the key is missing, the volume's.
