@@ -71,6 +71,7 @@ def replay(entries: Iterable[bytes], sketch: Sketch | None = None) -> Sketch | N
 def compressed_state(entries: Sequence[bytes]) -> bytes:
     """Returns what a stream's entries add up to, in the form that a backup has."""
     if len(entries) == 1 and entries[0].startswith(_STATE):
+        _inflate(entries[0][1:])  # for its checksum
         return entries[0][1:]
     sketch = replay(entries)
     if sketch is None:
@@ -80,10 +81,17 @@ def compressed_state(entries: Sequence[bytes]) -> bytes:
 
 def decompress(compressed: bytes) -> State:
     try:
-        state: State = from_json(zlib.decompress(compressed))
-    except (zlib.error, ValueError) as error:
+        state: State = from_json(_inflate(compressed))
+    except ValueError as error:
         raise Damaged(str(error)) from error
     return state
+
+
+def _inflate(compressed: bytes) -> bytes:
+    try:
+        return zlib.decompress(compressed)
+    except zlib.error as error:
+        raise Damaged(str(error)) from error
 
 
 def _events_in(entry: bytes) -> tuple[Sequence[float], list[str], dict[str, int]]:

@@ -3,85 +3,205 @@
 package launcher
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
 	"sketchlog.io/operator/cmd/tools/internal/bucket"
 )
 
-// writeInTurn has 8 clients write to the streams one after another, for as long as goOn allows. It returns how many requests they sent.
-func (s *server) writeInTurn(streams int64, events int, goOn func(request int64) bool) int64 {
-	random, latencies := rand.New(rand.NewPCG(3, 18)), make([]float64, events)
-	for i := range latencies {
-		latencies[i] = math.Round(math.Pow(10_000, random.Float64())*100) / 100 // from 1 ms to 10 s
+const clients = 16
+
+// bodies returns writes of so many latencies each, from 1 ms to 10 s.
+func bodies(events int) (all []string) {
+	random := rand.New(rand.NewPCG(3, 18))
+	for range 97 {
+		latencies := make([]float64, events)
+		for i := range latencies {
+			latencies[i] = math.Round(math.Pow(10_000, random.Float64())*100) / 100
+		}
+		all = append(all, asJSON(map[string]any{"latencies": latencies}))
 	}
-	body, _ := json.Marshal(map[string]any{"latencies": latencies})
-	var requests, sent atomic.Int64
-	var clients sync.WaitGroup
-	for range 8 {
-		clients.Go(func() {
-			for n := requests.Add(1); goOn(n); n = requests.Add(1) {
-				s.expect(s.call(fmt.Sprintf("/v1/streams/s%d/events", n%streams), string(body)), http.StatusAccepted)
-				sent.Add(1)
+	return all
+}
+
+// load is requests to streams that are picked at random. With no bodies they are reads.
+type load struct {
+	streams int
+	bodies  []string
+}
+
+// inParallel has the clients make so many requests between them.
+func inParallel(requests int, send func(n int)) {
+	var next atomic.Int64
+	var all sync.WaitGroup
+	for range clients {
+		all.Go(func() {
+			for n := int(next.Add(1)) - 1; n < requests; n = int(next.Add(1)) - 1 {
+				send(n)
 			}
 		})
 	}
-	clients.Wait()
-	return sent.Load()
+	all.Wait()
 }
 
-// throughput returns the requests a second.
-func (s *server) throughput(streams int64, events int, duration time.Duration) float64 {
+func (c *cluster) fill(origin string, streams int, bodies []string) {
+	inParallel(streams, func(n int) {
+		c.expect(c.post(fmt.Sprintf("%s/v1/streams/s%d/events", origin, n), bodies[n%len(bodies)]), http.StatusAccepted)
+	})
+}
+
+func (c *cluster) put(origin string, l load, requests int) {
+	inParallel(requests, func(n int) {
+		stream := fmt.Sprintf("%s/v1/streams/s%d", origin, rand.IntN(l.streams))
+		if l.bodies == nil {
+			c.expect(c.get(stream+"/metrics"), http.StatusOK)
+		} else {
+			c.expect(c.post(stream+"/events", l.bodies[n%len(l.bodies)]), http.StatusAccepted)
+		}
+	})
+}
+
+// cost is the time that requests took, and the CPU of each pod, in seconds.
+type cost struct {
+	seconds float64
+	cpu     [2]float64
+}
+
+func (total *cost) add(work func(), pods ...*pod) {
+	for i, pod := range pods {
+		total.cpu[i] -= pod.cpuSeconds()
+	}
 	started := time.Now()
-	sent := s.writeInTurn(streams, events, func(int64) bool { return time.Since(started) < duration })
-	return float64(sent) / time.Since(started).Seconds()
+	work()
+	total.seconds += time.Since(started).Seconds()
+	for i, pod := range pods {
+		total.cpu[i] += pod.cpuSeconds()
+	}
 }
 
-// They take turns, twice. Each turn is over a minute long, so that it has one of the stock server's saves. The better turn counts.
-func BenchmarkThroughput(b *testing.B) {
-	for _, events := range []int{10, 1000} {
-		b.Run(fmt.Sprint(events, " events a request"), func(b *testing.B) {
-			copies, best := bucket.Start(b, "127.0.0.1"), map[string]float64{}
-			for turn := range 2 {
-				for _, kind := range []string{"stock", "durable", "backup"} {
-					s := newServer(b)
-					switch kind {
-					case "stock":
-						s.startStock()
-					case "durable":
-						s.start()
-					default:
-						s = newPod(b, copies, fmt.Sprint("c", turn)).boot()
-					}
-					s.throughput(300, events, 2*time.Second)
-					best[kind] = max(best[kind], s.throughput(300, events, time.Minute+5*time.Second))
-					if killAll(s.process); s.sidecar != nil {
-						killAll(s.sidecar)
-					}
-				}
+// The stock server and ours take short turns, and all of them count. A warm-up lets the folds begin, where the streams are few.
+func BenchmarkBesideStock(b *testing.B) {
+	for _, trial := range []struct {
+		name, spec    string
+		load          load
+		warmUp, turns int
+	}{
+		{"10 events to 300 streams", "", load{300, bodies(10)}, 30_000, 2000},
+		{"10 events to one stream", "", load{1, bodies(10)}, 1000, 2000},
+		{"10 events to 20000 streams", "", load{20_000, bodies(10)}, 30_000, 2000},
+		// As many streams cost once their folds have begun: each fold must load its stream.
+		{"10 events to 300 streams with no cache", "maxStreams: 1", load{300, bodies(10)}, 70_000, 2000},
+		{"1000 events to 300 streams", "", load{300, bodies(1000)}, 10_000, 1000},
+		{"reads of 300 streams", "", load{300, nil}, 3000, 2000},
+	} {
+		b.Run(trial.name, func(b *testing.B) {
+			c := newCluster(b, trial.spec).up(1)
+			stock := c.startStock()
+			c.fill(stock.origin, trial.load.streams, bodies(100))
+			c.fill(service, trial.load.streams, bodies(100))
+			c.put(service, trial.load, trial.warmUp)
+			const rounds = 20
+			var theirs, ours cost
+			for range rounds {
+				theirs.add(func() { c.put(stock.origin, trial.load, trial.turns/4) }, stock)
+				ours.add(func() { c.put(service, trial.load, trial.turns) }, c.servers[0], c.store)
 			}
-			for kind, rate := range best {
-				b.ReportMetric(rate, kind+"-requests/s")
-			}
-			b.ReportMetric(best["durable"]/best["stock"], "ratio")
+			requests, stockRequests := float64(rounds*trial.turns), float64(rounds*trial.turns/4)
+			cpu, stockCPU := (ours.cpu[0]+ours.cpu[1])/requests, theirs.cpu[0]/stockRequests
+			b.ReportMetric(stockRequests/theirs.seconds, "stock-requests/s")
+			b.ReportMetric(requests/ours.seconds, "requests/s")
+			b.ReportMetric(requests/ours.seconds/(stockRequests/theirs.seconds), "rate-ratio")
+			b.ReportMetric(stockCPU*1000, "stock-cpu-ms")
+			b.ReportMetric(cpu*1000, "cpu-ms")
+			b.ReportMetric(cpu/stockCPU, "cpu-ratio")
+			b.ReportMetric(ours.cpu[1]/(ours.cpu[0]+ours.cpu[1]), "store-share")
 			b.ReportMetric(0, "ns/op")
 		})
 	}
 }
 
-// Two servers have 2,500 streams each. One gets no request, and the other 100 writes a second, spread over all of them.
+// One client, and the median of 100 requests to as many streams, each of which has had 200 writes of 10 events.
+func BenchmarkRoutes(b *testing.B) {
+	const streams = 100
+	c := newCluster(b, "").up(2)
+	stock := c.startStock()
+	for _, origin := range []string{stock.origin, c.servers[1].origin} {
+		for range 200 {
+			c.fill(origin, streams, bodies(10))
+		}
+	}
+	baseline := `{"baseline_stream_id": "s0"}`
+	for _, r := range []request{
+		{"first-read", http.MethodGet, "/v1/streams/s#/metrics", ""},
+		{"metrics", http.MethodGet, "/v1/streams/s#/metrics", ""},
+		{"event-count", http.MethodGet, "/v1/streams/s#/events?name=a", ""},
+		{"slo-recommend", http.MethodGet, "/v1/streams/s#/slo/recommend", ""},
+		{"query", http.MethodPost, "/v1/query", `{"query": "SELECT p99(latency) FROM s#"}`},
+		{"diff", http.MethodGet, "/v1/streams/s#/diff?baseline=s0", ""},
+		{"anomaly", http.MethodGet, "/v1/streams/s#/anomaly?baseline_stream_id=s0", ""},
+		{"canary", http.MethodPost, "/v1/streams/s#/canary/analyze", baseline},
+		{"slo-evaluate", http.MethodPost, "/v1/streams/s#/slo/evaluate", baseline},
+		{"aggregate", http.MethodGet, "/v1/namespaces/aggregate?namespaces=default,pay&stream_id=s#", ""},
+		{"websocket", "WEBSOCKET", "/v1/streams/s#/ws", ""},
+		{"write", http.MethodPost, "/v1/streams/s#/events", bodies(10)[0]},
+		{"merge", http.MethodPost, "/v1/streams/s#/merge", c.state("", "range(1, 1000)")},
+		{"delete", http.MethodDelete, "/v1/streams/s#", ""},
+	} {
+		b.Run(r.route, func(b *testing.B) {
+			for unit, origin := range map[string]string{"stock-ms": stock.origin, "ms": c.servers[0].origin} {
+				var times []float64
+				for n := range streams {
+					number := strings.NewReplacer("s#", fmt.Sprint("s", n))
+					started := time.Now()
+					status, body := c.answer(origin, request{r.route, r.method, number.Replace(r.path), number.Replace(r.body)})
+					times = append(times, time.Since(started).Seconds()*1000)
+					if status >= http.StatusMultipleChoices {
+						b.Fatal(status, body)
+					}
+				}
+				slices.Sort(times)
+				b.ReportMetric(times[streams/2], unit)
+			}
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+// Each stream gets one write. Then some are read, and the store is killed.
+func BenchmarkManyStreams(b *testing.B) {
+	const streams = 200_000
+	c := newCluster(b, "").up(1)
+	c.fill(service, streams, bodies(100))
+	c.put(service, load{streams, nil}, 20_000)
+	b.ReportMetric(peakMiB(c.store.main().Process.Pid), "store-MiB")
+	b.ReportMetric(peakMiB(c.servers[0].main().Process.Pid), "server-MiB")
+	files, _ := filepath.Glob(c.file() + "*")
+	var bytes int64
+	for _, file := range files {
+		info, err := os.Stat(file)
+		c.must(err)
+		bytes += info.Size()
+	}
+	b.ReportMetric(float64(bytes)/(1<<20), "disk-MiB")
+
+	c.store.kill()
+	c.store.launch()
+	b.ReportMetric(c.get(service+"/v1/streams/s0/metrics").Seconds, "restart-s")
+	b.ReportMetric(0, "ns/op")
+}
+
+// Two clusters have 2,500 streams each. One gets no request, and the other 100 writes a second, spread over all of them.
 // The figures for an hour are six times those of ten minutes, which has two of Litestream's clean-ups.
 func BenchmarkBucket(b *testing.B) {
 	const window = 10 * time.Minute
@@ -89,90 +209,53 @@ func BenchmarkBucket(b *testing.B) {
 	var reporting sync.Mutex
 	for _, kind := range []string{"idle", "busy"} {
 		copies := bucket.Start(b, "127.0.0.1")
-		s := newPod(b, copies, "c", "SKETCHLOG_MAX_STREAMS=2500").boot()
-		l := s.newLedger(2500)
-		l.Write(s.origin)
-		s.awaitCopy()
+		c := newBackedUp(b, copies, "c", "").up(1)
+		l := c.newLedger(2500)
+		l.Write(service)
+		c.awaitCopy()
 		both.Go(func() {
-			requests, bytes, ticks := copies.Requests.Load(), copies.Bytes.Load(), time.Tick(10*time.Millisecond)
+			requests, bytes := copies.Requests.Load(), copies.Bytes.Load()
+			cpu := c.store.cpuSeconds() + c.servers[0].cpuSeconds()
+			ticks := time.Tick(10 * time.Millisecond)
 			writes := 0
 			for started := time.Now(); time.Since(started) < window; <-ticks {
 				if kind == "busy" {
 					writes++
-					s.expect(l.WriteTo(s.origin, writes*997%len(l.Streams)), http.StatusAccepted)
+					c.expect(l.WriteTo(service, writes*997%len(l.Streams)), http.StatusAccepted)
 				}
 			}
 			reporting.Lock()
 			defer reporting.Unlock()
-			hours := window.Hours()
-			b.ReportMetric(float64(copies.Requests.Load()-requests)/hours, kind+"-requests/h")
-			b.ReportMetric(float64(copies.Bytes.Load()-bytes)/(1<<20)/hours, kind+"-MiB/h")
+			b.ReportMetric(float64(copies.Requests.Load()-requests)/window.Hours(), kind+"-requests/h")
+			b.ReportMetric(float64(copies.Bytes.Load()-bytes)/(1<<20)/window.Hours(), kind+"-MiB/h")
 			b.ReportMetric(float64(writes)/window.Seconds(), kind+"-writes/s")
-			b.ReportMetric(peakMiB(strconv.Itoa(s.sidecar.Process.Pid)), kind+"-sidecar-MiB")
+			b.ReportMetric((c.store.cpuSeconds()+c.servers[0].cpuSeconds()-cpu)/window.Seconds()*100, kind+"-%core")
+			b.ReportMetric(peakMiB(c.store.processes["backup"].Process.Pid), kind+"-sidecar-MiB")
 		})
 	}
 	both.Wait()
 	b.ReportMetric(0, "ns/op")
 }
 
-// One durable server gets streams of 1,000 latencies each, spread from 1 ms to 10 s. Then all of them are written to in turn.
-func BenchmarkSizing(b *testing.B) {
-	for _, size := range []struct{ streams, maxStreams int64 }{{1000, 1000}, {5000, 5000}, {20_000, 1000}} {
-		b.Run(fmt.Sprintf("%d streams, maxStreams %d", size.streams, size.maxStreams), func(b *testing.B) {
-			s := newServer(b, fmt.Sprint("SKETCHLOG_MAX_STREAMS=", size.maxStreams), fmt.Sprint("SKETCHLOG_NAMESPACE_QUOTA_MB=", size.maxStreams)).start()
-			s.writeInTurn(size.streams, 1000, func(sent int64) bool { return sent <= size.streams })
-			b.ReportMetric(10*s.throughput(size.streams, 10, 20*time.Second), "events/s-in-tens")
-			b.ReportMetric(1000*s.throughput(size.streams, 1000, 20*time.Second), "events/s-in-thousands")
-			b.ReportMetric(peakMiB(strconv.Itoa(s.process.Process.Pid)), "memory-MiB")
-			files, _ := filepath.Glob(s.file() + "*")
-			var bytes int64
-			for _, file := range files {
-				info, err := os.Stat(file)
-				s.must(err)
-				bytes += info.Size()
-			}
-			b.ReportMetric(float64(bytes)/(1<<20), "disk-MiB")
-			b.ReportMetric(0, "ns/op")
-		})
-	}
-}
-
 // peakMiB adds up the peak resident memory of a process and its children.
-func peakMiB(pid string) (sum float64) {
-	status, _ := os.ReadFile("/proc/" + pid + "/status")
+func peakMiB(pid int) (sum float64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, value, _ := strings.Cut(string(status), "VmHWM:")
 	_, _ = fmt.Sscan(value, &sum) // a child may just have ended
 	sum /= 1024
-	children, _ := os.ReadFile("/proc/" + pid + "/task/" + pid + "/children")
-	for child := range strings.FieldsSeq(string(children)) {
+	children, _ := os.ReadFile(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", pid))
+	for text := range strings.FieldsSeq(string(children)) {
+		child, _ := strconv.Atoi(text)
 		sum += peakMiB(child)
 	}
 	return sum
 }
 
-func (s *server) cpuSeconds() float64 {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.process.Process.Pid))
-	s.must(err)
+func (p *pod) cpuSeconds() float64 {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.main().Process.Pid))
+	p.must(err)
 	fields := strings.Fields(string(stat))
 	user, _ := strconv.ParseFloat(fields[13], 64)
 	system, _ := strconv.ParseFloat(fields[14], 64)
 	return (user + system) / 100
-}
-
-// Each holds 2,500 streams for two minutes, and is asked what the kubelet would ask. Then it is stopped.
-func BenchmarkIdle(b *testing.B) {
-	for name, start := range map[string]func(*server) *server{"stock": (*server).startStock, "durable": (*server).start} {
-		s := start(newServer(b, "SKETCHLOG_MAX_STREAMS=2500"))
-		s.newLedger(2500).Write(s.origin)
-		before := s.cpuSeconds()
-		for range 60 {
-			s.expect(s.call("/ready", ""), http.StatusOK)
-			time.Sleep(2 * time.Second)
-		}
-		b.ReportMetric((s.cpuSeconds()-before)/120*100, name+"-%core")
-		stopping := time.Now()
-		s.stop(syscall.SIGTERM)
-		b.ReportMetric(time.Since(stopping).Seconds(), name+"-stop-s")
-	}
-	b.ReportMetric(0, "ns/op")
 }

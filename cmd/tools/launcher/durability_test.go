@@ -14,160 +14,214 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"golang.org/x/sys/unix"
-
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 )
 
-var kills = flag.Int("kills", 10, "how often TestKills kills each server")
+var kills = flag.Int("kills", 8, "how often TestKills kills the store, and how often a server")
 
-// fewInMemory makes most requests evict a stream.
-const fewInMemory = "SKETCHLOG_MAX_STREAMS=100"
+// fewCached makes most reads miss the cache.
+const fewCached = "maxStreams: 20"
 
 func TestKills(t *testing.T) {
-	forEachVersion(t, func(t *testing.T, version string) {
-		s, random := newServer(t, version, fewInMemory).start(), rand.New(rand.NewPCG(1, 18))
-		l, sent := s.newLedger(300), 0
+	forEachVersion(t, fewCached, func(t *testing.T, c *cluster) {
+		random := rand.New(rand.NewPCG(1, 18))
+		l := c.up(3).newLedger(60)
+		traffic := l.KeepUsing(service)
 		for range *kills {
-			traffic := l.KeepUsing(s.origin)
-			s.awaitTraffic(traffic, 1+random.IntN(200))
-			s.stop(syscall.SIGKILL)
-			sent += traffic.Stop().Sent
-			l.Resolve(s.start().origin)
+			c.awaitTraffic(traffic, 1+random.IntN(400))
+			c.store.kill()
+			c.store.launch()
 		}
-		l.Check(s.origin)
-		t.Logf("%d kills, %d requests, %d events", *kills, sent, l.Events())
+		c.awaitTraffic(traffic, 100)
+		result := c.stopWithNoFailure(traffic)
+		c.check(l)
+		t.Logf("%d kills of the store: %d requests, of which the longest took %.1f s", *kills, result.Sent, result.Longest)
+
+		sent := 0
+		for range *kills {
+			traffic := l.KeepUsing(service)
+			c.awaitTraffic(traffic, 1+random.IntN(400))
+			server := c.servers[random.IntN(3)]
+			server.kill()
+			c.endpoints.set(server.origin, false)
+			c.awaitTraffic(traffic, 50)
+			result := traffic.Stop()
+			for _, failure := range result.Failures {
+				c.expect(failure, 0) // only the killed server's connections
+			}
+			sent += result.Sent
+			c.admit(server.launch())
+			l.Resolve(service)
+			c.client.CloseIdleConnections() // so that it gets its share again
+		}
+		c.check(l)
+		t.Logf("%d kills of servers: %d requests", *kills, sent)
 	})
 }
 
-func (s *server) powerCutLibrary() string {
-	library := filepath.Join(s.TempDir(), "powercut.so")
+// onDiskThatForgets has the store's syncs copy its files to the returned folder. Whatever was not synced is missing there.
+func (c *cluster) onDiskThatForgets(store *pod) (synced string) {
+	library := filepath.Join(c.TempDir(), "powercut.so")
 	_, err := testbed.Run(exec.Command("cc", "-shared", "-fPIC", "-o", library, "testdata/powercut.c"))
-	s.must(err)
-	return library
-}
-
-func TestAWriteWhoseSyncFailsDoesNotCountAfterARestart(t *testing.T) {
-	t.Parallel()
-	s, synced := newServer(t), t.TempDir()
-	s.env = []string{"LD_PRELOAD=" + s.powerCutLibrary(), "POWERCUT_FOLDER=" + synced}
-	l := s.newLedger(100)
-	l.Write(s.start().origin)
-	s.must(os.RemoveAll(synced))
-	s.expect(l.WriteTo(s.origin, 0), http.StatusInternalServerError, "disk I/O error")
-	s.stop(syscall.SIGKILL)
-	s.env = nil
-	l.Check(s.start().origin)
+	c.must(err)
+	synced = c.TempDir()
+	c.must(os.CopyFS(synced, os.DirFS(c.claim)))
+	store.extra = []string{"LD_PRELOAD=" + library, "POWERCUT_FOLDER=" + synced}
+	return synced
 }
 
 func TestPowerCuts(t *testing.T) {
 	t.Parallel()
-	s := newServer(t)
-	library, random := s.powerCutLibrary(), rand.New(rand.NewPCG(2, 18))
-	l := s.newLedger(200)
-	for range 4 {
-		synced := t.TempDir()
-		s.must(os.CopyFS(synced, os.DirFS(s.folder)))
-		s.env = []string{fewInMemory, "LD_PRELOAD=" + library, "POWERCUT_FOLDER=" + synced}
-		l.Resolve(s.start().origin)
-		traffic := l.KeepUsing(s.origin)
-		s.awaitTraffic(traffic, 200+random.IntN(400))
-		s.stop(syscall.SIGKILL)
-		traffic.Stop()
-		s.folder = synced
-	}
-	s.env = nil
-	l.Check(s.start().origin)
-}
-
-func TestACleanStopRefusesWhatItCannotKeep(t *testing.T) {
-	t.Parallel()
-	s := newServer(t, "SKETCHLOG_SHARD=c-0", "SKETCHLOG_SHARDS=1").start()
-	l := s.newLedger(300)
-	traffic := l.KeepUsing(s.origin)
-	s.awaitTraffic(traffic, 400)
-	s.must(s.process.Process.Signal(syscall.SIGTERM))
-	// A shard first tells the routers.
-	s.awaitStatus("/health", http.StatusServiceUnavailable)
-	<-s.process.Done
-	traffic.Stop()
-	l.Check(s.start().origin)
-}
-
-func TestTheFieldCanBeTurnedOnAndOff(t *testing.T) {
-	forEachVersion(t, func(t *testing.T, version string) {
-		s := newServer(t, version, fewInMemory)
-		l := s.newLedger(200)
-		for _, start := range []func() *server{s.startStock, s.start, s.startStock, s.start} {
-			l.Resolve(start().origin)
-			traffic := l.KeepUsing(s.origin)
-			s.awaitTraffic(traffic, 250)
-			s.stop(syscall.SIGTERM)
-			traffic.Stop()
+	c := newCluster(t, fewCached).up(2)
+	random := rand.New(rand.NewPCG(2, 18))
+	l := c.newLedger(40)
+	traffic := l.KeepUsing(service)
+	c.store.stop()
+	for range 6 {
+		synced := c.onDiskThatForgets(c.store)
+		// First a kill, which can leave a commit written but not synced. Then the cut.
+		for range 2 {
+			c.store.start()
+			c.awaitTraffic(traffic, 1+random.IntN(300))
+			c.store.kill()
 		}
-		before := l.Check(s.start().origin)
-		s.stop(syscall.SIGKILL)
-		if diff := cmp.Diff(before, l.Check(s.startStock().origin)); diff != "" {
-			t.Errorf("(-launcher +stock):\n%s", diff)
+		c.claim = synced
+	}
+	c.store.extra = nil
+	c.store.start()
+	c.stopWithNoFailure(traffic)
+	c.check(l)
+}
+
+func TestAWriteWhoseSyncFailsIsInDoubt(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "").up(1)
+	c.store.stop()
+	synced := c.onDiskThatForgets(c.store)
+	c.store.start()
+	l := c.newLedger(100)
+	l.Write(service)
+	c.must(os.RemoveAll(synced))
+	c.expect(l.WriteTo(service, 0), http.StatusGatewayTimeout, "disk I/O error")
+	c.store.awaitStatus("/ready", http.StatusInternalServerError).kill()
+	c.store.extra = nil
+	c.store.start()
+	c.check(l)
+}
+
+func TestTwoStoresNeverHaveOneFile(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "").up(2)
+	l := c.newLedger(100)
+	traffic := l.KeepUsing(service)
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		next := c.newStore().launch()
+		next.awaitLog("waiting for another pod")
+		c.awaitTraffic(traffic, 200)
+		c.expect(c.get(next.origin+"/health"), 0)
+		c.store.main().Stop(signal)
+		c.store = next.awaitStatus("/ready", http.StatusOK)
+	}
+	c.awaitTraffic(traffic, 200)
+	c.stopWithNoFailure(traffic)
+	c.check(l)
+}
+
+func TestACacheDoesNotOutliveTheFileThatItCameFrom(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "").up(1)
+	c.write("a", oneEvent)
+	c.store.stop()
+	older := t.TempDir()
+	c.must(os.CopyFS(older, os.DirFS(c.claim)))
+	c.store.start()
+	c.write("a", oneEvent)
+	c.expectTotal("a", 2)
+
+	c.store.stop()
+	c.claim = older
+	c.store.start()
+	c.write("a", `{"latencies": [1, 2, 3]}`) // which gets the version that the cache has
+	c.expectTotal("a", 4)
+}
+
+func TestARolloutFailsNoRequest(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "").up(1)
+	l := c.newLedger(100)
+	traffic := l.KeepUsing(service)
+	old := c.servers[0]
+	socket, _ := c.openWebSocket(old.origin + "/v1/streams/a/ws")
+	defer socket.Close()
+	c.servers[0] = c.admit(c.newServer().launch())
+
+	c.must(old.main().Process.Signal(syscall.SIGTERM))
+	c.awaitTraffic(traffic, 200) // the nodes hear of it late
+	c.endpoints.set(old.origin, false)
+	<-old.main().Done
+	c.awaitTraffic(traffic, 200)
+	c.stopWithNoFailure(traffic)
+	c.check(l)
+
+	var closed error
+	for closed == nil {
+		_, _, closed = socket.ReadMessage()
+	}
+	c.expectText(fmt.Sprint(closed, old.main().ProcessState), "close 1012", "exit status 0")
+}
+
+func TestAStoppingServerFinishesTheWritesThatWait(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "").up(2)
+	leaving := c.servers[1]
+	c.servers = c.servers[:1]
+	c.store.kill()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		c.expect(c.post(leaving.origin+"/v1/streams/a/events", oneEvent), http.StatusAccepted)
+	}()
+	leaving.awaitMetric("sketchlog_waiting_requests", 1)
+	c.must(leaving.main().Process.Signal(syscall.SIGTERM))
+	leaving.awaitLog("Waiting for connections to close")
+	c.store.start()
+	<-done
+	c.expectTotal("a", 1)
+}
+
+func TestTheFileIsAStoredFormat(t *testing.T) {
+	t.Parallel()
+	const schema = "SELECT replace(replace(sql, char(10), ''), ' ', '') FROM sqlite_master WHERE sql NOT NULL ORDER BY name"
+	stored := newCluster(t, "")
+	stored.python(`db().executescript(open("testdata/store-1.sql").read())`)
+	want := stored.sql(schema)
+	stored.up(1)
+	stored.expect(stored.get(service+"/v1/namespaces/pay/streams/checkout/metrics"), http.StatusOK, `"p99":1998.1`, `"unique_count":2,"total_events":11,`)
+	stored.expect(stored.get(service+"/v1/namespaces/pay/streams/checkout/events?name=error"), http.StatusOK, `"count":5`)
+
+	fresh := newCluster(t, "").up(1)
+	fresh.expect(fresh.post(service+"/v1/namespaces/pay/streams/checkout/merge", fresh.state("", "[10, 20]")), http.StatusAccepted)
+	fresh.expect(fresh.post(service+"/v1/namespaces/pay/streams/checkout/events", `{"latencies": [-1.5, 0, 30, 2000], "uniques": ["é"], "events": {"error": 2}}`), http.StatusAccepted)
+	for _, query := range []string{
+		"SELECT hex(name), version, events, hex(positive_bins), hex(negative_bins) FROM streams",
+		"SELECT hex(data) FROM entries WHERE version = 2",
+		"SELECT * FROM store_state ORDER BY name",
+	} {
+		if fresh.sql(query) != stored.sql(query) {
+			t.Errorf("%s:\nstored: %s\nnew:    %s", query, stored.sql(query), fresh.sql(query))
 		}
-	})
+	}
+	if have := fresh.sql(schema); have != want || !strings.Contains(want, "entries") {
+		t.Errorf("stored:\n%s\nnew:\n%s", want, have)
+	}
 }
 
-// limitFiles makes every write beyond a size fail, as a full or failing disk does. It needs no root.
-func (s *server) limitFiles(size uint64) {
-	s.must(unix.Prlimit(s.process.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, nil))
-}
-
-func TestWritesThatCannotBeSavedAreRefusedAndUndone(t *testing.T) {
+func TestUnits(t *testing.T) {
 	t.Parallel()
-	s := newServer(t, fewInMemory).start()
-	l := s.newLedger(300)
-	traffic := l.KeepUsing(s.origin)
-	s.awaitTraffic(traffic, 400)
-	s.limitFiles(0)
-	s.awaitTraffic(traffic, 300)
-	s.expect(s.call("/ready", ""), http.StatusInternalServerError, "cannot save to the volume")
-	s.expect(s.call("/health", ""), http.StatusOK)
-	s.expectText(s.call("/metrics", "").Body, `sketchlog_readiness_status{cause="storage"} 1.0`, `method="POST",path="/v1/streams/{stream_id:path}/events",status="500"`)
-	failures := traffic.Stop().Failures
-	for _, failure := range failures {
-		s.expect(failure, http.StatusInternalServerError, "cannot save to the volume: disk I/O error")
+	command := testbed.Command(python(t), "-B", "-m", "unittest", "discover", "--start-directory", "launcher_test", "--top-level-directory", ".")
+	command.Dir = testbed.Path("templates")
+	output, err := command.CombinedOutput()
+	if err != nil || strings.Contains(string(output), "Ran 0 tests") {
+		t.Errorf("%v\n%s", err, output)
 	}
-	if len(failures) < 100 || s.metric("sketchlog_commit_failures_total") == 0 || s.metric("sketchlog_last_commit_failure_timestamp_seconds") == 0 {
-		t.Errorf("%d requests failed, or the metrics do not say so", len(failures))
-	}
-	l.Check(s.origin) // reads go on, and show nothing of the refused writes
-
-	s.limitFiles(unix.RLIM_INFINITY)
-	s.expect(l.WriteTo(s.origin, 0), http.StatusAccepted)
-	l.Write(s.awaitStatus("/ready", http.StatusOK).origin)
-	s.stop(syscall.SIGKILL)
-	l.Check(s.start().origin)
-	if stored, most := s.metric("sketchlog_stored_streams"), s.metric("sketchlog_max_streams"); stored != 300 || most != 100 {
-		t.Errorf("%v streams are stored, and %v fit in memory", stored, most)
-	}
-}
-
-func TestARequestThatFailsHalfwayLeavesNothing(t *testing.T) {
-	t.Parallel()
-	s := newServer(t).start()
-	s.expect(s.call("/v1/streams/a/events", `{"latencies": [1]}`), http.StatusAccepted)
-	// The server makes the stream first, and only then finds that the state does not fit it.
-	other := s.python(`import json, sketchlog; s = sketchlog.StreamLog(hll_precision=8); s.add_latency(1); print(json.dumps({"state": s.to_dict()}))`)
-	s.expect(s.call("/v1/streams/a/merge", other), http.StatusUnprocessableEntity)
-	s.expect(s.call("/v1/streams/b/merge", other), http.StatusUnprocessableEntity)
-	s.expect(s.call("/v1/streams/b/metrics", ""), http.StatusNotFound)
-
-	s.expect(s.call("/v1/streams/a/merge", s.python(`import json, sketchlog; s = sketchlog.StreamLog(); s.add_batch([1, 2]); print(json.dumps({"state": s.to_dict()}))`)), http.StatusAccepted)
-	s.stop(syscall.SIGKILL)
-	s.expect(s.start().call("/v1/streams/a/metrics", ""), http.StatusOK, `"total_events":3,`)
-}
-
-func (s *server) metric(name string) (value float64) {
-	s.Helper()
-	_, rest, _ := strings.Cut(s.call("/metrics", "").Body, "\n"+name+" ")
-	_, err := fmt.Sscan(rest, &value)
-	s.must(err)
-	return value
 }

@@ -3,156 +3,110 @@
 package launcher
 
 import (
-	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"syscall"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
-
-	"sketchlog.io/operator/cmd/tools/internal/ledger"
 )
-
-const oneEvent = `{"latencies": [1]}`
 
 func TestADamagedRowIsAnErrorForItsStreamAlone(t *testing.T) {
 	t.Parallel()
-	s := newServer(t).start()
-	l := s.newLedger(200)
-	l.Write(s.origin)
-	s.expect(s.call("/v1/streams/bad/events", oneEvent), http.StatusAccepted)
-	s.stop(syscall.SIGTERM)
-	s.python(`db.execute("UPDATE sketchlog_streams SET payload = substr(payload, 1, 50) WHERE stream_id = 'bad'")`)
+	c := newCluster(t, "").up(1)
+	l := c.newLedger(200)
+	l.Write(service)
+	c.write("bad-events", `{"latencies": [1, 2]}`)
+	c.expect(c.post(service+"/v1/streams/bad-state/merge", c.state("", "[1]")), http.StatusAccepted)
+	// One byte of a latency, and one of a compressed state.
+	c.sql("UPDATE entries SET data = CAST(substr(data, 1, 20) || 'x' || substr(data, 22) AS BLOB) WHERE instr(name, CAST('bad-' AS BLOB))")
 
-	l.Check(s.start().origin)
-	for range 2 {
-		s.expect(s.call("/v1/streams/bad/metrics", ""), http.StatusInternalServerError, "'bad'", "is damaged")
-		s.expect(s.call("/v1/streams/bad/events", oneEvent), http.StatusInternalServerError, "is damaged")
+	c.check(l)
+	answer := c.ask(`{"operation": "export"}`)
+	for _, stream := range []string{"bad-events", "bad-state"} {
+		c.expectText(answer, `{"namespace": "default", "id": "`+stream+`", "cause": `)
+		c.expect(c.get(service+"/v1/streams/"+stream+"/metrics"), http.StatusInternalServerError, "'"+stream+"'", "is damaged")
+		c.expect(c.delete(service+"/v1/streams/"+stream), http.StatusNoContent)
+		c.expect(c.get(service+"/v1/streams/"+stream+"/metrics"), http.StatusNotFound)
 	}
-	s.expect(s.call("/ready", ""), http.StatusOK)
-	if length := s.python(`print(*db.execute("SELECT length(payload) FROM sketchlog_streams WHERE stream_id = 'bad'").fetchone())`); length != "50" || s.metric("sketchlog_damaged_stream_reads_total") != 4 {
-		t.Errorf("the row has %s bytes, or the reads were not counted", length)
-	}
-	s.expect(s.send(http.MethodDelete, s.origin+"/v1/streams/bad", ""), http.StatusNoContent)
-	s.expect(s.call("/v1/streams/bad/metrics", ""), http.StatusNotFound)
+	c.servers[0].awaitMetric("sketchlog_damaged_stream_reads_total", 4)
+	c.expect(c.get(c.store.origin+"/ready"), http.StatusOK)
 }
 
-func TestADamagedFileStopsTheServer(t *testing.T) {
+func TestADamagedFileStopsTheStore(t *testing.T) {
 	t.Parallel()
-	s := newServer(t).start()
-	l := s.newLedger(200)
-	l.Write(s.origin)
-	s.stop(syscall.SIGTERM)
-	whole, err := os.ReadFile(s.file())
-	s.must(err)
-	overwritten := append(append([]byte{}, whole[:len(whole)/2]...), make([]byte, len(whole)/2)...)
-	for _, content := range [][]byte{[]byte(strings.Repeat("not a database\n", 1000)), whole[:len(whole)/2], overwritten} {
-		s.must(os.WriteFile(s.file(), content, 0o600))
-		s.expectRefusal("DatabaseDamaged: ", "sketchlog.db is damaged")
+	c := newCluster(t, "").up(1)
+	l := c.newLedger(500)
+	l.Write(service)
+	c.store.stop()
+	whole, err := os.ReadFile(c.file())
+	c.must(err)
+	half := whole[:len(whole)/2]
+	for _, content := range []string{strings.Repeat("not a database\n", 1000), string(half), string(half) + strings.Repeat("\x00", len(half))} {
+		c.must(os.WriteFile(c.file(), []byte(content), 0o600))
+		c.store.expectRefusal("DatabaseDamaged: ", "store.db is damaged")
 	}
-	s.must(os.WriteFile(s.file(), whole, 0o600))
-	l.Check(s.start().origin)
+	c.must(os.WriteFile(c.file(), whole, 0o600))
+	c.store.start()
+	c.check(l)
+
+	c.must(os.Remove(c.file()))
+	c.store.awaitFailure(c.store.main(), "DatabaseDamaged: ", "has been deleted")
 }
 
-func TestAServerRefusesAFileThatIsNotItsOwn(t *testing.T) {
+func TestAFileOfAnotherReleaseIsLeftAlone(t *testing.T) {
 	t.Parallel()
-	shard := func(ordinal, of int) []string {
-		return []string{fmt.Sprint("SKETCHLOG_SHARD=c-sketchlog-", ordinal), fmt.Sprint("SKETCHLOG_SHARDS=", of)}
+	earlier := newCluster(t, "")
+	earlier.must(os.WriteFile(filepath.Join(earlier.claim, "sketchlog.db"), []byte("streams"), 0o600))
+	earlier.newStore().expectRefusal("EarlierRelease: ")
+	files, err := os.ReadDir(earlier.claim)
+	if err != nil || len(files) != 1 {
+		t.Error(files, err)
 	}
-	// The makers' server leaves no record, so the streams must show whose file it is.
-	s := newServer(t).startStock()
-	l := s.newLedger(200)
-	l.Streams = slices.DeleteFunc(l.Streams, func(stream ledger.Stream) bool { return stream.Home(3) != 1 })
-	l.Write(s.origin)
-	s.stop(syscall.SIGTERM)
-	for _, s.env = range [][]string{shard(0, 3), shard(1, 2)} {
-		s.expectRefusal("WrongShard: ", "do not belong on shard")
-	}
-	s.env = shard(1, 3)
-	l.Check(s.start().origin)
-	s.stop(syscall.SIGKILL)
 
-	for _, s.env = range [][]string{shard(0, 3), shard(1, 6), nil} {
-		s.expectRefusal("WrongShard: ", "is that of shard 1")
-	}
-	s.env = shard(3, 3)
-	s.expectRefusal("WrongShard: ", "scale the SketchLogCluster")
+	later := newCluster(t, "")
+	later.newStore().start().stop()
+	later.sql("UPDATE store_state SET value = 2 WHERE name = 'version'")
+	later.newStore().expectRefusal("UnsupportedImage: ", "a newer operator")
 }
 
-func TestTheFileIsAStoredFormat(t *testing.T) {
-	t.Parallel()
-	s := newServer(t)
-	s.python(`db.executescript(open("testdata/version-1.sql").read())`)
-	const dump = `print("\n".join(" ".join(line.split()) for line in db.iterdump() if not line.startswith('INSERT INTO "sketchlog_streams"') and 'stream:' not in line and 'checked' not in line))`
-	want := s.python(dump)
-	s.env = []string{"SKETCHLOG_SHARD=c-sketchlog-2", "SKETCHLOG_SHARDS=3"}
-	s.expect(s.start().call("/v1/streams/pay/metrics", ""), http.StatusOK, `"total_events":3,`)
-
-	fresh := newServer(t, s.env...).start()
-	fresh.expect(fresh.call("/v1/streams/pay/events", oneEvent), http.StatusAccepted)
-	if diff := cmp.Diff(want, fresh.python(dump)); diff != "" {
-		t.Errorf("(-stored +new):\n%s", diff)
-	}
+// serverOfOtherImage has Python run some code at its start.
+func (c *cluster) serverOfOtherImage(code string) *pod {
+	folder := c.TempDir()
+	c.must(os.WriteFile(filepath.Join(folder, "sitecustomize.py"), []byte(code), 0o600))
+	server := c.newServer()
+	server.extra = []string{"PYTHONPATH=" + folder}
+	return server
 }
 
 func TestAnImageThatLacksSomethingDoesNotStart(t *testing.T) {
 	t.Parallel()
+	c := newCluster(t, "")
 	for change, want := range map[string]string{
 		"import sketchlog.server as s; del s.StreamRegistry.get_or_create": "has no sketchlog.server.registry.get_or_create",
-		"import sketchlog.server as s; del s.storage_backend":              "has no sketchlog.server.storage_backend",
+		"import sketchlog.server as s; del s.app.user_middleware[1]":       "other middlewares",
+		"import sketchlog as s; del s.StreamLog.merge":                     "has no sketchlog.StreamLog.merge",
 		"import sys; sys.modules['sketchlog.server'] = None":               "cannot import sketchlog.server",
 		"import sys; sys.modules['uvicorn'] = None":                        "lacks a library",
 	} {
-		newServer(t, otherImage(t, change)).expectRefusal("UnsupportedImage: ", want, "1.2.4 and 1.2.5")
+		c.serverOfOtherImage(change).expectRefusal("UnsupportedImage: ", want, "1.2.4 and 1.2.5")
 	}
+	c.serverOfOtherImage("import os; os.environ['SKETCHLOG_DB_URI'] = 'sqlite+aiosqlite://'").expectRefusal("UnsupportedImage: ", "storage of its own")
 
 	// This server has every name, but takes writes by another road.
-	s := newServer(t, otherImage(t, "import sketchlog.server as s; s.app.post('/v1/new', status_code=202)(lambda: 1)")).start()
-	s.expect(s.call("/v1/new", "{}"), http.StatusServiceUnavailable, "they are not saved")
+	server := c.serverOfOtherImage("import sketchlog.server as s; s.app.post('/v1/new', status_code=202)(lambda: 1)").start()
+	c.expect(c.post(server.origin+"/v1/new", "{}"), http.StatusNotImplemented, "they are not saved")
 }
 
-// otherImage returns a variable that has Python run some code at its start.
-func otherImage(t *testing.T, code string) string {
-	folder := t.TempDir()
-	code = "import os; uri = os.environ.pop('SKETCHLOG_DB_URI')\n" + code + "\nos.environ['SKETCHLOG_DB_URI'] = uri\n"
-	if err := os.WriteFile(filepath.Join(folder, "sitecustomize.py"), []byte(code), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return "PYTHONPATH=" + folder
-}
-
-func TestTokens(t *testing.T) {
+func TestBothListenOnIPv6Too(t *testing.T) {
 	t.Parallel()
-	newServer(t, "SKETCHLOG_AUTH_TOKEN=").expectRefusal("TokenEmpty: ")
-	newServer(t, "SKETCHLOG_AUTH_TOKEN=\n").expectRefusal("TokenEmpty: ")
-	twoLines := newServer(t, "SKETCHLOG_AUTH_TOKEN=first\nsecond")
-	if twoLines.expectRefusal("TokenInvalid: "); strings.Contains(twoLines.log(), "first") {
-		t.Error(twoLines.log())
-	}
-	s := newServer(t, "SKETCHLOG_AUTH_TOKEN=\ufeffsecret\r\n").start() // as Notepad saves it
-	s.expect(s.call("/v1/streams/a/events", oneEvent), http.StatusUnauthorized)
-	s.expectText(s.describe("")+s.describe("secret"), "the token is wrong", `"idle": true`)
-	s.token = "secret"
-	s.expect(s.call("/v1/streams/a/events", oneEvent), http.StatusAccepted)
-}
-
-func TestItListensOnIPv6Too(t *testing.T) {
-	t.Parallel()
-	if !hasIPv6() {
+	listener, err := net.Listen("tcp", "[::1]:0")
+	if err != nil || listener.Close() != nil {
 		t.Skip("this machine has no IPv6")
 	}
-	s := newServer(t).start()
-	s.expect(s.send(http.MethodGet, "http://[::1]:"+portOf(s.origin)+"/health", ""), http.StatusOK)
-}
-
-func TestADeletedFileStopsTheServer(t *testing.T) {
-	t.Parallel()
-	s := newServer(t).start()
-	s.must(os.Remove(s.file()))
-	s.call("/ready", "")
-	s.awaitExit("DatabaseDamaged: ", "has been deleted")
+	c := newCluster(t, "")
+	c.everywhere = []string{"SKETCHLOG_STORE_ADDRESS=::1:" + portOf(c.storeAddress)}
+	for _, pod := range []*pod{c.up(1).servers[0], c.store.awaitStatus("/health", http.StatusOK)} {
+		c.expect(c.get("http://[::1]:"+portOf(pod.origin)+"/ready"), http.StatusOK)
+	}
 }

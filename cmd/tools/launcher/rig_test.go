@@ -4,32 +4,60 @@
 package launcher
 
 import (
+	"context"
+	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-	"sync/atomic"
-	"syscall"
+	"sync"
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
 	"sketchlog.io/operator/cmd/tools/internal/ledger"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/render"
 )
 
-// server is one server with its file. It keeps its address when it is started again.
-type server struct {
+// service leads each new connection to the next of a cluster's servers.
+const service = "http://service"
+
+const oneEvent = `{"latencies": [1]}`
+
+func TestMain(m *testing.M) {
+	// Many of the tests wait out a timeout of the launcher's, and need no core meanwhile.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+// cluster is a rendered SketchLogCluster with its claim and its Secrets.
+type cluster struct {
 	testing.TB
-	folder, origin, control string
-	token                   string
-	env                     []string
-	process                 *testbed.Process
-	sidecar                 *testbed.Process
-	client                  *http.Client
-	open                    atomic.Int32 // requests
+	name    string
+	objects []*unstructured.Unstructured
+	secrets map[string]map[string]string
+	claim   string
+	// everywhere are variables that a test adds to every container, and enterMounts what it puts before their commands.
+	everywhere, enterMounts []string
+
+	storeAddress string
+	store        *pod
+	servers      []*pod
+	endpoints    *endpoints
+
+	client *http.Client
+	token  string
 }
 
 // installation returns the folder that make names in a variable.
@@ -43,140 +71,127 @@ func installation(t testing.TB, variable string) string {
 	return folder
 }
 
-func newServer(t testing.TB, env ...string) *server {
-	addresses, err := testbed.FreeAddresses(2)
-	s := &server{TB: t, folder: t.TempDir(), env: env, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}, Timeout: testbed.Patience}}
-	s.must(err)
-	s.origin, s.control = "http://"+addresses[0], addresses[1]
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(s.log())
-		}
-	})
-	return s
+func python(t testing.TB) string { return filepath.Join(installation(t, "SKETCHLOG"), "bin/python") }
+
+// newCluster starts nothing. The spec is YAML.
+func newCluster(t testing.TB, spec string) *cluster {
+	installation(t, "SKETCHLOG")
+	c := &cluster{TB: t, name: "c", claim: t.TempDir(), secrets: map[string]map[string]string{}, endpoints: &endpoints{}}
+	c.storeAddress = c.freeAddress()
+	transport := &http.Transport{DialContext: c.endpoints.dial, MaxIdleConnsPerHost: 32}
+	c.client = &http.Client{Transport: transport, Timeout: testbed.Patience}
+	t.Cleanup(transport.CloseIdleConnections)
+	return c.edit(spec)
+}
+
+// edit affects the pods that are made from then on.
+func (c *cluster) edit(spec string) *cluster {
+	var object map[string]any
+	c.must(yaml.Unmarshal([]byte("{metadata: {name: "+c.name+", namespace: ns}, spec: {"+spec+"}}"), &object))
+	decoded, err := crds.Decode(object)
+	c.must(err)
+	result, err := render.Render(decoded)
+	c.must(err)
+	c.objects = result.Objects
+	return c
+}
+
+func (c *cluster) object(kind, name string) *unstructured.Unstructured {
+	return c.objects[slices.IndexFunc(c.objects, func(object *unstructured.Unstructured) bool {
+		return object.GetKind() == kind && object.GetName() == name
+	})]
+}
+
+func (c *cluster) newStore() *pod  { return c.newPod(c.name + "-store") }
+func (c *cluster) newServer() *pod { return c.newPod(c.name + "-sketchlog") }
+
+// up starts the store and some servers.
+func (c *cluster) up(servers int) *cluster {
+	c.Helper()
+	c.store = c.newStore().launch()
+	for range servers {
+		c.servers = append(c.servers, c.newServer().launch())
+	}
+	for _, server := range c.servers {
+		c.admit(server)
+	}
+	return c
+}
+
+// admit puts a server in the Service once it is ready.
+func (c *cluster) admit(server *pod) *pod {
+	c.Helper()
+	c.endpoints.set(server.awaitStatus("/ready", http.StatusOK).origin, true)
+	return server
+}
+
+// startStock runs the makers' server as their image does, with room for every stream.
+func (c *cluster) startStock() *pod {
+	stock := c.newServer()
+	command := testbed.Command(python(c), "-m", "uvicorn", "sketchlog.server:app", "--port", portOf(stock.origin))
+	command.Env = slices.Concat(command.Env, c.everywhere, []string{"SKETCHLOG_MAX_STREAMS=1000000", "SKETCHLOG_NAMESPACE_QUOTA_MB=1000000"})
+	stock.spawn(render.ServerContainer, command)
+	return stock.awaitStatus("/health", http.StatusOK)
 }
 
 // forEachVersion runs a test on each server that the launcher is meant for.
-func forEachVersion(t *testing.T, test func(t *testing.T, env string)) {
+func forEachVersion(t *testing.T, spec string, test func(t *testing.T, c *cluster)) {
 	t.Parallel()
-	for version, env := range map[string]string{"1.2.5": "PYTHONPATH=", "1.2.4": "PYTHONPATH=" + installation(t, "OLDER_SKETCHLOG")} {
+	for version, path := range map[string]string{"1.2.5": "", "1.2.4": installation(t, "OLDER_SKETCHLOG")} {
 		t.Run(version, func(t *testing.T) {
-			if have := newServer(t, env).python("import sketchlog; print(sketchlog.__version__)"); have != version {
+			c := newCluster(t, spec)
+			c.everywhere = []string{"PYTHONPATH=" + path}
+			have := c.python("import sketchlog; print(sketchlog.__version__)")
+			if have != version {
 				t.Fatalf("this is version %s", have)
 			}
-			test(t, env)
+			test(t, c)
 		})
 	}
 }
 
-func (s *server) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
+type endpoints struct {
+	mutex   sync.Mutex
+	origins []string
+	dials   int
+}
+
+func (e *endpoints) set(origin string, isReady bool) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	e.origins = slices.DeleteFunc(e.origins, func(other string) bool { return other == origin })
+	if isReady {
+		e.origins = append(e.origins, origin)
 	}
 }
 
-func (s *server) file() string { return filepath.Join(s.folder, "sketchlog.db") }
-
-func portOf(address string) string { return address[strings.LastIndex(address, ":")+1:] }
-
-func (s *server) variables() []string {
-	return append([]string{
-		"PYTHONDONTWRITEBYTECODE=1", "UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN=5", "SKETCHLOG_NAMESPACE_QUOTA_MB=1000", "CRASH_FILE=" + filepath.Join(s.folder, "crash"),
-		"SKETCHLOG_DB_URI=sqlite+aiosqlite:///" + s.file(), "SKETCHLOG_PORT=" + portOf(s.origin), "SKETCHLOG_CONTROL_PORT=" + portOf(s.control),
-		"UVICORN_TIMEOUT_KEEP_ALIVE=3600", // unlike a router, our client reuses connections, and must not meet one that is closing
-	}, s.env...)
-}
-
-func (s *server) spawn(args ...string) { s.process = s.spawnWithLog("log", args...) }
-
-func (s *server) spawnWithLog(name string, args ...string) *testbed.Process {
-	command := testbed.Command(filepath.Join(installation(s, "SKETCHLOG"), "bin/python"), args...)
-	command.Env = append(command.Env, s.variables()...)
-	// Through a pipe, so that a limit on the size of files does not touch the log.
-	log, err := os.Create(filepath.Join(s.folder, name))
-	s.must(err)
-	command.Stderr, command.WaitDelay = struct{ io.Writer }{log}, time.Second
-	command.SysProcAttr.Setpgid = true
-	process, err := testbed.Spawn(command)
-	s.must(err)
-	s.Cleanup(func() { killAll(process); log.Close() })
-	return process
-}
-
-// killAll ends a process and its children, as the end of a container does.
-func killAll(process *testbed.Process) {
-	select {
-	case <-process.Done:
-	default:
-		_ = syscall.Kill(-process.Process.Pid, syscall.SIGKILL) // it may just have ended
-		<-process.Done
+func (e *endpoints) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	if "http://"+address == service+":80" {
+		address = e.next()
 	}
-}
-
-func (s *server) log() (logs string) {
-	for _, name := range []string{"log", "backup.log"} {
-		text, _ := os.ReadFile(filepath.Join(s.folder, name))
-		logs += string(text[max(0, len(text)-3000):])
+	if address == "" {
+		return nil, errors.New("the Service has no endpoint")
 	}
-	return logs
+	return (&net.Dialer{}).DialContext(ctx, network, address)
 }
 
-// start runs the launcher, and startStock the makers' server alone.
-func (s *server) start() *server {
-	s.spawn(testbed.Path("templates/launcher/launch.py"))
-	return s.awaitStatus("/health", http.StatusOK)
-}
-
-func (s *server) startStock() *server {
-	s.spawn("-m", "uvicorn", "sketchlog.server:app", "--port", portOf(s.origin))
-	return s.awaitStatus("/health", http.StatusOK)
-}
-
-// expectRefusal starts the launcher, which must stop with these words.
-func (s *server) expectRefusal(texts ...string) {
-	s.Helper()
-	s.spawn(testbed.Path("templates/launcher/launch.py"))
-	s.awaitExit(texts...)
-}
-
-func (s *server) awaitExit(texts ...string) {
-	s.Helper()
-	select {
-	case <-s.process.Done:
-	case <-time.After(testbed.Patience):
-		s.Fatal("the server keeps running")
+func (e *endpoints) next() string {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	if len(e.origins) == 0 {
+		return ""
 	}
-	s.expectText(fmt.Sprint(s.log(), s.process.ProcessState), append(texts, "exit status 1")...)
+	e.dials++
+	return strings.TrimPrefix(e.origins[e.dials%len(e.origins)], "http://")
 }
 
-func (s *server) stop(signal syscall.Signal) { s.process.Stop(signal) }
-
-func (s *server) eventually(check func() error) {
-	s.Helper()
-	s.must(testbed.Await(s.Context(), testbed.Patience, check))
-}
-
-func (s *server) awaitStatus(path string, want int) *server {
-	s.Helper()
-	s.eventually(func() error {
-		if reply := s.call(path, ""); reply.Status != want {
-			return fmt.Errorf("%s: %v", path, reply)
-		}
-		return nil
-	})
-	return s
-}
-
-func (s *server) send(method, url, body string) ledger.Response {
-	s.open.Add(1)
-	defer s.open.Add(-1)
+func (c *cluster) send(method, url, body string) ledger.Response {
 	started := time.Now()
 	request, err := http.NewRequest(method, url, strings.NewReader(body))
-	s.must(err)
+	c.must(err)
 	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("X-SketchLog-Auth-Token", s.token)
-	response, err := s.client.Do(request)
+	request.Header.Set("X-SketchLog-Auth-Token", c.token)
+	response, err := c.client.Do(request)
 	if err != nil {
 		return ledger.Response{Body: err.Error()}
 	}
@@ -185,59 +200,119 @@ func (s *server) send(method, url, body string) ledger.Response {
 	if err != nil && method == http.MethodGet { // for a write, the status line is the promise
 		return ledger.Response{Body: err.Error()}
 	}
+	if response.StatusCode == http.StatusServiceUnavailable && strings.Contains(url, "/v1/") && response.Header.Get("Retry-After") == "" {
+		c.Errorf("%s: a 503 has no Retry-After", url)
+	}
 	return ledger.Response{Status: response.StatusCode, Body: string(text), Seconds: time.Since(started).Seconds()}
 }
 
-// call sends a GET or, with a body, a POST.
-func (s *server) call(path, body string) ledger.Response {
-	if body == "" {
-		return s.send(http.MethodGet, s.origin+path, "")
-	}
-	return s.send(http.MethodPost, s.origin+path, body)
+func (c *cluster) get(url string) ledger.Response        { return c.send(http.MethodGet, url, "") }
+func (c *cluster) post(url, body string) ledger.Response { return c.send(http.MethodPost, url, body) }
+func (c *cluster) delete(url string) ledger.Response     { return c.send(http.MethodDelete, url, "") }
+
+// write sends events to a stream of the default namespace, which must accept them.
+func (c *cluster) write(stream, body string) {
+	c.Helper()
+	c.expect(c.post(service+"/v1/streams/"+stream+"/events", body), http.StatusAccepted)
 }
 
-func (s *server) expect(reply ledger.Response, status int, texts ...string) {
-	s.Helper()
-	if s.expectText(reply.Body, texts...); reply.Status != status {
-		s.Errorf("want %d, have %v", status, reply)
+// expectTotal asks every server.
+func (c *cluster) expectTotal(stream string, total int) {
+	c.Helper()
+	for _, server := range c.servers {
+		c.expect(c.get(server.origin+"/v1/streams/"+stream+"/metrics"), http.StatusOK, fmt.Sprintf(`"total_events":%d,`, total))
 	}
 }
 
-func (s *server) expectText(text string, wants ...string) {
-	s.Helper()
+func (c *cluster) expect(reply ledger.Response, status int, texts ...string) {
+	c.Helper()
+	c.expectText(reply.Body, texts...)
+	if reply.Status != status {
+		c.Errorf("want %d, have %v", status, reply)
+	}
+}
+
+func statusIs(reply ledger.Response, want int) error {
+	if reply.Status != want {
+		return fmt.Errorf("want %d, have %v", want, reply)
+	}
+	return nil
+}
+
+func (c *cluster) expectText(text string, wants ...string) {
+	c.Helper()
 	for _, want := range wants {
 		if !strings.Contains(text, want) {
-			s.Errorf("%q is missing from:\n%s", want, text)
+			c.Errorf("%q is missing from:\n%s", want, text)
 		}
 	}
 }
 
-func (s *server) newLedger(size int) *ledger.Ledger { return ledger.New(s.TB, size, 8, s.send) }
+func (c *cluster) newLedger(size int) *ledger.Ledger { return ledger.New(c.TB, size, 8, c.send) }
 
-// awaitTraffic returns once so many more requests have been sent.
-func (s *server) awaitTraffic(traffic *ledger.Traffic, requests int) {
-	s.Helper()
+// check has every server answer for every stream.
+func (c *cluster) check(l *ledger.Ledger) {
+	c.Helper()
+	for _, server := range c.servers {
+		l.Check(server.origin)
+	}
+}
+
+// awaitTraffic returns once so many more requests have been answered.
+func (c *cluster) awaitTraffic(traffic *ledger.Traffic, requests int) {
+	c.Helper()
 	want := traffic.SoFar().Sent + requests
-	s.must(testbed.AwaitEvery(s.Context(), 2*time.Millisecond, testbed.Patience, func() error {
-		if have := traffic.SoFar().Sent; have < want {
+	c.must(testbed.AwaitEvery(c.Context(), 2*time.Millisecond, testbed.Patience, func() error {
+		have := traffic.SoFar().Sent
+		if have < want {
 			return fmt.Errorf("%d of %d requests", have, want)
 		}
 		return nil
 	}))
 }
 
-// python runs a script, in which db is the server's file.
-func (s *server) python(script string) string {
-	s.Helper()
-	command := testbed.Command(filepath.Join(installation(s, "SKETCHLOG"), "bin/python"), "-c",
-		"import sqlite3, sys; db = sqlite3.connect(sys.argv[1], isolation_level=None)\n"+script, s.file())
-	command.Env = append(command.Env, s.env...)
+func (c *cluster) stopWithNoFailure(traffic *ledger.Traffic) ledger.Result {
+	c.Helper()
+	result := traffic.Stop()
+	if len(result.Failures) > 0 {
+		c.Fatalf("%d of %d requests failed, such as %v", len(result.Failures), result.Sent, result.Failures[0])
+	}
+	return result
+}
+
+func (c *cluster) file() string { return filepath.Join(c.claim, "store.db") }
+
+// python runs a script, in which db() opens the store's file.
+func (c *cluster) python(script string) string {
+	c.Helper()
+	const prelude = "import sqlite3, sys\ndb = lambda: sqlite3.connect(sys.argv[1], isolation_level=None, timeout=60)\n"
+	line := slices.Concat(c.enterMounts, []string{python(c), "-B", "-c", prelude + script, c.file()})
+	command := testbed.Command(line[0], line[1:]...)
+	command.Env = append(command.Env, c.everywhere...)
 	output, err := testbed.Run(command)
-	s.must(err)
+	c.must(err)
 	return strings.TrimSpace(output)
 }
 
-func hasIPv6() bool {
-	listener, err := net.Listen("tcp", "[::1]:0")
-	return err == nil && listener.Close() == nil
+func (c *cluster) sql(statement string) string {
+	c.Helper()
+	return c.python(fmt.Sprintf("for row in db().execute(%q): print(*row)", statement))
+}
+
+func (c *cluster) freeAddress() string {
+	addresses, err := testbed.FreeAddresses(1)
+	c.must(err)
+	return addresses[0]
+}
+
+func (c *cluster) eventually(check func() error) {
+	c.Helper()
+	c.must(testbed.Await(c.Context(), testbed.Patience, check))
+}
+
+func (c *cluster) must(err error) {
+	c.Helper()
+	if err != nil {
+		c.Fatal(err)
+	}
 }

@@ -23,12 +23,16 @@ class Door:
         """Returns the ticket for next time."""
         if cluster != self._cluster:
             raise Fault("it is the store of another cluster", HTTPStatus.FORBIDDEN)
-        if not self._token_file or proof and hmac.compare_digest(proof, tokens.proof_of(self._token_file)):
+        if not self._token_file or proof and _equal(proof, tokens.proof_of(self._token_file)):
             return self._ticket_until(int(time.time()) + _TICKET_SECONDS)
-        expiry = int(ticket.partition(":")[0] or 0)
-        if time.time() < expiry and hmac.compare_digest(ticket, self._ticket_until(expiry)):
+        expiry = ticket.partition(":")[0]
+        if expiry.isdecimal() and time.time() < int(expiry) and _equal(ticket, self._ticket_until(int(expiry))):
             return ticket
         raise Fault("it refuses this pod's token", HTTPStatus.UNAUTHORIZED)
 
     def _ticket_until(self, expiry: int) -> str:
         return f"{expiry}:{hmac.digest(self._key, str(expiry).encode(), 'sha256').hex()}"
+
+
+def _equal(given: str, expected: str) -> bool:
+    return given.isascii() and hmac.compare_digest(given, expected)

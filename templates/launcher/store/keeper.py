@@ -89,6 +89,10 @@ class Keeper:
             raise Fault(f"the copy in the bucket is not up to date: {copy.problem or 'an upload is under way'}", copy.status)
 
     def _has_room(self) -> bool:
+        if self._volume.has_room(self._file.coming_growth()):
+            return True
+        with suppress(Fault):  # it may be only the log that has taken the last of it
+            self._file.empty_log()
         return self._volume.has_room(self._file.coming_growth())
 
     def _shrink(self) -> None:
