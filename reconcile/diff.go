@@ -131,6 +131,9 @@ func (d *Diff) predictStatus(preview syncer.Preview) {
 	writes := anyObject(func(o ObjectDiff) bool {
 		return o.changes() && o.Action != string(plan.Deleted) && (o.Kind != kube.Claim || o.Action == string(plan.Created))
 	})
+	if findings.Waiting.Phase != "" && len(preview.Decision.Writes) == 0 { // they wait for the pods as those are
+		writes = false
+	}
 	store := preview.Plan.Observed.ByRole(render.RoleStore).ID
 	restartsStore := anyObject(func(o ObjectDiff) bool { return o.Name == store.Name && o.Restarts > 0 })
 	missesAPI := slices.ContainsFunc(preview.Plan.Steps, func(step plan.Step) bool { return step.Wanted() && kube.IsMissingAPI(step.Unavailable) })
