@@ -305,6 +305,7 @@ spec:
           name: litestream
           resources:
             limits:
+              cpu: "1"
               memory: 512Mi
             requests:
               cpu: 20m
@@ -352,6 +353,7 @@ spec:
           name: restore
           resources:
             limits:
+              cpu: "1"
               memory: 512Mi
             requests:
               cpu: 20m
@@ -408,6 +410,7 @@ spec:
           name: backup
           resources:
             limits:
+              cpu: "1"
               memory: 512Mi
             requests:
               cpu: 20m

@@ -325,6 +325,7 @@ spec:
           name: litestream
           resources:
             limits:
+              cpu: "1"
               memory: 512Mi
             requests:
               cpu: 20m
@@ -364,6 +365,7 @@ spec:
           name: restore
           resources:
             limits:
+              cpu: "1"
               memory: 512Mi
             requests:
               cpu: 20m
@@ -409,6 +411,7 @@ spec:
           name: backup
           resources:
             limits:
+              cpu: "1"
               memory: 512Mi
             requests:
               cpu: 20m

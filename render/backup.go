@@ -15,9 +15,10 @@ import (
 // Changing this restarts the store of every cluster that does not name an image.
 const defaultBackupImage = "docker.io/litestream/litestream:0.5.18"
 
+// All four are set, as the store's are.
 var defaultBackupResources = crds.Resources{
 	Requests: corev1.ResourceList{"cpu": resource.MustParse("20m"), "memory": resource.MustParse("96Mi")},
-	Limits:   corev1.ResourceList{"memory": resource.MustParse("512Mi")},
+	Limits:   corev1.ResourceList{"cpu": resource.MustParse("1"), "memory": resource.MustParse("512Mi")},
 }
 
 // backup is how the store's file is copied to a bucket.

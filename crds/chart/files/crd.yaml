@@ -322,7 +322,7 @@ spec:
                       description: An image with cp and a static /usr/local/bin/litestream. Empty means the makers' 0.5.18.
                       type: string
                     resources:
-                      description: Requests and limits of the containers that copy and restore. By default 20m and 96Mi, with a limit of 512Mi.
+                      description: Requests and limits of the containers that copy and restore. By default 20m and 96Mi, with limits of 1 CPU and 512Mi.
                       type: object
                       properties:
                         requests:
