@@ -12,7 +12,7 @@ data:
       Paused = "Suspended",
       RolloutPaused = "Suspended",
       WouldLoseData = "Degraded",
-      WouldStrandStreams = "Degraded",
+      EarlierRelease = "Degraded",
       ClaimTerminating = "Degraded",
       FieldConflict = "Degraded",
       MissingAPI = "Degraded",
