@@ -3,12 +3,10 @@ package integration
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"net/http"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -40,11 +38,13 @@ func TestTheAPIServerAcceptsEveryGoldenCase(t *testing.T) {
 		r.Kubectl(fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %q, labels: {pod-security.kubernetes.io/warn: restricted}}}", namespace),
 			"apply", "--server-side", "-f", "-")
 	}
-	args := []string{"create", "--dry-run=server", "--warnings-as-errors"}
+	var all strings.Builder
 	for _, path := range glob(t, "golden/*.yaml") {
-		args = append(args, "-f", path)
+		fmt.Fprintf(&all, "\n---\n%s", readFile(t, path))
 	}
-	_, err := r.Admin.Kubectl("", args...)
+	// The goldens leave the launcher out.
+	manifests := strings.ReplaceAll(all.String(), "(templates/launcher)", renderedLauncher())
+	_, err := r.Admin.Kubectl(manifests, "create", "--dry-run=server", "--warnings-as-errors", "-f", "-")
 	r.Must(err)
 }
 
@@ -76,6 +76,7 @@ func TestInstallAndExamples(t *testing.T) {
 	_, err := r.Admin.Kubectl("", "apply", "-k", testbed.Path("crds"), "--warnings-as-errors")
 	r.Must(err)
 	r.start()
+	r.secret("metrics")
 	r.Kubectl("", "apply", "-f", testbed.Path("crds/examples/minimal.yaml"), "-f", testbed.Path("crds/examples/production.yaml"), "-f", testbed.Path("crds/examples/companions"))
 	for _, name := range []string{"minimal", "metrics"} {
 		if status := r.AwaitReady(name); len(status.Warnings) > 0 {
@@ -101,41 +102,49 @@ func TestRolesAreAggregated(t *testing.T) {
 	}
 }
 
+const database = "database: {uriSecretRef: {name: d, key: k}}"
+
 func TestUnsafeCombinationsAreRefusedInTheSameWords(t *testing.T) {
 	r := newRig(t)
-	const database = "database: {uriSecretRef: {name: d, key: k}}"
-	for _, test := range [][2]string{
-		{"c", "{replicas: 51, " + mesh + "}"},
-		{"c", "{replicas: 2, storage: {" + database + "}}"},
-		{"c", "{storage: {volume: {}, " + database + "}}"},
-		{"c", "{storage: {}}"},
-		{"c", "{sharding: {}, " + mesh + "}"},
-		{"c", "{sharding: {}, storage: {" + database + "}}"},
-		{"c", "{sharding: {}, replicas: 101}"},
-		{strings.Repeat("a", 43), "{sharding: {}}"},
-		{"c", "{containerPort: 7654}"},
-		{"c", "{storage: {durable: true, " + database + "}}"},
-		{"c", "{" + durable + ", " + mesh + "}"},
-		{"c", "{" + durable + ", containerPort: 7655}"},
-		{"c", "{" + volume + `, backup: {url: "s3://b"}}`},
-		{"c", "{" + durable + ", restoreFrom: {}}"},
-		{"c", "{" + volume + ", " + rebalance + "}"},
-		{"c", "{disruptionBudget: {minAvailable: 1, maxUnavailable: 1}}"},
-		{strings.Repeat("a", 43), "{" + mesh + "}"},
+	for _, spec := range []string{
+		"{storage: {volume: {}, " + database + "}}",
+		"{storage: {volume: {}, ephemeral: true}}",
+		"{storage: {ephemeral: true, " + database + "}}",
+		"{containerPort: 7654}",
+		"{containerPort: 7655}",
+		"{" + ephemeral + ", " + backup + "}",
+		"{storage: {" + database + "}, " + backup + "}",
+		"{restoreFrom: {}}",
+		"{auth: {anonymous: true, tokenSecretRef: {name: a, key: k}}}",
+		"{auth: {namespaceTokensSecretRef: {name: a, key: k}}}",
+		"{disruptionBudget: {minAvailable: 1, maxUnavailable: 1}}",
 	} {
-		_, offline := crds.Read([]string{"-"}, crds.ReadOptions{Stdin: strings.NewReader(r.Manifest(test[0], test[1]))})
+		_, offline := crds.Read([]string{"-"}, crds.ReadOptions{Stdin: strings.NewReader(r.Manifest("c", spec))})
 		if offline == nil {
-			t.Fatalf("%s is accepted offline", test[1])
+			t.Fatalf("%s is accepted offline", spec)
 		}
-		r.expectText(fmt.Sprint(r.TryApply(test[0], test[1])), strings.SplitN(offline.Error(), ": ", 3)[2])
+		r.expectText(fmt.Sprint(r.TryApply("c", spec)), strings.SplitN(offline.Error(), ": ", 3)[2])
 	}
-
-	r.Apply("c", "{storage: {"+database+"}}")
-	_, err := r.TryPatch(cluster, "{spec: {replicas: 2}}", "scale")
-	r.expectText(fmt.Sprint(err), "allows one replica")
 }
 
-func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+func TestRetiredFieldsChangeNothingAndGetOneWarning(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	r.ready("{replicas: 3}")
+	r.proxy.take()
+	for _, fields := range []string{
+		"mesh: {secretRef: {name: m, key: k}}",
+		"sharding: {routerImage: haproxy}",
+		"storage: {volume: {}, durable: true}",
+		"sharding: {rebalance: true}, storage: {volume: {}, durable: true}",
+	} {
+		warnings := r.ready("{replicas: 3, " + fields + "}").Warnings
+		if len(warnings) != 1 || !strings.Contains(warnings[0], "remove") {
+			t.Errorf("%s: %q", fields, warnings)
+		}
+	}
+	r.expectNoChildWrites()
+}
 
 func TestOfflineVerdictsAndDefaultsAreTheAPIServers(t *testing.T) {
 	r := newRig(t)
@@ -152,12 +161,18 @@ func TestOfflineVerdictsAndDefaultsAreTheAPIServers(t *testing.T) {
 		{"paused: %s", "true", "yes", `"true"`, "0"},
 		{"containerPort: %s", "1", "0", "7654", "7655", "65535", "65536"},
 		{"service: %s", "{labels: {a: b}}", "{labels: {a: 1}}", "{labels: {a: null}}", "{annotations: []}", "{type: x}"},
+		{"keepData: %s", "true", "false", "null", `"false"`, "0"},
+		{"storage: {%s}", "", "ephemeral: true", "ephemeral: false", `ephemeral: "true"`, "ephemeral: true, volume: {}", "ephemeral: false, volume: {}",
+			"ephemeral: true, " + database, "volume: {}, " + database, "resources: {}", "resources: {limits: {cpu: 0.5}}", "resources: {limit: {}}", "durable: true"},
+		{"auth: {%s}", "", "anonymous: true", "anonymous: false", "anonymous: 1", "anonymous: true, tokenSecretRef: {name: a, key: k}",
+			"anonymous: false, tokenSecretRef: {name: a, key: k}", "namespaceTokensSecretRef: {name: a, key: k}", "anonymous: true, namespaceTokensSecretRef: {name: a, key: k}"},
+		{"%s", backup},
 		{"sharding: %s", "{}", "null", "true", `{routerImage: ""}`, "{routerImage: 1}", "{routerResources: {limits: {cpu: 0.5}}}", "{shards: 2}"},
 		{"storage: {volume: {}, durable: %s}", "true", "true", "false", "null", `"true"`},
-		{durable + ", backup: {url: %s}", `"s3://b"`, `"s3://b/a/b.c/"`, `"s3://b//a"`, `"s3://b/../a"`, `"s3://k:s@b"`, `"gs://b"`, `""`, `"s3://b/$(A)"`},
-		{durable + `, backup: {url: "s3://b", %s}`, "retention: 1h30m", "retention: 168h0m0s", "retention: 7d", "retention: 0h", `endpoint: ""`, "endpoint: a.b", `endpoint: "http://[::1]:9000/"`,
+		{"backup: {url: %s}", `"s3://b"`, `"s3://b/a/b.c/"`, `"s3://b//a"`, `"s3://b/../a"`, `"s3://k:s@b"`, `"gs://b"`, `""`, `"s3://b/$(A)"`},
+		{`backup: {url: "s3://b", %s}`, "retention: 1h30m", "retention: 168h0m0s", "retention: 7d", "retention: 0h", `endpoint: ""`, "endpoint: a.b", `endpoint: "http://[::1]:9000/"`,
 			`secretName: ""`, "secretName: A", "caSecretRef: {name: a}", "resources: {limits: {cpu: 0.5}}"},
-		{durable + `, backup: {url: "s3://b"}, restoreFrom: {%s}`, "", "cluster: a", "cluster: a/b", `namespace: ""`, "time: 2026-01-31T12:00:00Z", `time: "2026-01-31T12:00:00.5+01:00"`,
+		{`backup: {url: "s3://b"}, restoreFrom: {%s}`, "", "cluster: a", "cluster: a/b", `namespace: ""`, "time: 2026-01-31T12:00:00Z", `time: "2026-01-31T12:00:00.5+01:00"`,
 			"time: 2026-02-30T12:00:00Z", "time: 2026-01-31T25:00:00Z", "time: 2026-01-31", "time: 2026-01-31T12:00:00", `time: ""`},
 		{"podTemplate: %s", "{}", "[]", "{spec: {hostname: a}}", "{spec: {host: a}}"},
 		{"%s", "storage: {}", "storage: {volume: {}}", "storage: null", "mesh: {}", "unknown: 1", `storage: {volume: {storageClassName: ""}}`},
@@ -173,15 +188,19 @@ func TestOfflineVerdictsAndDefaultsAreTheAPIServers(t *testing.T) {
 		append([]string{"mesh: {secretRef: %s}"}, secret...),
 		append([]string{"storage: {database: {uriSecretRef: %s}}"}, secret...),
 		append([]string{"storage: {volume: {size: %s}}"}, quantity...),
+		append([]string{"storage: {resources: {requests: {cpu: %s}, limits: {cpu: 1}}}"}, quantity...),
 		append([]string{"resources: {requests: {cpu: %s}, limits: {cpu: 1}}"}, quantity...),
 	}
 	// What a CRD cannot check, or a schema with no type lets through.
 	onlyWeCatch := regexp.MustCompile(`spec.podTemplate\.|is above the limit|must be more than 0|must be a quantity .* not (true|a list)`)
 
+	// Nothing reads what is in these.
+	ignoredFields := cmpopts.IgnoreFields(crds.Spec{}, "Mesh", "Sharding")
+
 	random := rand.New(rand.NewPCG(1, 1))
 	client, _ := r.Resource("slc")
 	accepted := 0
-	const cases = 500
+	const cases = 700
 	for range cases {
 		chosen := map[string]string{}
 		for range random.IntN(4) {
@@ -211,7 +230,7 @@ func TestOfflineVerdictsAndDefaultsAreTheAPIServers(t *testing.T) {
 			ours, err := documents[0].Cluster.Complete()
 			var theirs crds.SketchLogCluster
 			r.Must(errors.Join(err, runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &theirs)))
-			if diff := cmp.Diff(theirs.Spec, ours.Spec, cmpopts.EquateEmpty()); diff != "" {
+			if diff := cmp.Diff(theirs.Spec, ours.Spec, cmpopts.EquateEmpty(), ignoredFields); diff != "" {
 				t.Errorf("%s\n(-server +offline):\n%s", manifest, diff)
 			}
 		}
@@ -219,10 +238,6 @@ func TestOfflineVerdictsAndDefaultsAreTheAPIServers(t *testing.T) {
 	if accepted < cases/5 || accepted > cases*4/5 {
 		t.Errorf("%d of %d were valid, which tests one side too little", accepted, cases)
 	}
-}
-
-func joinSpec(fields map[string]string) string {
-	return "{" + strings.Join(slices.Sorted(maps.Values(fields)), ", ") + "}"
 }
 
 func TestReconcileTakesAValue(t *testing.T) {

@@ -96,11 +96,9 @@ func TestArgoCDDoesNotWaitForWhatNeedsAPerson(t *testing.T) {
 	}
 	r.ready("{}")
 	expect("{paused: true, maxStreams: 5}", "Paused", "Suspended")
-	expect("{keepData: true, maxStreams: 5}", "WouldLoseData", "Degraded")
+	expect("{"+ephemeral+"}", "WouldLoseData", "Degraded")
 	r.Kubectl("", "rollout", "pause", deployment)
 	expect("{maxStreams: 5}", "RolloutPaused", "Suspended")
-	r.ready("{replicas: 2, sharding: {}}")
-	expect("{replicas: 3, sharding: {}}", "WouldStrandStreams", "Degraded")
 
 	// This takes long to bring about, so it is written into the last real status.
 	stop()

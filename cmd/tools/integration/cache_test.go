@@ -40,13 +40,13 @@ func TestEtcdIsRestoredUnderARunningOperator(t *testing.T) {
 	r.config.APIServer = r.plane.URL
 	r.start()
 	r.ready("{replicas: 0}")
-	backup := t.TempDir()
-	r.Must(r.plane.WithEtcdStopped(t.Context(), func(folder string) error { return os.CopyFS(backup, os.DirFS(folder)) }))
+	saved := t.TempDir()
+	r.Must(r.plane.WithEtcdStopped(t.Context(), func(folder string) error { return os.CopyFS(saved, os.DirFS(folder)) }))
 	for streams := range 20 { // so that the versions go far back
 		r.ready(fmt.Sprintf("{replicas: 0, maxStreams: %d}", streams+1))
 	}
 	r.Must(r.plane.WithEtcdStopped(t.Context(), func(folder string) error {
-		return errors.Join(os.RemoveAll(folder), os.CopyFS(folder, os.DirFS(backup)), os.Chmod(folder, 0o700))
+		return errors.Join(os.RemoveAll(folder), os.CopyFS(folder, os.DirFS(saved)), os.Chmod(folder, 0o700))
 	}))
 	r.Expect(configMap, ".data.max_streams", "1000")
 	r.Apply("new", "{replicas: 0}")

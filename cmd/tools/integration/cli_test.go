@@ -76,7 +76,8 @@ func TestOnceAndDryRun(t *testing.T) {
 				headers = append(headers, row)
 			}
 		}
-		want := "[dry-run] ConfigMap NS/c-config\n[dry-run] Deployment NS/c-sketchlog\n[dry-run] Service NS/c-sketchlog\n[dry-run] Status NS/c → Ready\n"
+		want := "[dry-run] ConfigMap NS/c-config\n[dry-run] Deployment NS/c-sketchlog\n[dry-run] Service NS/c-sketchlog\n[dry-run] ConfigMap NS/c-scripts\n" +
+			"[dry-run] PersistentVolumeClaim NS/data-c-sketchlog-0\n[dry-run] Deployment NS/c-store\n[dry-run] Service NS/c-store\n[dry-run] Status NS/c → Ready\n"
 		if have := strings.Join(headers, ""); have != strings.ReplaceAll(want, "NS", r.Namespace) {
 			t.Errorf("%s:\n%s", line, stdout)
 		}

@@ -2,13 +2,14 @@ package integration
 
 import (
 	"fmt"
-	"maps"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/crds"
 )
 
@@ -16,7 +17,7 @@ import (
 func (r *rig) requireCostLabel() {
 	r.Kubectl(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: %s}, spec: {
 		matchConstraints: {resourceRules: [{apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE], resources: [configmaps, services, pods, persistentvolumeclaims,
-		deployments, replicasets, statefulsets, controllerrevisions, poddisruptionbudgets, networkpolicies, ingresses, httproutes, servicemonitors]}]},
+		deployments, replicasets, poddisruptionbudgets, networkpolicies, ingresses, httproutes, servicemonitors]}]},
 		validations: [{expression: "has(object.metadata.labels) && 'cost' in object.metadata.labels", message: needs a cost label}]}}`, r.Namespace), "apply", "-f", "-")
 	r.Kubectl(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: %[1]s}, spec: {policyName: %[1]s,
 		validationActions: [Deny], matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}}}}`, r.Namespace), "apply", "-f", "-")
@@ -32,84 +33,84 @@ func TestUnderAPolicyThatWantsALabelOnEverything(t *testing.T) {
 	r := newRig(t)
 	r.requireCostLabel()
 	r.start()
-	const shape = "replicas: 2, sharding: {}, " + volume + ", " + allOptional
+	const shape = "replicas: 2, " + auth + ", " + allOptional
 	r.Apply("c", "{"+shape+"}")
 	r.Await("c", crds.PhaseError, "Refused", "needs a cost label")
 	r.ready("{" + shape + ", commonLabels: {cost: a}}")
 
-	pods := r.Pods("c")
+	pods := r.allPods()
 	r.ready("{" + shape + ", commonLabels: {cost: a}, commonAnnotations: {note: b}}")
 	for id, child := range r.children("") {
 		if child.GetAnnotations()["note"] != "b" {
 			t.Errorf("%s lacks the annotation", id)
 		}
 	}
-	if !maps.Equal(pods, r.Pods("c")) {
-		t.Error("an annotation restarted pods")
-	}
+	r.expectPods(pods)
 }
 
-func TestCommonLabelsFollowTheSpecOnOldAndNewClaims(t *testing.T) {
+func TestCommonLabelsFollowTheSpecOnTheClaim(t *testing.T) {
 	r := newRig(t)
 	r.startSweeping()
-	const first, second = "pvc/data-c-sketchlog-0", "pvc/data-c-sketchlog-1"
-	r.ready("{" + volume + ", commonLabels: {cost: a, old: x}}")
-	claim := r.Patch(first, "{metadata: {labels: {theirs: z}}}").GetUID()
+	r.ready("{commonLabels: {cost: a, old: x}}")
+	uid := r.Patch(claim, "{metadata: {labels: {theirs: z}}}").GetUID()
 
-	const next = "{" + volume + ", " + mesh + ", replicas: 2, commonLabels: {cost: b}}"
-	r.expectText(r.diff(next).String(), "data-c-sketchlog-0\n    ~ metadata.labels.cost: a → b\n    - metadata.labels.old: x\n")
+	const next = "{commonLabels: {cost: b}}"
+	r.expectText(r.diff(next).String(), claimName+"\n    ~ metadata.labels.cost: a → b\n    - metadata.labels.old: x\n")
 	r.ready(next)
-	r.AwaitField(first, ".metadata.labels['cost', 'old', 'theirs']", "b z")
-	r.Expect(second, ".metadata.labels['cost', 'old']", "b")
-	r.Patch(second, "{metadata: {labels: {cost: null}}}")
-	r.AwaitField(second, ".metadata.labels.cost", "b")
+	r.AwaitField(claim, ".metadata.labels['cost', 'old', 'theirs']", "b z")
+	r.Patch(claim, "{metadata: {labels: {cost: null}}}")
+	r.AwaitField(claim, ".metadata.labels.cost", "b")
 
-	r.ready("{" + volume + ", " + mesh + ", replicas: 2}")
-	r.AwaitField(first, ".metadata.labels['cost', 'theirs']", "z")
-	r.Expect(first, ".metadata.uid", string(claim))
+	r.ready("{}")
+	r.AwaitField(claim, ".metadata.labels['cost', 'theirs']", "z")
+	r.Expect(claim, ".metadata.uid", string(uid))
 	r.awaitQuiet()
 }
 
-func TestCommonAnnotationsFollowTheSpecOnClaims(t *testing.T) {
+func TestCommonAnnotationsFollowTheSpecOnTheClaim(t *testing.T) {
 	r := newRig(t)
 	r.startSweeping()
-	const first, second, options = "pvc/data-c-sketchlog-0", "pvc/data-c-sketchlog-1", `.metadata.annotations.argocd\.argoproj\.io/sync-options`
-	spec := func(replicas int, annotations string) string {
-		return fmt.Sprintf("{%s, %s, replicas: %d, commonLabels: {cost: a}, commonAnnotations: {%s}}", volume, mesh, replicas, annotations)
+	const options = `.metadata.annotations.argocd\.argoproj\.io/sync-options`
+	spec := func(annotations string) string {
+		return "{commonLabels: {cost: a}, commonAnnotations: {" + annotations + "}}"
 	}
-	r.ready(spec(1, "old: x"))
-	r.AwaitField(first, ".metadata.annotations.old", "x")
-	r.Patch(first, "{metadata: {annotations: {theirs: z}}}")
-	r.ready(spec(1, "old: changed, theirs: ours"))
-	r.AwaitField(first, ".metadata.annotations['old', 'theirs']", "changed z")
-	uid, pod := r.uid(statefulSet), r.uid("pod/c-sketchlog-0")
+	r.ready(spec("old: x"))
+	r.Expect(claim, ".metadata.annotations.old", "x")
+	r.Patch(claim, "{metadata: {annotations: {theirs: z}}}")
+	r.ready(spec("old: changed, theirs: ours"))
+	r.AwaitField(claim, ".metadata.annotations['old', 'theirs']", "changed z")
+	pods := r.allPods()
 
-	next := spec(2, "argocd.argoproj.io/sync-options: 'Prune=false,Delete=false'")
-	r.expectText(r.diff(next).String(), "data-c-sketchlog-0\n    - metadata.annotations.old: changed\n    + metadata.annotations[argocd")
+	next := spec("argocd.argoproj.io/sync-options: 'Prune=false,Delete=false'")
+	r.expectText(r.diff(next).String(), claimName+"\n    - metadata.annotations.old: changed\n    + metadata.annotations[argocd")
 	r.ready(next)
-	r.AwaitField(first, ".metadata.annotations['old', 'theirs']", "z")
-	r.AwaitField(second, options, "Prune=false,Delete=false")
-	r.Patch(second, "{metadata: {annotations: {argocd.argoproj.io/sync-options: null}}}")
-	r.AwaitField(second, options, "Prune=false,Delete=false")
-	r.Expect(statefulSet, ".metadata.uid", uid)
-	r.Expect("pod/c-sketchlog-0", ".metadata.uid", pod)
+	r.AwaitField(claim, ".metadata.annotations['old', 'theirs']", "z")
+	r.AwaitField(claim, options, "Prune=false,Delete=false")
+	r.Patch(claim, "{metadata: {annotations: {argocd.argoproj.io/sync-options: null}}}")
+	r.AwaitField(claim, options, "Prune=false,Delete=false")
+	r.expectPods(pods)
 	r.awaitQuiet()
 }
 
-// Velero restores the pods, then the cluster without its status, and only then the StatefulSet.
-func TestPodsThatVeleroIsStillFillingAreLeftAlone(t *testing.T) {
+// Velero restores the claim and the pods, then the cluster without its status, and only then the workloads.
+func TestAPodThatVeleroIsStillFillingIsLeftAlone(t *testing.T) {
 	r := newRig(t)
 	stop := r.start()
-	const spec, name = `{image: "x:held", keepData: true, ` + volume + "}", "pod/c-sketchlog-0"
+	spec := "{" + imageOf("store", "x:held") + "}"
 	r.Apply("c", spec)
-	r.AwaitField(name, ".metadata.name", "c-sketchlog-0")
-	r.Patch(statefulSet, "{spec: {template: {metadata: {annotations: {reloaded: once}}}}}")
-	r.AwaitField(name, ".metadata.annotations.reloaded", "once")
+	r.storePod()
+	r.Patch(store, "{spec: {template: {metadata: {annotations: {reloaded: once}}}}}")
 	var pod corev1.Pod
-	r.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(r.Get(name).Object, &pod))
-	set := r.Get(statefulSet)
+	r.Eventually(func() error {
+		if live := r.Find("pod/" + r.storePod()); scene.Field(live, ".metadata.annotations.reloaded") == "once" {
+			return runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &pod)
+		}
+		return fmt.Errorf("the store has not restarted")
+	})
+	name, set := "pod/"+pod.Name, "replicaset/"+pod.OwnerReferences[0].Name
+	saved := map[string]*unstructured.Unstructured{set: r.Get(set), store: r.Get(store)}
 	r.Delete(cluster, metav1.DeletePropagationForeground)
-	r.AwaitGone(cluster, statefulSet, name)
+	r.AwaitGone(cluster, store, set, name)
 	stop()
 
 	pod.ObjectMeta = metav1.ObjectMeta{Name: pod.Name, Labels: pod.Labels, Annotations: pod.Annotations}
@@ -119,18 +120,20 @@ func TestPodsThatVeleroIsStillFillingAreLeftAlone(t *testing.T) {
 	r.Apply("c", spec)
 	r.Must(r.operator().RunOnce(t.Context()))
 	r.startSweeping()
-	r.Await("c", crds.PhasePending, "Restoring", "c-sketchlog-0")
+	r.Await("c", crds.PhasePending, "Restoring", pod.Name)
 	r.awaitSweeps()
 	r.Expect(name, ".metadata['uid', 'deletionTimestamp', 'ownerReferences']", string(restored.UID))
 
-	set.SetResourceVersion("")
-	set.SetOwnerReferences(nil)
-	sets, _ := r.Resource(statefulSet)
-	_, err = sets.Create(t.Context(), set, metav1.CreateOptions{})
-	r.Must(err)
-	r.AwaitField(name, ".metadata.ownerReferences[0].kind", "StatefulSet")
+	for _, id := range []string{set, store} {
+		saved[id].SetResourceVersion("")
+		saved[id].SetOwnerReferences(nil)
+		client, _ := r.Resource(id)
+		_, err = client.Create(t.Context(), saved[id], metav1.CreateOptions{})
+		r.Must(err)
+	}
+	r.AwaitField(name, ".metadata.ownerReferences[0].kind", "ReplicaSet")
 	r.Patch(name, "{status: {initContainerStatuses: [{name: restore-wait, state: {terminated: {exitCode: 0}}}]}}", "status")
-	r.AwaitField(statefulSet, ".metadata.ownerReferences[0].kind", crds.Kind)
+	r.AwaitField(store, ".metadata.ownerReferences[0].kind", crds.Kind)
 	r.awaitSweeps()
 	r.Expect(name, ".metadata['uid', 'deletionTimestamp']", string(restored.UID))
 }
@@ -138,19 +141,17 @@ func TestPodsThatVeleroIsStillFillingAreLeftAlone(t *testing.T) {
 func TestPatchesOutlastTheChildAndGoWithTheField(t *testing.T) {
 	r := newRig(t)
 	r.start()
-	r.ready("{serviceType: LoadBalancer}")
-	r.ready(`{serviceType: LoadBalancer, patches: [{kind: Service, patch: {spec: {loadBalancerSourceRanges: [10.0.0.0/8], externalTrafficPolicy: Local}}},
+	r.ready("{serviceType: LoadBalancer, " + auth + "}")
+	r.ready(`{serviceType: LoadBalancer, ` + auth + `, patches: [{kind: Service, patch: {spec: {loadBalancerSourceRanges: [10.0.0.0/8], externalTrafficPolicy: Local}}},
 		{kind: Deployment, patch: {spec: {strategy: {type: Recreate}}}}]}`)
 	r.Expect(deployment, ".spec.strategy", `{"type":"Recreate"}`)
 	r.Delete(service, metav1.DeletePropagationBackground)
 	r.AwaitField(service, ".spec['loadBalancerSourceRanges', 'externalTrafficPolicy']", `["10.0.0.0/8"] Local`)
 
-	r.ready("{serviceType: LoadBalancer, keepData: true}")
+	r.ready("{serviceType: LoadBalancer, " + auth + "}")
 	r.Expect(service, ".spec['loadBalancerSourceRanges', 'externalTrafficPolicy']", "Cluster")
 	r.Expect(deployment, ".spec.strategy.type", "RollingUpdate")
 
-	r.Apply("c", "{keepData: true, patches: [{kind: Deployment, patch: {spec: {template: {spec: {hostname: a}}}}}]}")
-	r.Await("c", crds.PhasePending, "WouldLoseData")
 	r.Apply("c", "{patches: [{kind: Service, patch: {spec: {loadBalancerSourceRange: []}}}]}")
 	r.Await("c", crds.PhaseError, "InvalidSpec", "did you mean")
 }

@@ -36,8 +36,13 @@ func TestRequestsAreFewAndExact(t *testing.T) {
 	}
 	const status = "PATCH sketchlogclusters/c/status"
 
-	r.ready("{replicas: 0}")
-	expect("a new cluster", "PATCH configmaps/c-config", "PATCH services/c-sketchlog", "PATCH deployments/c-sketchlog", "POST events", status)
+	r.ready("{replicas: 0, storage: {volume: {storageClassName: bound-by-the-test}}}")
+	expect("a new cluster", "GET persistentvolumeclaims",
+		"PATCH configmaps/c-config", "PATCH services/c-sketchlog", "PATCH configmaps/c-scripts", "PATCH services/c-store",
+		"PATCH persistentvolumeclaims/"+claimName, "PATCH deployments/c-store", "PATCH deployments/c-sketchlog", "POST events", status)
+	r.Patch(claim, "{status: {phase: Bound, capacity: {storage: 1Gi}}}", "status")
+	r.AwaitField(cluster, ".status.claim", claimName)
+	expect("a bound claim", status)
 	expect("idle")
 
 	r.Patch(configMap, "{data: {alpha: x}}")
@@ -73,9 +78,9 @@ func TestABacklogGetsItsChildrenFirstAndThenEveryStatus(t *testing.T) {
 	for i := range clusters {
 		r.Await(fmt.Sprint("c", i), crds.PhasePending, "RollingOut")
 	}
-	writes := writesOf(r.proxy.take())
+	writes, objects := writesOf(r.proxy.take()), len(defaultChildren)+1 // with the claim
 	first := slices.IndexFunc(writes, func(write request) bool { return !write.writesChild() })
-	if len(writes) != 5*clusters || first < 3*(clusters-3) || len(r.events()) != clusters {
+	if len(writes) != (objects+2)*clusters || first < objects*(clusters-3) || len(r.events()) != clusters {
 		t.Errorf("%d writes, the first %d to children, and %d Events", len(writes), first, len(r.events()))
 	}
 }
@@ -135,7 +140,7 @@ func TestANewClusterDoesNotWaitBehindAFleet(t *testing.T) {
 	r.start()
 	r.awaitEvent("newcomer-config created")
 	writes := childWrites(r.proxy.take())
-	if place := slices.IndexFunc(writes, func(write request) bool { return strings.Contains(write.path, "newcomer") }); place > 3*clusters/2 {
+	if place := slices.IndexFunc(writes, func(write request) bool { return strings.Contains(write.path, "newcomer") }); place > len(defaultChildren)*clusters/2 {
 		t.Errorf("%d writes came before the newcomer's", place)
 	}
 }

@@ -43,14 +43,16 @@ func (r *rig) asReader() *rig {
 func TestDiffSpellsOutConsequences(t *testing.T) {
 	r := newRig(t)
 	r.start()
-	const base = "replicas: 3, serviceType: LoadBalancer, resources: {limits: {cpu: 500m}}"
+	const base = "replicas: 3, serviceType: LoadBalancer, " + anonymous + ", resources: {limits: {cpu: 500m}}"
 	r.ready("{" + base + "}")
 	r.proxy.take()
 	for spec, wants := range map[string][]string{
-		"{" + base + ", maxStreams: 5}":                       {"~ data.max_streams: 1000 → 5", "! restarts 3 pods; streams held in memory will be lost"},
-		"{replicas: 3, serviceType: NodePort}":                {"- spec.template.spec.containers[sketchlog].resources.limits.cpu: 500m", "! the load balancer and its address go away"},
-		"{replicas: 1}":                                       {"! restarts 1 pod;", "! stops 2 of 3 pods; the events that they hold will be lost", "(http) goes away"},
-		"{" + base + ", " + mesh + "}":                        {"+ spec.serviceName: c-peers", "- spec.replicas: 3", "! deleted once StatefulSet", "! replaces 3 pods; streams held"},
+		"{" + base + ", maxStreams: 5}":                           {"~ data.max_streams: 1000 → 5", "! restarts 3 pods; servers keep nothing"},
+		"{replicas: 3, serviceType: NodePort, " + anonymous + "}": {"- spec.template.spec.containers[sketchlog].resources.limits.cpu: 500m", "! the load balancer and its address go away"},
+		"{replicas: 1}":                                       {"! restarts 1 pod;", "! stops 2 of 3 pods;", "(http) goes away"},
+		`{image: "x:2"}`:                                      {"! restarts the store; requests wait until it is back"},
+		"{replicas: 0}":                                       {"! stops the store; its streams stay on the claim"},
+		"{keepData: false, " + ephemeral + "}":                {"moves to other storage", "/c → Ready"},
 		"{" + base + ", paused: true, alpha: 0.1}":            {"! held back while the cluster is paused", "/c → Pending"},
 		"{paused: true, podTemplate: {spec: {dnsPolicy: x}}}": {"would refuse this once the pause ends", "/c → Pending"},
 		"{podTemplate: {spec: {initContainers: [{name: i, image: i, restartPolicy: Always}]}}}": {"initContainers[i].restartPolicy: Always"},
@@ -72,9 +74,17 @@ func TestDiffSpellsOutConsequences(t *testing.T) {
     unchanged
 [dry-run] Service NS/c-sketchlog
     ~ spec.type: ClusterIP → LoadBalancer
+[dry-run] ConfigMap NS/c-scripts
+    unchanged
+[dry-run] PersistentVolumeClaim NS/data-c-sketchlog-0
+    unchanged
+[dry-run] Deployment NS/c-store
+    unchanged
+[dry-run] Service NS/c-store
+    unchanged
 [dry-run] Status NS/c → Ready
 `, "NS", r.Namespace)
-	if have := r.diff("{replicas: 0, serviceType: LoadBalancer}").String(); have != want {
+	if have := r.diff("{replicas: 0, serviceType: LoadBalancer, " + anonymous + "}").String(); have != want {
 		t.Errorf("defaults or placeholders show:\n%s", have)
 	}
 
@@ -108,70 +118,19 @@ func TestDiffForAReaderWhomNoRoleLetsSeeClusters(t *testing.T) {
 	r.expectText(r.log.String(), "cannot read the stored cluster")
 }
 
-// randomSpec changes a few fields of a spec, which is kept as field → YAML. The result is valid, but may be held back.
-func randomSpec(random *rand.Rand, spec map[string]string) map[string]string {
-	choices := [][]string{
-		{"replicas: 0", "replicas: 1", "replicas: 2", "replicas: 3"},
-		{`image: "x:1"`, `image: "x:2"`},
-		{"maxStreams: 10", "maxStreams: 1000"},
-		{"alpha: 0.05"},
-		{"serviceType: NodePort", "serviceType: LoadBalancer"},
-		{"containerPort: 8080"},
-		{"resources: {limits: {cpu: 0.5}}", "resources: {limits: {cpu: 500m}}", "resources: {requests: {memory: 1Gi}}"},
-		{"auth: {tokenSecretRef: {name: a, key: k}}"},
-		{mesh},
-		{"sharding: {}"},
-		{"keepData: true"},
-		{"commonLabels: {team: a}", "commonLabels: {team: b, cost: c}"},
-		{"disruptionBudget: {}", "disruptionBudget: {minAvailable: 50%}", "networkPolicy: {}", "ingress: {host: a.b}"},
-		{"commonAnnotations: {a: b}", "patches: [{kind: Service, patch: {spec: {publishNotReadyAddresses: true}}}]"},
-		{"storage: {volume: {size: 1Gi}}", "storage: {volume: {size: 2Gi}}", durable},
-		{"service: {labels: {a: b}}", `service: {annotations: {a.b/c: "1\n2"}}`},
-		{"podTemplate: {spec: {nodeSelector: {a: b}}}", "podTemplate: {spec: {dnsPolicy: ClusterFirst}}",
-			"podTemplate: {spec: {containers: [{name: sketchlog, env: [{name: A, value: a}, {name: B, value: b}]}]}}",
-			"podTemplate: {spec: {containers: [{name: sketchlog, env: [{name: B, value: b}, {name: A, value: a}]}]}}",
-			"podTemplate: {spec: {containers: [{name: sketchlog, readinessProbe: {tcpSocket: {port: http}}}]}}"},
-	}
-	next := map[string]string{}
-	maps.Copy(next, spec)
-	for range 1 + random.IntN(3) {
-		choice := pick(random, pick(random, choices...)...)
-		field, _, _ := strings.Cut(choice, ":")
-		if _, set := next[field]; set && random.IntN(2) == 0 {
-			delete(next, field)
-		} else {
-			next[field] = choice
-			delete(next, map[string]string{"mesh": "sharding", "sharding": "mesh"}[field])
-		}
-	}
-	return withoutClashes(next)
-}
-
-const durable = "storage: {volume: {size: 1Gi}, durable: true}"
-
-// withoutClashes gives up durable and rebalance where another field rules them out.
-func withoutClashes(spec map[string]string) map[string]string {
-	if spec["storage"] == durable && (spec["mesh"] != "" || strings.Contains(spec["podTemplate"], "readinessProbe")) {
-		spec["storage"] = volume
-	}
-	if spec["sharding"] == rebalance && spec["storage"] != durable {
-		spec["sharding"] = "sharding: {}"
-	}
-	return spec
-}
-
 func TestWhatDiffPredictsIsWhatApplyingDoes(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := newRig(t)
+			r.secret("c-token")
 			r.start()
 			reader, random := r.asReader(), rand.New(rand.NewPCG(seed, 4))
 			var fields map[string]string
 			for range 14 {
 				edited := randomSpec(random, fields)
 				spec := joinSpec(edited)
-				before, podsBefore := r.children(""), r.Pods("c")
+				before, podsBefore := r.children(""), r.allPods()
 				predicted, local := r.diff(spec), reader.diff(spec)
 				t.Log(spec)
 				for i := range local.Objects {
@@ -184,7 +143,7 @@ func TestWhatDiffPredictsIsWhatApplyingDoes(t *testing.T) {
 				if predicted.Reason != "" {
 					r.Apply("c", spec)
 					r.Await("c", crds.PhasePending, predicted.Reason, predicted.Message)
-					if difference := gocmp.Diff(before, r.children("")) + gocmp.Diff(podsBefore, r.Pods("c")); difference != "" || predicted.Changed() {
+					if difference := gocmp.Diff(before, r.children("")) + gocmp.Diff(podsBefore, r.allPods()); difference != "" || predicted.Changed() {
 						t.Fatalf("a held change changed something:\n%s\n%s", predicted, difference)
 					}
 					continue
@@ -195,7 +154,7 @@ func TestWhatDiffPredictsIsWhatApplyingDoes(t *testing.T) {
 				r.Eventually(func() error { return r.matchesRender("c", spec) })
 				r.Eventually(func() error { return r.unchangedBy(spec) })
 				r.checkPrediction(predicted, before, r.children(""))
-				r.checkRestarts(predicted, before, podsBefore)
+				r.checkRestarts(predicted, podsBefore)
 				if t.Failed() {
 					t.Fatalf("predicted:\n%s", predicted)
 				}
@@ -204,7 +163,7 @@ func TestWhatDiffPredictsIsWhatApplyingDoes(t *testing.T) {
 	}
 }
 
-// unchangedBy checks that the next diff is empty. Claims get their labels a moment after the pods.
+// unchangedBy checks that the next diff is empty. The claim gets its labels a moment after the pods.
 func (r *rig) unchangedBy(spec string) error {
 	if next := r.diff(spec); next.Changed() {
 		return fmt.Errorf("the next diff is not empty:\n%s", next)
@@ -212,24 +171,29 @@ func (r *rig) unchangedBy(spec string) error {
 	return nil
 }
 
-func (r *rig) checkRestarts(predicted reconcile.Diff, before map[string]*unstructured.Unstructured, podsBefore map[string]types.UID) {
-	restarts, after := 0, r.Pods("c")
+func (r *rig) checkRestarts(predicted reconcile.Diff, before map[string]types.UID) {
+	after := r.allPods()
 	for _, object := range predicted.Objects {
-		restarts += int(object.Restarts)
-	}
-	survivors := 0
-	for name, uid := range podsBefore {
-		if after[name] == uid {
-			survivors++
+		if object.Kind != "Deployment" {
+			continue
 		}
-	}
-	// Within one workload, pods beyond the new number are stopped, which is told of separately.
-	expected := min(len(podsBefore), len(after))
-	if (before[deployment] == nil) != (r.Find(deployment) == nil) {
-		expected = len(podsBefore)
-	}
-	if restarts != expected-survivors {
-		r.Errorf("%d restarts were predicted; pods were %v, and are %v", restarts, podsBefore, after)
+		count := func(pods map[string]types.UID) (all, survivors int) {
+			for name := range pods {
+				if strings.HasPrefix(name, object.Name+"-") {
+					all++
+					if before[name] != "" {
+						survivors++
+					}
+				}
+			}
+			return all, survivors
+		}
+		old, _ := count(before)
+		now, survivors := count(after)
+		// Pods beyond the new number are stopped, which is told of separately.
+		if int(object.Restarts) != min(old, now)-survivors {
+			r.Errorf("%d restarts of %s were predicted; pods were %v, and are %v", object.Restarts, object.Name, before, after)
+		}
 	}
 }
 
@@ -265,8 +229,7 @@ func leaves(object *unstructured.Unstructured) map[string]string {
 
 // unshown are the fields that a diff leaves out on purpose: bookkeeping, and the server's own additions.
 var unshown = regexp.MustCompile(`^(apiVersion|kind|status\..*)$|^metadata\.(name|uid|resourceVersion|generation|creationTimestamp|managedFields|ownerReferences)|` +
-	`-hash]$|/claim-templates]$|/optional-children]$|fieldRef.apiVersion$|/revision]$|\.serviceAccount$|\.resources$|nodePort$|TrafficPolicy$|allocateLoadBalancerNodePorts$|Probe\..*(scheme|Threshold|timeoutSeconds)$|securityContext$|` +
-	`volumeClaimTemplates\[data]\.(apiVersion|kind|status|spec.volumeMode|metadata.creationTimestamp)`)
+	`-hash]$|/optional-children]$|fieldRef.apiVersion$|defaultMode$|/revision]$|\.serviceAccount$|\.resources$|nodePort$|TrafficPolicy$|allocateLoadBalancerNodePorts$|Probe\..*(scheme|Threshold|timeoutSeconds)$|securityContext$`)
 
 func (r *rig) checkPrediction(predicted reconcile.Diff, before, after map[string]*unstructured.Unstructured) {
 	r.Helper()
@@ -298,7 +261,8 @@ func (r *rig) checkPrediction(predicted reconcile.Diff, before, after map[string
 		for _, change := range object.Changes {
 			shown[change.Path] = true
 			text := func(value any) string { return strings.TrimSuffix(fmt.Sprint(value), "<nil>") }
-			if !strings.HasSuffix(change.Path, "(order)") && (text(change.From) != from[change.Path] || text(change.To) != to[change.Path]) {
+			isSummary := strings.HasSuffix(change.Path, "(order)") || strings.HasPrefix(change.Path, "binaryData")
+			if !isSummary && (text(change.From) != from[change.Path] || text(change.To) != to[change.Path]) {
 				r.Errorf("%s %s went from %q to %q, not as %+v", id, change.Path, from[change.Path], to[change.Path], change)
 			}
 		}
@@ -316,32 +280,45 @@ func (r *rig) checkPrediction(predicted reconcile.Diff, before, after map[string
 }
 
 // matchesRender checks that a cluster has the rendered children, with every rendered value, and
-// no other children or pods.
+// no other children or pods. The claim only has to be there, as one that exists is used as it is.
 func (r *rig) matchesRender(name, spec string) error {
 	rendered, err := render.Render(r.parse(name, spec))
 	r.Must(err)
-	live := r.children("sketchlog-cluster=" + name)
-	if len(live) != len(rendered.Objects) {
-		return fmt.Errorf("%s has %v", name, slices.Sorted(maps.Keys(live)))
-	}
+	live := r.children("app.kubernetes.io/instance=" + name)
 	for _, object := range rendered.Objects {
-		id := strings.ToLower(object.GetKind()) + "/" + object.GetName()
-		have := leaves(live[id])
-		for path, want := range leaves(object) {
-			// The claim template keeps its size until new claims are needed, and its number of shards while there are none.
-			kept := strings.HasSuffix(path, "requests.storage") || rendered.Servers.Replicas == 0 && strings.HasSuffix(path, "labels[sketchlog.io/shards]")
-			if have[path] != want && !kept {
-				return fmt.Errorf("%s %s is %q, not %q", id, path, have[path], want)
+		if object.GetKind() == "PersistentVolumeClaim" {
+			if r.Find("pvc/"+object.GetName()) == nil {
+				return fmt.Errorf("%s has no claim", name)
 			}
+			continue
 		}
-		for path := range have {
-			if _, rendered := leaves(object)[path]; !rendered && strings.HasPrefix(path, "metadata.labels") {
-				return fmt.Errorf("%s still has %s", id, path)
-			}
+		id := strings.ToLower(object.GetKind()) + "/" + object.GetName()
+		if err := hasEveryValue(live[id], object); err != nil {
+			return fmt.Errorf("%s: %w", id, err)
+		}
+		delete(live, id)
+	}
+	if len(live) > 0 {
+		return fmt.Errorf("%s also has %v", name, slices.Sorted(maps.Keys(live)))
+	}
+	servers, stores := r.Pods(name), r.StorePods(name)
+	if fmt.Sprint(len(servers)) != scene.Field(rendered.Objects[1], ".spec.replicas") || len(stores) != min(len(servers), 1) {
+		return fmt.Errorf("%s has the servers %v and the stores %v", name, servers, stores)
+	}
+	return nil
+}
+
+func hasEveryValue(live, rendered *unstructured.Unstructured) error {
+	have, want := leaves(live), leaves(rendered)
+	for path, value := range want {
+		if have[path] != value {
+			return fmt.Errorf("%s is %.100q, not %.100q", path, have[path], value)
 		}
 	}
-	if pods, want := r.Pods(name), scene.Field(rendered.Objects[1], ".spec.replicas"); fmt.Sprint(len(pods)) != want {
-		return fmt.Errorf("%s has the pods %v, not %s", name, pods, want)
+	for path := range have {
+		if _, wanted := want[path]; !wanted && strings.HasPrefix(path, "metadata.labels") {
+			return fmt.Errorf("it still has %s", path)
+		}
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/render"
 )
 
 const containerPath = "/spec/template/spec/containers/0"
@@ -20,26 +21,38 @@ type handEdit struct{ id, patch, path, want string }
 // handEdits are JSON patches, and the field that shows each one undone. Those from "port number"
 // on make a forced apply fail.
 var handEdits = map[string]handEdit{
-	"value":     {configMap, "{op: replace, path: /data/alpha, value: x}", ".data.alpha", "0.01"},
-	"key":       {configMap, "{op: remove, path: /data}", ".data.alpha", "0.01"},
-	"label":     {service, "{op: remove, path: /metadata/labels/sketchlog-cluster}", ".metadata.labels.sketchlog-cluster", "c"},
-	"owner":     {configMap, "{op: remove, path: /metadata/ownerReferences}", ".metadata.ownerReferences[*].name", "c"},
-	"record":    {configMap, "{op: replace, path: /metadata/managedFields, value: [{}]}, {op: replace, path: /data/alpha, value: x}", ".data.alpha", "0.01"},
-	"selector":  {service, "{op: add, path: /spec/selector/extra, value: x}", ".spec.selector", `{"sketchlog-cluster":"c"}`},
-	"replicas":  {deployment, "{op: replace, path: /spec/replicas, value: 4}", ".spec.replicas", "1"},
-	"strategy":  {deployment, "{op: replace, path: /spec/strategy, value: {type: Recreate}}", ".spec.strategy.type", "RollingUpdate"},
-	"probe":     {deployment, "{op: remove, path: " + containerPath + "/livenessProbe}", server + ".livenessProbe.httpGet.path", "/health"},
-	"container": {deployment, "{op: replace, path: " + containerPath + "/name, value: renamed}", ".spec.template.spec.containers[*].name", "sketchlog"},
+	"value":            {configMap, "{op: replace, path: /data/alpha, value: x}", ".data.alpha", "0.01"},
+	"key":              {configMap, "{op: remove, path: /data}", ".data.alpha", "0.01"},
+	"label":            {service, "{op: remove, path: /metadata/labels/sketchlog-cluster}", ".metadata.labels.sketchlog-cluster", "c"},
+	"owner":            {configMap, "{op: remove, path: /metadata/ownerReferences}", ".metadata.ownerReferences[*].name", "c"},
+	"record":           {configMap, "{op: replace, path: /metadata/managedFields, value: [{}]}, {op: replace, path: /data/alpha, value: x}", ".data.alpha", "0.01"},
+	"selector":         {service, "{op: add, path: /spec/selector/extra, value: x}", ".spec.selector", `{"sketchlog-cluster":"c"}`},
+	"replicas":         {deployment, "{op: replace, path: /spec/replicas, value: 4}", ".spec.replicas", "1"},
+	"strategy":         {deployment, "{op: replace, path: /spec/strategy, value: {type: Recreate}}", ".spec.strategy.type", "RollingUpdate"},
+	"probe":            {deployment, "{op: remove, path: " + containerPath + "/livenessProbe}", server + ".livenessProbe.httpGet.path", "/health"},
+	"container":        {deployment, "{op: replace, path: " + containerPath + "/name, value: renamed}", ".spec.template.spec.containers[*].name", "sketchlog"},
+	"scripts":          {scripts, "{op: add, path: /binaryData/launcher.pyz, value: eA==}", `.binaryData.launcher\.pyz`, renderedLauncher()},
+	"two stores":       {store, "{op: replace, path: /spec/replicas, value: 2}", ".spec.replicas", "1"},
+	"store's strategy": {store, "{op: replace, path: /spec/strategy, value: {type: RollingUpdate}}", ".spec.strategy", `{"type":"Recreate"}`},
+	"store's Service":  {storeService, "{op: replace, path: /spec/type, value: NodePort}", ".spec.type", "ClusterIP"},
 
 	"port number":  {deployment, "{op: replace, path: " + containerPath + "/ports/0/containerPort, value: 9}", server + `.ports[?(@.name=="http")].containerPort`, "8000"},
 	"service port": {service, "{op: replace, path: /spec/ports/0/port, value: 80}", `.spec.ports[?(@.name=="http")].port`, "8080"},
 	"handler":      {deployment, "{op: replace, path: " + containerPath + "/readinessProbe, value: {tcpSocket: {port: 1}}}", server + ".readinessProbe.httpGet.path", "/ready"},
-	"valueFrom": {deployment, "{op: replace, path: " + containerPath + "/env/0, value: {name: SKETCHLOG_HOST, valueFrom: {fieldRef: {fieldPath: status.podIP}}}}",
-		server + ".env[0].value", "0.0.0.0"},
+	"valueFrom": {deployment, "{op: replace, path: " + containerPath + "/env/0, value: {name: SKETCHLOG_PORT, valueFrom: {fieldRef: {fieldPath: status.podIP}}}}",
+		server + ".env[0].value", "8000"},
 	"volume source": {deployment, "{op: replace, path: /spec/template/spec/volumes/0, value: {name: tmp, configMap: {name: x}}}",
 		`.spec.template.spec.volumes[?(@.name=="tmp")].emptyDir`, "{}"},
 	"service type": {service, "{op: replace, path: /spec/type, value: LoadBalancer}, {op: add, path: /spec/loadBalancerSourceRanges, value: [192.0.2.0/24]}",
 		".spec.type", "ClusterIP"},
+}
+
+func renderedLauncher() string {
+	rendered, err := render.Render(&crds.SketchLogCluster{ObjectMeta: metav1.ObjectMeta{Name: "c"}})
+	if err != nil {
+		panic(err) // an empty spec is valid
+	}
+	return scene.Field(rendered.Objects[3], `.binaryData.launcher\.pyz`)
 }
 
 func TestHandEditsAreUndoneInPlace(t *testing.T) {
@@ -62,11 +75,12 @@ func TestHandEditsAreUndoneInPlace(t *testing.T) {
 
 func TestOnlyTheOffendingPartOfAnEditGoes(t *testing.T) {
 	t.Parallel()
-	for id, spec := range map[string]string{deployment: "{}", statefulSet: "{" + mesh + "}"} {
+	for id, container := range map[string]string{deployment: "sketchlog", store: "store"} {
 		t.Run(id, func(t *testing.T) {
 			r := newRig(t)
 			r.startSweeping()
-			r.ready(spec)
+			r.ready("{}")
+			ports := scene.Field(r.Get(id), server+".ports[*].containerPort")
 			r.Patch(id, "["+strings.Join([]string{
 				handEdits["port number"].patch, handEdits["handler"].patch,
 				"{op: add, path: " + containerPath + "/env/-, value: {name: MINE, value: kept}}",
@@ -74,14 +88,10 @@ func TestOnlyTheOffendingPartOfAnEditGoes(t *testing.T) {
 				`{op: add, path: /spec/template/spec/containers/-, value: {name: mine, image: x, volumeMounts: [{name: mine, mountPath: /m}],
 					securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}}`,
 			}, ", ")+"]")
-			if id == statefulSet && r.olderThan(34) { // which accepts any pod template in a StatefulSet
-				r.Await("c", crds.PhaseError, "PodsRefused", "is invalid")
-				return
-			}
-			r.AwaitField(id, server+".ports[*].containerPort", "8000 7654")
+			r.AwaitField(id, server+".ports[*].containerPort", ports)
 			r.Expect(id, server+".readinessProbe.tcpSocket", "")
 			r.Expect(id, server+`.env[?(@.name=="MINE")].value`, "kept")
-			r.Expect(id, ".spec.template.spec.containers[*].name", "sketchlog mine")
+			r.Expect(id, ".spec.template.spec.containers[*].name", container+" mine")
 			r.AwaitReady("c")
 			r.awaitQuiet()
 		})
@@ -91,8 +101,8 @@ func TestOnlyTheOffendingPartOfAnEditGoes(t *testing.T) {
 func TestDeletedChildrenComeBack(t *testing.T) {
 	r := newRig(t)
 	r.start()
-	r.ready("{" + mesh + "}")
-	for _, id := range []string{configMap, statefulSet, service, peers} {
+	r.ready("{}")
+	for _, id := range defaultChildren {
 		r.replace(id, metav1.DeletePropagationForeground)
 	}
 	r.AwaitReady("c")
@@ -103,10 +113,12 @@ func TestRolloutRestartIsLeftAlone(t *testing.T) {
 	r.startSweeping()
 	r.ready("{}")
 	r.proxy.take()
-	r.Kubectl("", "rollout", "restart", deployment)
-	r.Kubectl("", "rollout", "status", deployment)
+	for _, id := range []string{deployment, store} {
+		r.Kubectl("", "rollout", "restart", id)
+		r.Kubectl("", "rollout", "status", id)
+	}
 	r.awaitSweeps()
-	if writes, sets := childWrites(r.proxy.take()), r.List("replicaset", ""); len(writes) > 0 || len(sets) != 2 {
+	if writes, sets := childWrites(r.proxy.take()), r.List("replicaset", ""); len(writes) > 0 || len(sets) != 4 {
 		t.Errorf("%d ReplicaSets; writes: %v", len(sets), writes)
 	}
 	if diff := r.diff("{}"); diff.Changed() {
@@ -160,4 +172,24 @@ func TestAFightSlowsDownAndIsToldOf(t *testing.T) {
 			r.Await("c", crds.PhaseReady, "Available")
 		})
 	}
+}
+
+func TestAServiceThatKeepsBeingDeletedInTheForegroundIsAConflict(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	r.ready("{}")
+	for range 7 {
+		uid := r.Patch(service, "{metadata: {finalizers: [example.com/slow]}}").GetUID()
+		r.Delete(service, metav1.DeletePropagationForeground)
+		r.Await("c", crds.PhasePending, "WaitingForDeletion")
+		r.Patch(service, "{metadata: {finalizers: null}}")
+		r.Eventually(func() error {
+			if now := r.Find(service); now == nil || now.GetUID() == uid {
+				return fmt.Errorf("not back")
+			}
+			return nil
+		})
+		r.AwaitReady("c")
+	}
+	r.awaitEvent("Warning FieldConflict", "Service")
 }

@@ -39,8 +39,9 @@ func TestFailingRequestsAreOutlasted(t *testing.T) {
 			r.config.HTTPTimeout = 1500 * time.Millisecond
 			r.start()
 			r.ready("{}")
-			r.ready("{maxStreams: 5, " + mesh + "}")
-			r.Eventually(func() error { return r.matchesRender("c", "{maxStreams: 5, "+mesh+"}") })
+			const edit = `{maxStreams: 5, image: "x:2"}`
+			r.ready(edit)
+			r.Eventually(func() error { return r.matchesRender("c", edit) })
 			if injected.Load() < 15 {
 				t.Errorf("only %d faults", injected.Load())
 			}
@@ -134,10 +135,12 @@ func TestARotatedToken(t *testing.T) {
 
 func TestAMissingRightIsNamed(t *testing.T) {
 	t.Parallel()
-	for rule, wants := range map[int][]string{
-		2: {"cannot set blockOwnerDeletion", "finalizers"},
-		4: {`cannot get resource "deployments"`},
-		9: {`cannot list resource "pods"`},
+	const finalizers = "sketchlogclusters/finalizers"
+	for resource, wants := range map[string][]string{
+		finalizers:               {"cannot set blockOwnerDeletion", "finalizers"},
+		"deployments":            {`cannot get resource "deployments"`},
+		"pods":                   {`cannot list resource "pods"`},
+		"persistentvolumeclaims": {`cannot list resource "persistentvolumeclaims"`},
 	} {
 		t.Run(wants[0], func(t *testing.T) {
 			r := newRig(t)
@@ -146,8 +149,8 @@ func TestAMissingRightIsNamed(t *testing.T) {
 			r.start()
 			r.ready("{}")
 
-			r.Kubectl("", "patch", "role", "sketchlog-operator", "--type=json", "-p", fmt.Sprintf(`[{"op": "remove", "path": "/rules/%d"}]`, rule))
-			if rule != 2 {
+			r.dropRight(resource)
+			if resource != finalizers {
 				r.awaitLog("cannot watch resource", 1)
 			}
 			r.Apply("d", `{image: "x:held"}`)
@@ -162,20 +165,19 @@ func TestAMissingRightIsNamed(t *testing.T) {
 
 func TestStoppedDeadBetweenAnyTwoWrites(t *testing.T) {
 	t.Parallel()
-	const volume = "{" + volume + "}"
 	for name, test := range map[string]struct {
 		prepare func(*rig)
 		spec    string
 	}{
-		"create":   {func(*rig) {}, volume},
+		"create":   {func(*rig) {}, "{}"},
 		"takeover": {func(r *rig) { r.pythonWrites(configMap, deployment, service) }, "{}"},
 		"python again": {func(r *rig) {
 			r.converge("{}")
 			r.pythonWrites(deployment)
 		}, "{}"},
-		"update":  {func(r *rig) { r.converge("{}") }, "{maxStreams: 5, serviceType: NodePort}"},
-		"switch":  {func(r *rig) { r.converge(volume) }, "{}"},
-		"replace": {func(r *rig) { r.converge(volume) }, "{storage: {volume: {storageClassName: fast}}}"},
+		"update":      {func(r *rig) { r.converge("{}") }, `{maxStreams: 5, image: "x:2"}`},
+		"publish":     {func(r *rig) { r.converge("{}") }, "{serviceType: NodePort, ingress: {}, " + auth + "}"},
+		"to a volume": {func(r *rig) { r.converge("{" + ephemeral + "}") }, "{keepData: false}"},
 		"repair": {func(r *rig) {
 			r.converge("{}")
 			r.Patch(deployment, "["+handEdits["handler"].patch+"]")
@@ -275,7 +277,7 @@ func TestUpheavals(t *testing.T) {
 		schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, x-kubernetes-preserve-unknown-fields: true},
 		status: {type: object, properties: {phase: {type: string}, message: {type: string}}}}}}}]}}`, "apply", "-f", "-")
 	r.Must(r.Admin.AwaitCRD(t.Context()))
-	invalid := map[string]string{"wrong-type": "{maxStreams: many}", "dotted.name": "{}", strings.Repeat("a", 50): "{" + mesh + "}", "too-many": "{replicas: 51, " + mesh + "}"}
+	invalid := map[string]string{"wrong-type": "{maxStreams: many}", "dotted.name": "{}", strings.Repeat("a", 54): "{}", "clash": "{containerPort: 7655}"}
 	for name, spec := range invalid {
 		r.Apply(name, spec)
 		r.AwaitField("slc/"+name, ".status.phase", "Error")
@@ -284,7 +286,7 @@ func TestUpheavals(t *testing.T) {
 	r.AwaitField(cluster, ".status.phase", "Ready")
 	r.Kubectl("", "apply", "-f", crd)
 	if r.olderThan(34) {
-		delete(invalid, "too-many") // it keeps its Error, since a broken rule of the spec refuses a status too
+		delete(invalid, "clash") // it keeps its Error, since a broken rule of the spec refuses a status too
 	}
 	for name := range invalid {
 		r.Await(name, crds.PhaseError, "InvalidSpec")

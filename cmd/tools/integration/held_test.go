@@ -3,19 +3,14 @@ package integration
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"sketchlog.io/operator/cmd/tools/internal/scene"
-	"sketchlog.io/operator/cmd/tools/internal/testbed"
 	"sketchlog.io/operator/crds"
 )
 
@@ -34,151 +29,74 @@ func (r *rig) replace(id string, policy metav1.DeletionPropagation) {
 	})
 }
 
-// forgetRecord leaves the status as an earlier release wrote it. No operator may be running.
-func (r *rig) forgetRecord() { r.Patch(cluster, "{status: {accepted: null}}", "status") }
+// expectHeld waits for a hold, and checks that diff predicts it and that no child is written.
+func (r *rig) expectHeld(spec string, texts ...string) {
+	r.Helper()
+	predicted := r.diff(spec)
+	r.awaitQuiet()
+	r.Apply("c", spec)
+	status := r.Await("c", crds.PhasePending, "WouldLoseData", texts...)
+	if predicted.Reason != "WouldLoseData" || predicted.Message != status.Message || predicted.Changed() {
+		r.Errorf("the status says %q, but diff said:\n%s", status.Message, predicted)
+	}
+	r.Expect(cluster, held+".message", status.Message)
+	r.awaitSweeps()
+	r.expectNoChildWrites()
+}
 
 func TestWhileAnEditIsHeldEveryChildComesBackAsItWas(t *testing.T) {
-	t.Parallel()
-	const common = "keepData: true, commonLabels: {a: b}, " + mesh + ", " + volume + ", " + allOptional
-	const before, edit = "{replicas: 3, " + common + "}", "{replicas: 2, maxStreams: 5, serviceType: NodePort, " + auth + ", " + common + "}"
-	for name, prepare := range map[string]func(*rig){"with the record": func(*rig) {}, "held before an upgrade": (*rig).forgetRecord} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			r.converge(before)
-			pods := r.Pods("c")
-			r.Apply("c", edit)
-			prepare(r)
-			r.proxy.take()
-			stop := r.startSweeping()
-			r.Await("c", crds.PhasePending, "WouldLoseData", "data-c-sketchlog-2", "lowers a mesh's maxStreams")
-			r.awaitSweeps()
-			if writes := childWrites(r.proxy.take()); len(writes) > 0 || !maps.Equal(pods, r.Pods("c")) {
-				t.Errorf("the hold wrote %v, or restarted pods", writes)
-			}
-
-			for id := range r.children("") {
-				r.replace(id, metav1.DeletePropagationForeground)
-			}
-			r.Patch(configMap, `{data: {SKETCHLOG_MAX_STREAMS: "5"}}`)
-			r.Eventually(func() error { return r.matchesRender("c", before) })
-
-			// The record outlasts the operator and all of the children at once.
-			stop()
-			for id := range r.children("") {
-				r.Delete(id, metav1.DeletePropagationBackground)
-			}
-			r.start()
-			r.Eventually(func() error { return r.matchesRender("c", before) })
-			r.Await("c", crds.PhasePending, "WouldLoseData")
-
-			r.AwaitField(statefulSet, ".status.readyReplicas", "3")
-			pods = r.Pods("c")
-			if status := r.ready(before); status.Accepted.Children != "" || !strings.Contains(status.Accepted.Spec, `"replicas":3`) || !maps.Equal(pods, r.Pods("c")) {
-				t.Errorf("changing the spec back restarted pods, or left the record %+v", status.Accepted)
-			}
-			r.Expect(cluster, held, "")
-		})
-	}
-}
-
-func TestAReleasedClusterGetsItsRecordWithNoWriteToAChild(t *testing.T) {
 	r := newRig(t)
-	r.converge("{keepData: true}")
-	r.forgetRecord()
-	r.proxy.take()
-	r.start()
-	r.AwaitField(cluster, ".status.accepted.spec", scene.Field(r.Get(cluster), ".spec"))
-	if writes := childWrites(r.proxy.take()); len(writes) > 0 {
-		t.Error(writes)
-	}
-}
-
-// The record of each golden case, as made from its children, must give those children again.
-func TestEveryGoldenCaseCanBeRecordedFromItsChildren(t *testing.T) {
-	t.Parallel()
-	r := ownRig(t)
-	r.Must(r.Admin.InstallCRDs(testbed.HTTPRouteCRD, testbed.ServiceMonitorCRD))
-	r.hasOptionalCRDs = true
-	documents, err := crds.Read(glob(t, "golden/*.input.yaml"), crds.ReadOptions{})
-	r.Must(err)
-	for _, document := range documents {
-		given := document.Cluster
-		given.Name, given.Namespace, given.Spec.Paused = "c", r.Namespace, false
-		for i := range given.Spec.Patches {
-			given.Spec.Patches[i].Name = regexp.MustCompile(`^.*-`).ReplaceAllString(given.Spec.Patches[i].Name, "c-")
-		}
-		r.Apply("c", "{}")
-		r.Must(r.operator().Reconcile(t.Context(), given))
-		contents := func() map[string]map[string]string {
-			all := map[string]map[string]string{}
-			for id, child := range r.children("") {
-				all[id] = leaves(child)
-				maps.DeleteFunc(all[id], func(path, _ string) bool { return allocated.MatchString(path) })
-				r.Delete(id, metav1.DeletePropagationBackground)
-			}
-			return all
-		}
-		r.forgetRecord()
-		r.Apply("c", "{podTemplate: {spec: {misspelt: 1}}}")
-		refused := func() { r.expectText(fmt.Sprint(r.operator().RunOnce(t.Context())), "misspelt") }
-		refused()
-		before := contents()
-		refused()
-		if diff := cmp.Diff(before, contents()); diff != "" || len(before) < 3 {
-			t.Errorf("%s: %d children (-before +from the record):\n%s", document.Source(""), len(before), diff)
-		}
-		r.Delete(cluster, metav1.DeletePropagationBackground)
-	}
-}
-
-// allocated are the fields that the API server fills in, and our note of the claim templates, which gains its defaults.
-var allocated = regexp.MustCompile(`^metadata\.(uid|resourceVersion|creationTimestamp|managedFields)|/claim-templates]$|clusterIP|[nN]odePort$`)
-
-func TestUnderAnOlderCRDAHoldStillRepairsAndIdlesQuietly(t *testing.T) {
-	t.Parallel()
-	r := ownRig(t)
-	r.Kubectl("", "patch", "crd", "sketchlogclusters.sketchlog.io", "--type=json", "-p",
-		`[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/accepted"}]`)
-	r.Apply("c", "{replicas: 2, sharding: {}}")
-	r.Eventually(func() error {
-		if scene.Field(r.Patch(cluster, "{status: {accepted: {spec: x}}}", "status"), ".status.accepted") != "" {
-			return fmt.Errorf("the CRD still has the field")
-		}
-		return nil
-	})
+	const common = "commonLabels: {a: b}, " + auth + ", " + allOptional
+	const before, edit = "{replicas: 3, " + common + "}", "{replicas: 2, maxStreams: 5, serviceType: NodePort, " + ephemeral + ", " + common + "}"
 	stop := r.startSweeping()
-	r.Await("c", crds.PhasePending, "RollingOut")
-	r.expectHeld("{replicas: 3, sharding: {}}", "WouldStrandStreams")
-	for range 2 {
-		r.awaitQuiet()
-		r.replace(statefulSet, metav1.DeletePropagationBackground)
-		r.Expect(statefulSet, ".spec.replicas", "2")
-		stop()
-		stop = r.start()
+	r.ready(before)
+	pods := r.allPods()
+	r.expectHeld(edit, "c-store")
+	r.expectPods(pods)
+
+	for id := range r.children("") {
+		r.replace(id, metav1.DeletePropagationForeground)
 	}
+	r.Patch(configMap, `{data: {SKETCHLOG_MAX_STREAMS: "5"}}`)
+	r.Eventually(func() error { return r.matchesRender("c", before) })
+
+	// The record outlasts the operator and all of the children at once.
+	stop()
+	for id := range r.children("") {
+		r.Delete(id, metav1.DeletePropagationBackground)
+	}
+	r.start()
+	r.Eventually(func() error { return r.matchesRender("c", before) })
+	r.Await("c", crds.PhasePending, "WouldLoseData")
+
+	r.AwaitField(deployment, ".status.readyReplicas", "3")
+	r.AwaitField(store, ".status.readyReplicas", "1")
+	pods = r.allPods()
+	r.expectText(r.ready(before).Accepted.Spec, `"replicas":3`)
+	r.expectPods(pods)
+	r.Expect(cluster, held, "")
 }
 
 func TestTheRecordIsWrittenBeforeTheChildren(t *testing.T) {
 	r := newRig(t)
-	spec := func(replicas int) string {
-		return fmt.Sprintf("{keepData: true, replicas: %d, %s, %s}", replicas, mesh, volume)
-	}
-	r.converge(spec(2))
-	r.Apply("c", spec(3))
-	// This run is cut off once it has scaled up.
-	var scaled atomic.Bool
+	r.converge("{" + ephemeral + "}")
+	r.Apply("c", "{keepData: false}")
+	// This run is cut off once it has moved the store to the claim.
+	var moved atomic.Bool
 	r.proxy.inject(func(w http.ResponseWriter, request *http.Request) bool {
-		return scaled.Swap(scaled.Load() || describe(request).writesChild()) && refuse(503)(w, request)
+		moves := describe(request).writesChild() && strings.HasSuffix(request.URL.Path, "/deployments/c-store")
+		return moved.Swap(moved.Load() || moves) && refuse(503)(w, request)
 	})
 	r.expectText(fmt.Sprint(r.operator().RunOnce(t.Context())), "injected")
 	r.proxy.inject(nil)
-	r.AwaitField(statefulSet, ".status.readyReplicas", "3")
+	r.Expect(store, mountedClaim, claimName)
+	r.Kubectl("", "rollout", "status", store)
 
-	r.Delete(statefulSet, metav1.DeletePropagationBackground)
-	r.Apply("c", spec(2))
+	r.Delete(store, metav1.DeletePropagationBackground)
+	r.Apply("c", "{"+ephemeral+"}")
 	r.start()
-	r.Await("c", crds.PhasePending, "WouldLoseData", "data-c-sketchlog-2")
-	r.AwaitField(statefulSet, ".status.readyReplicas", "3")
+	r.Await("c", crds.PhasePending, "WouldLoseData")
+	r.AwaitField(store, mountedClaim, claimName)
 }
 
 func TestARefusedChildKeepsNoOtherFromBeingRepaired(t *testing.T) {
@@ -199,7 +117,7 @@ func TestARefusedChildKeepsNoOtherFromBeingRepaired(t *testing.T) {
 			r.startSweeping()
 			r.ready("{}")
 			refusing.Store(true)
-			const published = "{ingress: {}, serviceType: NodePort}"
+			const published = "{ingress: {}, serviceType: NodePort, " + anonymous + "}"
 			r.Apply("c", published)
 			r.Await("c", crds.PhaseError, name, "Ingress")
 			r.replace(service, metav1.DeletePropagationBackground)
@@ -221,94 +139,50 @@ func (r *rig) reportContainers(pod string, containers ...string) {
 	r.Patch("pod/"+pod, "{status: {phase: Running, containerStatuses: ["+strings.Join(containers, ", ")+"]}}", "status")
 }
 
-func TestOnlyTheServersContainerSaysWhetherAPodHoldsEvents(t *testing.T) {
+func TestOnlyTheStoresContainerSaysWhetherAPodHoldsEvents(t *testing.T) {
 	r := newRig(t)
 	r.startSweeping()
 	const crashing = "{name: sidecar, state: {waiting: {reason: CrashLoopBackOff}}}"
-	r.Apply("c", `{keepData: true, image: "x:held"}`)
-	pod := r.anyPod()
-	r.reportContainers(pod, "{name: sketchlog, started: true, state: {running: {}}}", crashing)
+	r.Apply("c", "{"+ephemeral+", "+imageOf("store", "x:held")+"}")
+	pod := r.storePod()
+	r.reportContainers(pod, "{name: store, started: true, state: {running: {}}}", crashing)
 	r.Await("c", crds.PhaseError, "CrashLoop")
 
 	// The hold shows beside the failure.
-	const edit = `{keepData: true, image: "x:2"}`
+	const edit = "{" + ephemeral + "}"
 	r.expectText(r.diff(edit).String(), "→ Pending (WouldLoseData)")
 	r.Apply("c", edit)
 	r.Await("c", crds.PhaseError, "CrashLoop")
 	r.Expect(cluster, held+"['status', 'reason']", "True WouldLoseData")
-	r.awaitEvent("Warning WouldLoseData", "streams held in memory will be lost")
+	r.awaitEvent("Warning WouldLoseData", "c-store")
 	stdout, _ := r.run(0, "", r.connected("status c -n "+r.Namespace))
 	r.expectText(stdout, "Error (CrashLoop)", "Held (WouldLoseData): Deployment")
 	r.awaitQuiet()
-	r.Expect(deployment, server+".image", "x:held")
+	r.Expect(store, server+".image", "x:held")
 
-	// As with a wrong containerPort: it runs, but has never passed its startup probe.
-	r.reportContainers(pod, "{name: sketchlog, started: false, state: {running: {}}}", crashing)
+	// It runs, but has never passed its startup probe.
+	r.reportContainers(pod, "{name: store, started: false, state: {running: {}}}", crashing)
 	r.AwaitReady("c")
 	r.Expect(cluster, held, "")
-}
-
-func TestATerminatingClaimCountsAsLost(t *testing.T) {
-	r := newRig(t)
-	r.startSweeping()
-	const claim, upgrade = "data-c-sketchlog-0", `{keepData: true, image: "x:2", ` + volume + "}"
-	r.ready("{keepData: true, " + volume + "}")
-	r.Kubectl("", "delete", "pvc", claim, "--wait=false")
-	r.Await("c", crds.PhasePending, "ClaimTerminating", claim)
-	r.expectArgo(r.Get(cluster), "Degraded", "ClaimTerminating")
-	stdout, _ := r.run(0, "", r.connected("status c -n "+r.Namespace))
-	r.expectText(stdout, claim+"   Terminating", "take a backup while the pod runs")
-
-	r.expectHeld(upgrade, "WouldLoseData", "PersistentVolumeClaim has been deleted")
-	if text := r.diff(upgrade).String(); strings.Contains(text, "saved") {
-		t.Errorf("diff promises a save:\n%s", text)
-	}
-}
-
-func TestOnePlainServerDoesNotBecomeSeveral(t *testing.T) {
-	r := newRig(t)
-	r.startSweeping()
-	r.ready("{keepData: true}")
-	r.expectHeld("{keepData: true, replicas: 2}", "WouldLoseData", "adds pods")
-	r.ready("{" + volume + "}")
-	r.ready("{keepData: true, replicas: 0, " + volume + "}")
-	r.expectHeld("{keepData: true, replicas: 3, "+volume+"}", "WouldLoseData", "adds pods")
-	r.ready("{keepData: true, " + volume + "}")
 }
 
 func TestAHeldEditOpensNoNodePort(t *testing.T) {
 	r := newRig(t)
 	r.startSweeping()
-	r.ready("{keepData: true}")
-	r.expectHeld("{keepData: true, serviceType: NodePort, "+auth+"}", "WouldLoseData")
+	r.ready("{" + ephemeral + "}")
+	r.expectHeld("{serviceType: NodePort, " + auth + ", " + ephemeral + "}")
 	r.replace(service, metav1.DeletePropagationBackground)
 	r.Expect(service, ".spec.type", "ClusterIP")
 }
 
-func TestAHandEditThatHasReachedThePodsIsNotUndone(t *testing.T) {
+func TestAHandEditThatHasReachedAnEphemeralStoreIsNotUndone(t *testing.T) {
 	r := newRig(t)
-	r.converge("{keepData: true}")
-	r.Kubectl("", "set", "image", deployment, "sketchlog=x:2")
-	r.Kubectl("", "rollout", "status", deployment)
-	// This one never gets ready, but undoing it would replace the pod of the first edit.
-	r.Kubectl("", "set", "image", deployment, "sketchlog=x:held")
+	r.converge("{" + ephemeral + "}")
+	r.Kubectl("", "set", "image", store, "store=x:2")
+	r.Kubectl("", "rollout", "status", store)
 	r.startSweeping()
 	r.Await("c", crds.PhasePending, "WouldLoseData", "someone has edited it")
 	r.replace(service, metav1.DeletePropagationBackground)
-	r.Expect(deployment, server+".image", "x:held")
-	r.ready("{}")
-}
-
-func TestPodsThatOutlastTheirStatefulSetAreTakenOverAsTheyAre(t *testing.T) {
-	r := newRig(t)
-	r.startSweeping()
-	r.ready("{keepData: true, replicas: 2, resources: {requests: {cpu: 0.5}}, " + mesh + "}")
-	r.Kubectl("", "rollout", "restart", statefulSet)
-	r.Kubectl("", "rollout", "status", statefulSet)
-	pods := r.Pods("c")
-	r.replace(statefulSet, metav1.DeletePropagationOrphan)
-	r.AwaitField(statefulSet, ".status.updatedReplicas", "2")
-	if r.AwaitReady("c"); !maps.Equal(pods, r.Pods("c")) {
-		t.Error("the pods restarted")
-	}
+	r.Expect(store, server+".image", "x:2")
+	r.ready("{keepData: false, " + ephemeral + "}")
 }

@@ -2,14 +2,12 @@ package integration
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
@@ -110,21 +108,17 @@ func TestKustomizeReachesThePodTemplate(t *testing.T) {
 func TestANewSecretNameRestartsPodsOrIsHeld(t *testing.T) {
 	r := newRig(t)
 	r.startSweeping()
-	const token, database = "auth: {tokenSecretRef: {name: %s, key: k}}", "storage: {database: {uriSecretRef: {name: %s, key: k}}}"
-	spec := func(fields, secret string) string { return "{keepData: true, " + fmt.Sprintf(fields, secret) + "}" }
+	r.secret("b")
+	const renamed = "auth: {tokenSecretRef: {name: b, key: k}}"
+	r.ready("{" + auth + ", " + ephemeral + "}")
+	r.expectHeld("{"+renamed+", "+ephemeral+"}", "c-store")
 
-	r.ready(spec(token, "a"))
-	r.expectHeld(spec(token, "b"), "WouldLoseData", "restarts 1 pod", "will be lost")
-
-	r.Delete(cluster, metav1.DeletePropagationForeground)
-	r.AwaitGone(cluster)
-	r.ready(spec(database, "a"))
-	r.expectHeld(spec(database, "b"), "WouldLoseData", "old storage")
-
-	r.ready("{" + fmt.Sprintf(token, "a") + ", " + volume + "}")
-	pod := r.Pods("c")["c-sketchlog-0"]
-	r.ready(spec(token+", "+volume, "b"))
-	if r.Pods("c")["c-sketchlog-0"] == pod {
-		t.Error("the pod still has the old Secret")
+	r.ready("{" + auth + ", keepData: false}")
+	before := r.allPods()
+	r.ready("{" + renamed + "}")
+	for pod := range r.allPods() {
+		if before[pod] != "" {
+			t.Errorf("%s still has the old Secret", pod)
+		}
 	}
 }

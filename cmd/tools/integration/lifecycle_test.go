@@ -26,7 +26,7 @@ func TestTheManualsExample(t *testing.T) {
 		t.Error(diff)
 	}
 	status := r.AwaitReady("production")
-	if status.Replicas != 3 || status.ReadyReplicas != 3 || status.LastReconcileTime.IsZero() || len(status.Warnings) != 4 {
+	if status.Replicas != 3 || status.ReadyReplicas != 3 || status.LastReconcileTime.IsZero() || len(status.Warnings) != 1 {
 		t.Errorf("%+v", status)
 	}
 	for id := range r.children("app.kubernetes.io/managed-by=sketchlog-operator") {
@@ -37,7 +37,7 @@ func TestTheManualsExample(t *testing.T) {
 	r.Expect("service/production-sketchlog", ".spec.ports[*].port", "8080 7654")
 
 	r.Kubectl("", "scale", "slc/production", "--replicas=1")
-	if status := r.AwaitReady("production"); status.Replicas != 1 || len(status.Warnings) != 3 {
+	if status := r.AwaitReady("production"); status.Replicas != 1 || len(status.Warnings) != 1 {
 		t.Errorf("%+v", status)
 	}
 	r.expectText(r.Kubectl("", "get", "slc/production", "--subresource=scale", "-o", "json"), `"selector": "sketchlog-cluster=production"`)
@@ -48,7 +48,7 @@ func TestOnlyAChangeToThePodRollsIt(t *testing.T) {
 	r.start()
 	r.ready("{}")
 	pods := r.Pods("c")
-	r.ready("{serviceType: NodePort, service: {labels: {a: b}}}")
+	r.ready("{serviceType: NodePort, " + anonymous + ", service: {labels: {a: b}}}")
 	if !maps.Equal(pods, r.Pods("c")) {
 		t.Error("a change to the Service restarted pods")
 	}
@@ -64,14 +64,18 @@ func TestWhatTheSpecDropsGoes(t *testing.T) {
 	r := newRig(t)
 	r.start()
 	r.Kubectl("", "create", "serviceaccount", "own")
-	r.ready("{podTemplate: {spec: {serviceAccountName: own, nodeSelector: {a: b}}}}")
-	r.Expect(deployment, ".spec.template.spec.serviceAccount", "own")
-	r.Expect(deployment, ".spec.template.spec.nodeSelector.a", "b")
-	r.Expect(deployment, server+".imagePullPolicy", "Always")
+	r.ready("{image: x, podTemplate: {spec: {serviceAccountName: own, nodeSelector: {a: b}}}}")
+	for _, id := range []string{deployment, store} {
+		r.Expect(id, ".spec.template.spec.serviceAccount", "own")
+		r.Expect(id, ".spec.template.spec.nodeSelector.a", "b")
+		r.Expect(id, server+".imagePullPolicy", "Always")
+	}
 	r.ready(`{image: "x:1"}`)
-	r.Expect(deployment, ".spec.template.spec.serviceAccount", "default")
-	r.Expect(deployment, ".spec.template.spec.nodeSelector", "")
-	r.Expect(deployment, server+".imagePullPolicy", "IfNotPresent")
+	for _, id := range []string{deployment, store} {
+		r.Expect(id, ".spec.template.spec.serviceAccount", "default")
+		r.Expect(id, ".spec.template.spec.nodeSelector", "")
+		r.Expect(id, server+".imagePullPolicy", "IfNotPresent")
+	}
 }
 
 func TestTheServiceTypeChangesInPlace(t *testing.T) {
@@ -85,77 +89,6 @@ func TestTheServiceTypeChangesInPlace(t *testing.T) {
 		r.Expect(service, ".metadata.uid", string(before.GetUID()))
 		r.Expect(service, ".spec.clusterIP", before.Object["spec"].(map[string]any)["clusterIP"].(string))
 	}
-}
-
-func TestTheOldWorkloadGoesOnlyOnceTheNewOneIsUp(t *testing.T) {
-	r := newRig(t)
-	r.startSweeping()
-	r.ready("{}")
-
-	r.Apply("c", `{image: "x:missing", `+mesh+`}`)
-	r.Await("c", crds.PhaseError, "ImagePullFailed")
-	r.awaitSweeps()
-	r.Expect(deployment, ".status.availableReplicas", "1")
-	r.ready("{" + mesh + "}")
-	r.AwaitGone(deployment)
-
-	r.Apply("c", `{image: "x:missing"}`)
-	r.Await("c", crds.PhaseError, "ImagePullFailed")
-	r.awaitSweeps()
-	r.Expect(statefulSet, ".status.availableReplicas", "1")
-	r.Expect(peers, ".spec.clusterIP", "None")
-	r.ready("{}")
-	r.AwaitGone(statefulSet, peers)
-	r.awaitEvent("Pruned", "StatefulSet")
-}
-
-func TestVolumes(t *testing.T) {
-	r := newRig(t)
-	r.start()
-	r.ready("{" + mesh + "}")
-	r.ready("{" + mesh + ", storage: {volume: {size: 1Gi}}}")
-	const claim = "pvc/data-c-sketchlog-0"
-	r.Expect("pod/c-sketchlog-0", `.spec.volumes[?(@.name=="data")].persistentVolumeClaim.claimName`, "data-c-sketchlog-0")
-	r.Kubectl("", "rollout", "restart", statefulSet)
-	r.Kubectl("", "rollout", "status", statefulSet)
-	pods, claimUID, setUID := r.Pods("c"), r.uid(claim), r.uid(statefulSet)
-
-	r.ready("{" + mesh + ", storage: {volume: {size: 2Gi}}}")
-	r.Expect(statefulSet, ".metadata.uid", setUID)
-	r.ready("{replicas: 2, " + mesh + ", storage: {volume: {size: 3Gi}}}")
-	r.Expect("pvc/data-c-sketchlog-1", ".spec.resources.requests.storage", "3Gi")
-	if pods["c-sketchlog-0"] != r.Pods("c")["c-sketchlog-0"] || r.uid(statefulSet) == setUID {
-		t.Error("want a new StatefulSet with the old pods")
-	}
-	r.Expect(statefulSet, ".spec.volumeClaimTemplates[0].spec.resources.requests.storage", "3Gi")
-
-	r.ready("{" + mesh + "}")
-	r.Expect("pod/c-sketchlog-0", ".spec.volumes[*].name", "tmp")
-	r.Delete(cluster, metav1.DeletePropagationForeground)
-	r.AwaitGone(cluster, "pod/c-sketchlog-0")
-	r.Expect(claim, ".metadata.uid", claimUID)
-	r.Expect(claim, ".metadata.deletionTimestamp", "")
-}
-
-func TestOneRunFinishesAReplacement(t *testing.T) {
-	r := newRig(t)
-	r.converge("{" + mesh + "}")
-	r.Apply("c", "{"+mesh+", storage: {volume: {}}}")
-	r.Must(r.operator().RunOnce(t.Context()))
-	r.Expect(statefulSet, ".spec.volumeClaimTemplates[*].metadata.name", "data")
-}
-
-func TestPodsOrphanedByAnUnfinishedReplacementAreNotLeftRunning(t *testing.T) {
-	r := newRig(t)
-	r.converge("{replicas: 2, storage: {volume: {}}}")
-	r.Delete(statefulSet, metav1.DeletePropagationOrphan) // as far as a replacement had got
-	r.AwaitGone(statefulSet)
-	r.expectText(r.diff("{}").String(), "[dry-run] StatefulSet", "+ spec.replicas: 0", "! temporary: once Deployment", "stops 2 pods with no owner")
-	r.Apply("c", "{}")
-	r.start()
-	r.AwaitReady("c")
-	r.Eventually(func() error { return r.matchesRender("c", "{}") })
-	r.Expect("pvc/data-c-sketchlog-1", ".metadata.deletionTimestamp", "")
 }
 
 func TestAChildThatIsSlowToGoIsWaitedFor(t *testing.T) {
@@ -177,7 +110,8 @@ func TestPaused(t *testing.T) {
 	r.start()
 	r.Apply("c", "{paused: true}")
 	r.Await("c", crds.PhasePending, "Paused")
-	r.AwaitGone(configMap, deployment, service)
+	r.AwaitGone(defaultChildren...)
+	r.AwaitGone(claim)
 	r.ready("{}")
 	r.proxy.take()
 	r.ready("{paused: true}")
@@ -212,8 +146,9 @@ func TestDeletion(t *testing.T) {
 			if writes := childWrites(r.proxy.take()); len(writes) > 0 {
 				t.Errorf("after the deletion: %v", writes)
 			}
+			r.Expect(claim, ".metadata['deletionTimestamp', 'ownerReferences']", "")
 			if policy != "Orphan" {
-				r.AwaitGone(configMap, deployment, service)
+				r.AwaitGone(defaultChildren...)
 				return
 			}
 			r.Expect(deployment, ".metadata.ownerReferences", "")
@@ -235,7 +170,7 @@ func TestDeleteAndRecreateUnderOneName(t *testing.T) {
 		r.Delete(cluster, metav1.DeletePropagationBackground)
 	}
 	r.ready("{maxStreams: 9}")
-	for _, id := range []string{configMap, deployment, service} {
+	for _, id := range defaultChildren {
 		r.AwaitField(id, ".metadata.ownerReferences[*].uid", r.uid(cluster))
 	}
 	r.Expect(configMap, ".data.max_streams", "9")
@@ -248,7 +183,7 @@ func TestATerminatingNamespaceGetsNoChildAgain(t *testing.T) {
 	r.Patch(cluster, "{metadata: {finalizers: [example.com/slow]}}")
 	r.Kubectl("", "delete", "namespace", r.Namespace, "--wait=false")
 	r.Delete(configMap, metav1.DeletePropagationBackground)
-	r.AwaitGone(configMap, deployment, service)
+	r.AwaitGone(defaultChildren...)
 	r.awaitQuiet()
 	if left := slices.Collect(maps.Keys(r.children(""))); len(left) > 0 || strings.Contains(r.log.String(), "level=ERROR") {
 		t.Errorf("left: %v; or errors were logged", left)

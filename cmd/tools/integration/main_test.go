@@ -25,6 +25,8 @@ var (
 	whySkipped    string
 )
 
+var patience = flag.Duration("patience", testbed.Patience, "how long a test waits for anything")
+
 func TestMain(m *testing.M) {
 	flag.Parse()
 	if err := run(m); err != nil {

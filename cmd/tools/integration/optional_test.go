@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"sketchlog.io/operator/cmd/tools/internal/scene"
@@ -19,7 +20,6 @@ import (
 var optionalKinds = []string{"poddisruptionbudget", "networkpolicy", "ingress", "httproute", "servicemonitor"}
 
 const (
-	auth        = "auth: {tokenSecretRef: {name: a, key: k}}"
 	allOptional = "disruptionBudget: {}, networkPolicy: {}, ingress: {}, httpRoute: {parentRefs: [{name: g}]}, monitoring: {}"
 	monitor     = "servicemonitor/c-sketchlog"
 	ingress     = "ingress/c-sketchlog"
@@ -68,35 +68,36 @@ func TestEachOptionalChildIsDiffedRepairedAndPruned(t *testing.T) {
 	}
 }
 
-func TestOptionalChildrenSelectTheRightPodsInEveryShape(t *testing.T) {
+// selected returns the names of the objects that match the labels at a path of another.
+func (r *rig) selected(kind string, by *unstructured.Unstructured, path string) (names []string) {
+	var set labels.Set
+	r.Must(json.Unmarshal([]byte(scene.Field(by, path)), &set))
+	for _, object := range r.List(kind, set.String()) {
+		names = append(names, object.GetName())
+	}
+	return names
+}
+
+func TestEverySelectorFindsTheRightPods(t *testing.T) {
 	r := newRig(t)
 	r.start()
-	selector := func(id, path string) string {
-		var set labels.Set
-		r.Must(json.Unmarshal([]byte(scene.Field(r.Get(id), path+".matchLabels")), &set))
-		return set.String()
-	}
 	r.Apply("other", "{}")
-	for _, shape := range []struct {
-		spec             string
-		servers, routers int
-	}{{"replicas: 1", 1, 0}, {"replicas: 2, " + mesh, 2, 0}, {"replicas: 3, sharding: {}", 3, 2}} {
-		r.ready("{" + shape.spec + ", " + allOptional + "}")
-		r.Eventually(func() error {
-			var scraped []string
-			for _, service := range r.List("service", selector(monitor, ".spec.selector")) {
-				var set labels.Set
-				r.Must(json.Unmarshal([]byte(scene.Field(&service, ".spec.selector")), &set))
-				for _, pod := range r.List("pod", set.String()) {
-					scraped = append(scraped, pod.GetName())
-				}
-			}
-			budgeted, guarded := r.List("pod", selector("poddisruptionbudget/c-sketchlog", ".spec.selector")), r.List("pod", selector("networkpolicy/c-sketchlog", ".spec.podSelector"))
-			if !slices.Equal(scraped, slices.Sorted(maps.Keys(r.Pods("c")))) || len(budgeted) != shape.servers || len(guarded) != shape.servers+shape.routers {
-				return fmt.Errorf("%s: %v are scraped, %d in the budget, and %d under the policy", shape.spec, scraped, len(budgeted), len(guarded))
-			}
-			return nil
-		})
+	r.AwaitReady("other")
+	r.ready("{replicas: 2, " + auth + ", " + allOptional + "}")
+	servers, all := slices.Sorted(maps.Keys(r.Pods("c"))), slices.Sorted(maps.Keys(r.allPods()))
+	for _, test := range []struct {
+		id, path, kind string
+		want           []string
+	}{
+		{service, ".spec.selector", "pod", servers},
+		{storeService, ".spec.selector", "pod", []string{r.storePod()}},
+		{"poddisruptionbudget/c-sketchlog", ".spec.selector.matchLabels", "pod", servers},
+		{"networkpolicy/c-sketchlog", ".spec.podSelector.matchLabels", "pod", all},
+		{monitor, ".spec.selector.matchLabels", "service", []string{"c-sketchlog"}},
+	} {
+		if have := r.selected(test.kind, r.Get(test.id), test.path); !slices.Equal(have, test.want) {
+			t.Errorf("%s selects %v, not %v", test.id, have, test.want)
+		}
 	}
 	r.Delete(cluster, metav1.DeletePropagationBackground)
 	r.AwaitGone(monitor, ingress)
@@ -160,11 +161,12 @@ func TestWithoutTheNewRightsOnlyThoseWhoAskNotice(t *testing.T) {
 		}
 	}
 
-	r.Apply("c", "{replicas: 2, ingress: {}}")
+	const published = "{replicas: 2, ingress: {}, " + auth + "}"
+	r.Apply("c", published)
 	r.Await("c", crds.PhasePending, "MissingAPI", `resource "ingresses"`)
 	r.Expect(cluster, ".status.readyReplicas", "2")
-	r.expectText(r.diff("{replicas: 2, ingress: {}}").String(), "/c-sketchlog\n    unknown")
-	stdout, _ := r.run(1, r.Manifest("c", "{replicas: 2, ingress: {}}"), r.connected("diff -f - -o short"))
+	r.expectText(r.diff(published).String(), "/c-sketchlog\n    unknown")
+	stdout, _ := r.run(1, r.Manifest("c", published), r.connected("diff -f - -o short"))
 	r.expectText(stdout, "? Ingress ")
 	if strings.Contains(r.log.String(), "level=ERROR") {
 		t.Error("it logged an error")
@@ -179,52 +181,11 @@ func TestAHoldPublishesNothingAndStillRepairs(t *testing.T) {
 	r := newRig(t)
 	r.startSweeping()
 	const policy = "networkpolicy/c-sketchlog"
-	r.ready("{keepData: true, networkPolicy: {}}")
-	r.expectHeld("{keepData: true, networkPolicy: {}, ingress: {}, "+auth+"}", "WouldLoseData")
+	r.ready("{networkPolicy: {}}")
+	r.expectHeld("{networkPolicy: {}, ingress: {}, " + auth + ", " + ephemeral + "}")
 	r.Delete(policy, metav1.DeletePropagationBackground)
 	r.AwaitField(policy, ".spec.policyTypes[0]", "Ingress")
 	if r.Find(ingress) != nil {
 		t.Error("the servers are published, and still have no auth")
 	}
-}
-
-func TestNothingIsPublishedUntilNoPodWithoutAuthIsLeft(t *testing.T) {
-	r := newRig(t)
-	r.startSweeping()
-	r.ready("{}")
-	const published = "ingress: {}, serviceType: LoadBalancer, patches: [{kind: Service, patch: {spec: {externalTrafficPolicy: Local, loadBalancerSourceRanges: [10.0.0.0/8]}}}], " + auth
-	const stuck = `{image: "x:missing", ` + published + "}"
-	r.expectText(r.diff(stuck).String(), "! created once no old pod is left", "! it stays a ClusterIP until")
-	r.Apply("c", stuck)
-	r.Await("c", crds.PhaseError, "ImagePullFailed")
-	r.replace(service, metav1.DeletePropagationBackground)
-	if r.awaitQuiet(); r.Find(ingress) != nil || scene.Field(r.Get(service), ".spec.type") != "ClusterIP" {
-		t.Error("the old pod is published")
-	}
-	r.ready("{" + published + "}")
-	r.Get(ingress)
-	r.Expect(service, ".spec['type', 'externalTrafficPolicy']", "LoadBalancer Local")
-}
-
-func TestDiffMarksTheRemovalOfAuth(t *testing.T) {
-	r := newRig(t)
-	r.converge("{" + auth + "}")
-	for spec, want := range map[string]int{"{}": 1, "{" + volume + "}": 1, "{replicas: 2, " + auth + "}": 0, "{" + volume + ", " + auth + "}": 0} {
-		if text := r.diff(spec).String(); strings.Count(text, "! removes auth") != want {
-			t.Errorf("%s:\n%s", spec, text)
-		}
-	}
-}
-
-// A gateway that supports no timeouts would drop the route.
-func TestAnUpgradeGivesAnExistingRouteNoTimeout(t *testing.T) {
-	r := newRig(t)
-	r.start()
-	const route, spec = "httproute/c-sketchlog", "{sharding: {}, httpRoute: {parentRefs: [{name: g}]}"
-	// This patch makes the route of the released operator.
-	r.ready(spec + ", patches: [{kind: HTTPRoute, patch: {spec: {rules: [{matches: [{path: {type: PathPrefix, value: /v1}}], backendRefs: [{name: c-sketchlog, port: 8080}]}]}}}]}")
-	r.expectText(fmt.Sprint(r.ready(spec+"}").Warnings), "the route has no timeout")
-	r.Expect(route, "..timeouts", "")
-	r.Delete(route, "Background")
-	r.AwaitField(route, "..timeouts.request", "90s")
 }

@@ -60,13 +60,13 @@ func TestACacheMissProvesNothing(t *testing.T) {
 	}
 }
 
-func TestAStrangerWithAnUnusedNameIsNotPruned(t *testing.T) {
+func TestAStrangerWithAnUnusedNameIsLeftAlone(t *testing.T) {
 	r := newRig(t)
-	version := r.Create("service", "stranger", "{apiVersion: v1, kind: Service, metadata: {name: c-peers}, spec: {ports: [{port: 1}]}}").GetResourceVersion()
+	theirs := r.Create("service", "stranger", "{apiVersion: v1, kind: Service, metadata: {name: c-peers}, spec: {ports: [{port: 1}]}}")
 	r.startSweeping()
 	r.ready("{}")
 	r.awaitQuiet()
-	r.Expect(peers, ".metadata.resourceVersion", version)
+	r.Expect("service/c-peers", ".metadata.resourceVersion", theirs.GetResourceVersion())
 }
 
 func TestARefusedSpecChangesNothing(t *testing.T) {
@@ -105,7 +105,7 @@ func TestAQuotaWithRoomForOneOfTwoLeavesNothingAndCausesNoLoop(t *testing.T) {
 	r := newRig(t)
 	r.quota("services=1")
 	r.startSweeping()
-	r.Apply("c", "{"+mesh+"}")
+	r.Apply("c", "{}")
 	r.Await("c", crds.PhaseError, "Refused", "exceeded quota")
 	r.Eventually(func() error {
 		r.proxy.take()
@@ -161,7 +161,7 @@ func (r *rig) pythonWrites(ids ...string) {
 
 func TestTakeoverFromThePythonOperator(t *testing.T) {
 	r := newRig(t)
-	const spec = "{replicas: 2, serviceType: NodePort}"
+	const spec = "{replicas: 2, serviceType: NodePort, keepData: false, " + anonymous + "}"
 	r.admitPythonPods()
 	r.Apply("c", spec)
 	r.pythonWrites(configMap, deployment, service)
@@ -190,7 +190,7 @@ func TestTakeoverFromThePythonOperator(t *testing.T) {
 		r.Expect(id, ".metadata.ownerReferences[*].uid", r.uid(cluster))
 	}
 	r.Expect(service, ".metadata.annotations.someone", "else")
-	if sets := r.List("replicaset", ""); len(sets) != 2 {
+	if sets := r.List("replicaset", "sketchlog-cluster=c"); len(sets) != 2 {
 		t.Errorf("want one restart, have %d ReplicaSets", len(sets))
 	}
 
@@ -202,13 +202,42 @@ func TestTakeoverFromThePythonOperator(t *testing.T) {
 	r.Expect(deployment, ".spec", adopted)
 }
 
+// Their streams are only in memory, and cannot be listed.
+func TestThePythonOperatorsServersWaitUntilTheirEventsAreGivenUp(t *testing.T) {
+	t.Parallel()
+	const fields = "replicas: 2, serviceType: NodePort, " + anonymous
+	for name, giveUp := range map[string]func(*rig){
+		"by keepData":      func(r *rig) { r.Apply("c", "{keepData: false, "+fields+"}") },
+		"by deleting them": func(r *rig) { r.Delete(deployment, metav1.DeletePropagationBackground) },
+		"by stopping them": func(r *rig) { r.Kubectl("", "scale", deployment, "--replicas=0") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.admitPythonPods()
+			r.pythonWrites(configMap, deployment, service)
+			r.Kubectl("", "rollout", "status", deployment)
+			pods, before := r.allPods(), r.Get(service)
+			r.startSweeping()
+			r.expectHeld("{"+fields+"}", "c-sketchlog", "streams held in memory will be lost", "keepData")
+			r.expectPods(pods)
+
+			giveUp(r)
+			r.AwaitReady("c")
+			r.Eventually(func() error { return r.matchesRender("c", "{"+fields+"}") })
+			for _, path := range []string{".metadata.uid", ".spec.clusterIP", `.spec.ports[?(@.name=="http")].nodePort`} {
+				r.Expect(service, path, scene.Field(before, path))
+			}
+		})
+	}
+}
+
 func TestWhatTheSpecDropsGoesWhoeverElseOwnsIt(t *testing.T) {
 	t.Parallel()
 	const spec = `{auth: {tokenSecretRef: {name: a, key: k}}, service: {annotations: {ours: x}}, podTemplate: {spec: {nodeSelector: {a: b}}}}`
 	for name, prepare := range map[string]func(*rig){
 		"restored with no managedFields": func(r *rig) {
 			r.converge(spec)
-			for _, id := range []string{deployment, service} {
+			for _, id := range []string{deployment, store, service} {
 				r.Patch(id, "{metadata: {managedFields: [{}]}}")
 			}
 		},
@@ -226,7 +255,8 @@ func TestWhatTheSpecDropsGoesWhoeverElseOwnsIt(t *testing.T) {
 			r.Patch(service, "{metadata: {annotations: {theirs: x}}}")
 			r.expectText(r.diff("{}").String(), "- metadata.annotations.ours", "- spec.template.spec.nodeSelector.a", "env[SKETCHLOG_AUTH_TOKEN]")
 			r.ready("{}")
-			r.Expect(deployment, server+".env[*].name", "SKETCHLOG_HOST SKETCHLOG_PORT")
+			r.Expect(deployment, server+".env[*].name", "SKETCHLOG_PORT SKETCHLOG_CLUSTER SKETCHLOG_STORE_ADDRESS SKETCHLOG_MEMORY_LIMIT_BYTES")
+			r.Expect(store, ".spec.template.spec.nodeSelector", "")
 			r.Expect(deployment, ".spec.template.spec.nodeSelector", "")
 			r.Expect(service, ".metadata.annotations.ours", "")
 			r.Expect(service, ".metadata.annotations.theirs", "x")

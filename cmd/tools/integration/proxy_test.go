@@ -177,3 +177,9 @@ func silenceWatchOf(resource string) fault {
 		return describe(r).watch && strings.HasSuffix(r.URL.Path, "/"+resource) && silence(w, r)
 	}
 }
+
+func refuseWritesTo(resource string) fault {
+	return func(w http.ResponseWriter, r *http.Request) bool {
+		return describe(r).writes() && strings.Contains(r.URL.Path, "/"+resource+"/") && refuse(500)(w, r)
+	}
+}

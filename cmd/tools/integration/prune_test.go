@@ -13,9 +13,9 @@ import (
 func TestPruneShowsWhatARenameCosts(t *testing.T) {
 	r := newRig(t)
 	r.start()
-	const spec = "{keepData: true, serviceType: LoadBalancer, ingress: {}, " + volume + "}"
+	const spec = "{serviceType: LoadBalancer, ingress: {}, " + auth + "}"
 	r.ready(spec)
-	r.Apply("other", "{replicas: 2}")
+	r.Apply("other", "{"+ephemeral+"}")
 	r.AwaitReady("other")
 	r.Patch(cluster, "{metadata: {labels: {team: "+r.Namespace+"}}}") // no other test has this label
 	elsewhere := scene.New(t, r.Admin)
@@ -23,26 +23,32 @@ func TestPruneShowsWhatARenameCosts(t *testing.T) {
 	reader := r.asReader()
 	r.proxy.take()
 
-	renamed := r.Manifest("d", "{"+volume+"}")
+	renamed := r.Manifest("d", "{}")
 	stdout, _ := r.run(1, renamed, reader.connected("diff -f - --prune -o short -l team="+r.Namespace))
 	want := strings.NewReplacer("NS", r.Namespace, "HTTP", scene.Field(r.Get(service), ".spec.ports[0].nodePort"), "GRPC", scene.Field(r.Get(service), ".spec.ports[1].nodePort")).Replace(
 		`+ ConfigMap NS/d-config created
-+ StatefulSet NS/d-sketchlog created
++ Deployment NS/d-sketchlog created
 + Service NS/d-sketchlog created
-+ Service NS/d-peers created
++ ConfigMap NS/d-scripts created
++ PersistentVolumeClaim NS/data-d-sketchlog-0 created
++ Deployment NS/d-store created
++ Service NS/d-store created
 - SketchLogCluster NS/c deleted
     ! keepData does not hold back a deletion
     ! leaves data-c-sketchlog-0 (1Gi), whose streams only a cluster of this name would serve again; to move them to another, back up before the deletion
 - ConfigMap NS/c-config deleted
-- StatefulSet NS/c-sketchlog deleted
-    ! stops 1 pod; streams are saved, but can no longer be queried
+- Deployment NS/c-sketchlog deleted
+    ! stops 1 pod; the streams can no longer be queried
 - Service NS/c-sketchlog deleted
     ! the load balancer and its address go away
     ! node port HTTP (http) goes away
     ! node port GRPC (grpc) goes away
-- Service NS/c-peers deleted
+- ConfigMap NS/c-scripts deleted
+- Deployment NS/c-store deleted
+    ! stops the store; its streams stay on the claim
+- Service NS/c-store deleted
 - Ingress NS/c-sketchlog deleted
-Summary: 2 of 2 clusters would change; objects: 4 created, 0 configured, 6 deleted; pod restarts: 0; clusters deleted: 1; not checked by the server: 4
+Summary: 2 of 2 clusters would change; objects: 7 created, 0 configured, 8 deleted; pod restarts: 0; clusters deleted: 1; not checked by the server: 7
 `)
 	if diff := cmp.Diff(want, stdout); diff != "" {
 		t.Errorf("(-want +have):\n%s", diff)
@@ -52,7 +58,7 @@ Summary: 2 of 2 clusters would change; objects: 4 created, 0 configured, 6 delet
 	r.run(0, kept, r.connected("diff -f -"))
 	r.run(0, kept, r.connected("diff -f - --prune -l team="+r.Namespace))
 	stdout, _ = r.run(1, kept, r.connected("diff -f - --prune"))
-	r.expectText(stdout, "! stops 2 pods; streams held in memory will be lost", "/other → deleted")
+	r.expectText(stdout, "! stops the store; its storage is ephemeral, so every stream will be lost", "/other → deleted")
 	// The file that had a namespace's last cluster is empty now.
 	stdout, _ = r.run(1, "", r.connected("diff -f - --prune -o json -n "+elsewhere.Namespace))
 	r.expectText(stdout, `"deleted": true`, `"clustersDeleted": 1`)
@@ -63,15 +69,16 @@ Summary: 2 of 2 clusters would change; objects: 4 created, 0 configured, 6 delet
 	}
 
 	r.Delete(cluster, metav1.DeletePropagationBackground)
-	r.AwaitGone(configMap, statefulSet, service, peers, ingress)
-	r.Get("pvc/data-c-sketchlog-0")
+	r.AwaitGone(defaultChildren...)
+	r.AwaitGone(ingress)
+	r.Get(claim)
 }
 
 func TestTheShortDiffKeepsEveryConsequence(t *testing.T) {
 	r := newRig(t)
 	r.start()
 	r.ready("{replicas: 2, serviceType: NodePort, " + auth + "}")
-	for _, spec := range []string{"{}", "{keepData: true}", "{" + mesh + "}", "{paused: true}"} {
+	for _, spec := range []string{"{}", "{" + ephemeral + "}", "{keepData: false, " + ephemeral + "}", "{paused: true}"} {
 		diff := r.diff(spec)
 		for line := range strings.Lines(diff.String()) {
 			if strings.HasPrefix(line, "    !") {
@@ -80,7 +87,7 @@ func TestTheShortDiffKeepsEveryConsequence(t *testing.T) {
 		}
 		r.expectText(diff.Short(), "! removes auth")
 	}
-	r.expectText(r.diff("{keepData: true}").Short(), "→ Pending (WouldLoseData)")
+	r.expectText(r.diff("{"+ephemeral+"}").Short(), "→ Pending (WouldLoseData)")
 	if have := r.diff("{replicas: 2, serviceType: LoadBalancer, " + auth + "}").Short(); have != "~ Service "+r.Namespace+"/c-sketchlog configured: spec.type\n" {
 		t.Error(have)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
@@ -23,17 +25,30 @@ import (
 
 // Most tests have one cluster, named c.
 const (
-	cluster     = "slc/c"
-	configMap   = "configmap/c-config"
-	deployment  = "deployment/c-sketchlog"
-	statefulSet = "statefulset/c-sketchlog"
-	service     = "service/c-sketchlog"
-	peers       = "service/c-peers"
+	cluster      = "slc/c"
+	configMap    = "configmap/c-config"
+	deployment   = "deployment/c-sketchlog"
+	service      = "service/c-sketchlog"
+	scripts      = "configmap/c-scripts"
+	claim        = "pvc/" + claimName
+	store        = "deployment/c-store"
+	storeService = "service/c-store"
 
-	server = ".spec.template.spec.containers[0]"
-	image  = "image: x" // the default gets a warning
-	mesh   = "mesh: {secretRef: {name: m, key: k}}"
+	claimName    = "data-c-sketchlog-0"
+	server       = ".spec.template.spec.containers[0]"
+	mountedClaim = ".spec.template.spec.volumes[*].persistentVolumeClaim.claimName"
 )
+
+// Parts of a spec. Every rig has the Secret a.
+const (
+	auth      = "auth: {tokenSecretRef: {name: a, key: k}}"
+	anonymous = "auth: {anonymous: true}"
+	ephemeral = "storage: {ephemeral: true}"
+	backup    = "backup: {url: s3://b/p, secretName: a}"
+)
+
+// defaultChildren are the objects that a cluster with an empty spec owns.
+var defaultChildren = []string{configMap, deployment, service, scripts, store, storeService}
 
 // rig is a scene, with the settings for an operator that watches it through a proxy.
 type rig struct {
@@ -81,6 +96,8 @@ func ownRig(t *testing.T) *rig {
 
 func rigOn(t *testing.T, plane *testbed.Plane, token string) *rig {
 	r := &rig{Scene: scene.New(t, plane.Admin), plane: plane, proxy: newProxy(t, plane), log: &buffer{}}
+	r.Patience = *patience
+	r.secret("a")
 	r.config = reconcile.Config{
 		APIServer: r.proxy.URL, CACertPath: plane.CAFile, Token: token, Namespace: r.Namespace,
 		ReconcileInterval: time.Hour, // so that what a test sees is the work of a watch
@@ -179,6 +196,13 @@ func (r *rig) expectNoWrites() {
 	}
 }
 
+func (r *rig) expectNoChildWrites() {
+	r.Helper()
+	if writes := childWrites(r.proxy.take()); len(writes) > 0 {
+		r.Errorf("the operator wrote: %v", writes)
+	}
+}
+
 // olderThan reports whether the API server is older than Kubernetes 1.minor.
 func (r *rig) olderThan(minor int) bool {
 	version, err := r.Admin.Clientset.Discovery().ServerVersion()
@@ -190,10 +214,10 @@ func (r *rig) olderThan(minor int) bool {
 
 func (r *rig) uid(id string) string { return string(r.Get(id).GetUID()) }
 
-// children returns the objects of the kinds that the operator makes, by "kind/name".
+// children returns the objects of the kinds that a cluster owns, by "kind/name".
 func (r *rig) children(selector string) map[string]*unstructured.Unstructured {
 	found := map[string]*unstructured.Unstructured{}
-	for _, kind := range append([]string{"configmap", "deployment", "statefulset", "service"}, optionalKinds...) {
+	for _, kind := range append([]string{"configmap", "deployment", "service"}, optionalKinds...) {
 		if !r.hasOptionalCRDs && (kind == "httproute" || kind == "servicemonitor") {
 			continue
 		}
@@ -202,6 +226,26 @@ func (r *rig) children(selector string) map[string]*unstructured.Unstructured {
 		}
 	}
 	return found
+}
+
+// allPods returns the servers and the store of c.
+func (r *rig) allPods() map[string]types.UID {
+	pods := r.Pods("c")
+	maps.Copy(pods, r.StorePods("c"))
+	return pods
+}
+
+// expectPods checks that no pod of c has come or gone.
+func (r *rig) expectPods(before map[string]types.UID) {
+	r.Helper()
+	if now := r.allPods(); !maps.Equal(before, now) {
+		r.Errorf("the pods were %v, and are %v", before, now)
+	}
+}
+
+func (r *rig) secret(name string) {
+	r.Helper()
+	r.Create("secret", "user", "{apiVersion: v1, kind: Secret, metadata: {name: "+name+"}, stringData: {k: x, token: x}}")
 }
 
 func (r *rig) parse(name, spec string) *crds.SketchLogCluster {
@@ -251,7 +295,7 @@ func (b *buffer) without(text string) string {
 	return kept.String()
 }
 
-// dropRight takes a resource's rule out of the role of useRole, and waits until that holds.
+// dropRight takes the rule of a resource or subresource out of the role of useRole, and waits until that holds.
 func (r *rig) dropRight(resource string) {
 	roles := r.Admin.Clientset.RbacV1().Roles(r.Namespace)
 	role, err := roles.Get(r.Context(), "sketchlog-operator", metav1.GetOptions{})
@@ -259,9 +303,15 @@ func (r *rig) dropRight(resource string) {
 	role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, resource) })
 	_, err = roles.Update(r.Context(), role, metav1.UpdateOptions{})
 	r.Must(err)
+	question := []string{"-n", r.Namespace, "--as", "system:serviceaccount:" + r.Namespace + ":sketchlog-operator", "auth", "can-i"}
+	if parent, part, isPart := strings.Cut(resource, "/"); isPart {
+		question = append(question, "update", parent, "--subresource", part)
+	} else {
+		question = append(question, "list", resource)
+	}
 	r.Eventually(func() error {
-		if answer, _ := r.Admin.Kubectl("", "-n", r.Namespace, "auth", "can-i", "list", resource, "--as", "system:serviceaccount:"+r.Namespace+":sketchlog-operator"); !strings.HasPrefix(answer, "no") {
-			return fmt.Errorf("may it list %s? %s", resource, answer)
+		if answer, _ := r.Admin.Kubectl("", question...); !strings.HasPrefix(answer, "no") {
+			return fmt.Errorf("has it a right to %s? %s", resource, answer)
 		}
 		return nil
 	})

@@ -166,13 +166,13 @@ func TestSelectorsSplitAFleet(t *testing.T) {
 	r.Apply("c", "{}")
 	r.Patch(cluster, "{metadata: {labels: {shard: a}}}")
 	r.AwaitReady("c")
-	pods := r.Pods("c")
+	pods := r.allPods()
 
 	r.proxy.take()
 	r.Patch(cluster, "{metadata: {labels: {shard: b}}}")
 	r.awaitPage(addresses["a"], "/metrics", 200, `sketchlog_operator_clusters{phase="Ready"} 0`)
 	r.awaitPage(addresses["b"], "/metrics", 200, `sketchlog_operator_clusters{phase="Ready"} 1`, `reconciles_total{result="unchanged"} 1`)
-	if writes := childWrites(r.proxy.take()); len(writes) > 0 || !maps.Equal(pods, r.Pods("c")) {
+	if writes := childWrites(r.proxy.take()); len(writes) > 0 || !maps.Equal(pods, r.allPods()) {
 		t.Errorf("moving a cluster wrote %v", writes)
 	}
 	r.Patch(configMap, "{data: {alpha: x}}")

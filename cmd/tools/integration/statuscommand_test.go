@@ -17,8 +17,7 @@ import (
 func TestTheStatusCommand(t *testing.T) {
 	r := newRig(t)
 	stop := r.start()
-	r.ready("{replicas: 2, " + mesh + ", " + volume + "}")
-	r.ready("{replicas: 1, " + mesh + ", " + volume + ", disruptionBudget: {}}")
+	r.ready("{sharding: {}, disruptionBudget: {}}")
 	r.Apply("bad", `{image: "x:missing"}`)
 	r.Await("bad", crds.PhaseError, "ImagePullFailed")
 	screen := func(user *rig, wantStatus int, line string) string {
@@ -29,8 +28,8 @@ func TestTheStatusCommand(t *testing.T) {
 	reader := r.asReader()
 	t.Log(screen(reader, 0, ""))
 	one := screen(reader, 0, "c")
-	r.expectText(one, "/c: Ready (Available)", "StatefulSet/c-sketchlog present: 1 of 1 ready", "PodDisruptionBudget/c-sketchlog present", "\n c-sketchlog-0 yes Running",
-		"data-c-sketchlog-0 Pending 1Gi - c-sketchlog-0", "data-c-sketchlog-1 Pending 1Gi - -", "Warning: spec.storage: no pod mounts")
+	r.expectText(one, "/c: Ready (Available)", "Deployment/c-sketchlog present: 1 of 1 ready", "Deployment/c-store present: 1 of 1 ready", "PodDisruptionBudget/c-sketchlog present",
+		"\n "+r.anyPod()+" yes Running", "\n "+r.storePod()+" yes Running", claimName+" Bound 1Gi", "Warning: spec.sharding")
 	if strings.Contains(one, "bad") || strings.Contains(one, "Cure") {
 		t.Error(one)
 	}
@@ -51,8 +50,8 @@ func TestTheStatusCommand(t *testing.T) {
 
 	// With no operator, an old Ready does not count. The view role does not cover ServiceMonitors.
 	stop()
-	r.Apply("c", "{monitoring: {}}")
-	r.expectText(screen(reader, 1, "c"), "Pending (NotObserved)", "Deployment/c-sketchlog missing", "StatefulSet/c-sketchlog unwanted", "PodDisruptionBudget/c-sketchlog unwanted",
+	r.Apply("c", "{monitoring: {}, networkPolicy: {}}")
+	r.expectText(screen(reader, 1, "c"), "Pending (NotObserved)", "NetworkPolicy/c-sketchlog missing", "PodDisruptionBudget/c-sketchlog unwanted",
 		"ServiceMonitor/c-sketchlog unknown", "error: cannot show servicemonitors")
 }
 

@@ -48,19 +48,18 @@ func (r *rig) webhook(resource, failurePolicy string, answer func(context.Contex
 	})
 }
 
-func TestAWebhookThatChangesTheClaimTemplateCausesNoRefusalOrReplacement(t *testing.T) {
+func TestAWebhookThatChangesTheClaimCausesNoRefusalOrLoop(t *testing.T) {
 	r := newRig(t)
-	r.webhook("statefulsets", "Fail", func(context.Context) admissionv1.AdmissionResponse {
-		return patching(`[{"op": "add", "path": "/spec/volumeClaimTemplates/0/metadata/labels", "value": {"team": "a"}},
-			{"op": "add", "path": "/spec/volumeClaimTemplates/0/spec/storageClassName", "value": "theirs"}]`)
+	r.webhook("persistentvolumeclaims", "Fail", func(context.Context) admissionv1.AdmissionResponse {
+		return patching(`[{"op": "add", "path": "/metadata/labels/team", "value": "a"},
+			{"op": "add", "path": "/spec/accessModes", "value": ["ReadWriteOncePod"]}]`)
 	})
-	r.start()
-	r.ready("{" + volume + "}")
-	uid := r.uid(statefulSet)
+	r.startSweeping()
+	r.ready("{}")
 	r.Kubectl("", "delete", "mutatingwebhookconfiguration", r.Namespace)
-	r.ready(`{image: "x:2", replicas: 2, ` + volume + "}")
-	r.Expect(statefulSet, ".metadata.uid", uid)
-	r.Expect(statefulSet, ".spec.volumeClaimTemplates[0].metadata.labels.team", "a")
+	r.ready(`{image: "x:2", commonLabels: {cost: b}}`)
+	r.AwaitField(claim, ".metadata.labels['team', 'cost']", "a b")
+	r.awaitQuiet()
 }
 
 func TestAHangingWebhookThatMayBeIgnoredIsOutlastedAndMentioned(t *testing.T) {
