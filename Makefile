@@ -24,14 +24,14 @@ HELM       := $(CACHE)/helm-4.2.0
 GORELEASER := $(CACHE)/goreleaser-2.11.2-syft-1.44.0
 TRAEFIK    := $(CACHE)/traefik-3.7.1
 MINIO      := $(CACHE)/minio-2025.01.20
-SCRIPTS    := $(CACHE)/ruff-0.16.9-mypy-2.3.0-selene-0.29.0
+SCRIPTS    := $(CACHE)/ruff-0.16.9-mypy-2.3.0
 $(KUBERNETES)/fetched: PACKAGES := kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd=3.4.16
 $(LINT)/fetched:       PACKAGES := golangci-lint=2.12.2
 $(HELM)/fetched:       PACKAGES := kubernetes-helm=4.2.0
 $(GORELEASER)/fetched: PACKAGES := goreleaser=2.11.2 syft=1.44.0
 $(TRAEFIK)/fetched:    PACKAGES := traefik=3.7.1
 $(MINIO)/fetched:      PACKAGES := minio-server=2025.01.20.14.49.07
-$(SCRIPTS)/fetched:    PACKAGES := ruff=0.16.9 mypy=2.3.0 selene=0.29.0
+$(SCRIPTS)/fetched:    PACKAGES := ruff=0.16.9 mypy=2.3.0
 
 # conda-forge has no promtool, so it is the one on PATH or else Debian's.
 PROMTOOL ?= $(or $(shell command -v promtool),$(CACHE)/prometheus-2.42.0/usr/bin/promtool)
@@ -50,7 +50,7 @@ CHART_TOOL    := $(if $(wildcard $(or $(KUBEBUILDER_ASSETS),/nonexistent)/helm),
 export SKETCHLOG_TOOLS := $(KUBERNETES)/bin:$(HELM)/bin:$(MINIO)/bin
 
 # Each of these is one program.
-PYTHON := templates/preload.py templates/launcher cmd/sketchlog-operator/internal/backup/agent cmd/tools/e2e/client.py cmd/tools/e2e/flood.py
+PYTHON := templates/launcher cmd/tools/e2e/client.py
 BINARY := $(CURDIR)/.build/sketchlog-operator
 BUILD  := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)'
 
@@ -81,9 +81,8 @@ lint: $(LINT)/fetched $(SCRIPTS)/fetched $(SKETCHLOG)/installed $(PROMTOOL) ## C
 	go vet -tags e2e ./...
 	'$(LINT)/bin/golangci-lint' run
 	go mod tidy -diff
-	'$(SCRIPTS)/bin/ruff' check --no-cache --line-length 160 --select E,F,B,UP,I $(PYTHON)
+	'$(SCRIPTS)/bin/ruff' check --no-cache --line-length 160 --select E,F,B,UP,I --config 'src = ["templates"]' $(PYTHON) templates/launcher_test
 	for program in $(PYTHON); do '$(SCRIPTS)/bin/mypy' --cache-dir .build/mypy --strict --python-executable '$(SKETCHLOG)/bin/python' $$program || exit; done
-	'$(SCRIPTS)/bin/selene' --config .ci/selene.toml templates/*.lua
 	'$(PROMTOOL)' check rules crds/monitoring/alerts.yaml
 	'$(PROMTOOL)' test rules crds/monitoring/alerts_test.yaml
 
@@ -95,7 +94,7 @@ fuzz: ## Fuzz the file reader and the rendering of text, a minute each
 	go test ./crds -run '^$$' -fuzz FuzzRead -fuzztime 1m
 	go test ./render -run '^$$' -fuzz FuzzTextStaysText -fuzztime 1m
 
-soak: $(CONTROL_PLANE) $(SERVERS) ## Kill the launcher 100 times, and run the model test on SEEDS seeds; ARGS="-first-seed N" starts elsewhere
+soak: $(CONTROL_PLANE) $(SERVERS) ## Kill the store and servers 100 times each, and run the model test on SEEDS seeds; ARGS="-first-seed N" starts elsewhere
 	go test -count=1 -timeout 0 ./cmd/tools/launcher -run 'TestKills$$' -v -kills 100
 	go test -count=1 -timeout 0 ./cmd/tools/integration -run 'TestModel$$' -v -seeds $(SEEDS) $(ARGS)
 
@@ -130,10 +129,10 @@ e2e-short: ## The same without its longest trials, as CI runs it
 
 bench: bench-operator bench-launcher bench-servers ## Measure the figures of docs/performance.md
 
-bench-servers: ## Those of the servers, the router and backups, on a real node; needs root
+bench-servers: ## Those through the Service, and of backup and restore, on a real node; needs root
 	$(MAKE) e2e ARGS='-test.run NONE -test.bench . -test.benchtime 1x'
 
-bench-launcher: $(SERVERS) ## Those of a durable server beside a stock one, on loopback
+bench-launcher: $(SERVERS) ## Those of a server and the store beside a stock server, on loopback
 	go test -timeout 0 ./cmd/tools/launcher -run NONE -bench . -benchtime 1x $(ARGS)
 
 bench-operator: $(CONTROL_PLANE) $(HELM)/fetched build ## Those of the operator

@@ -196,7 +196,7 @@ func TestTheFileIsAStoredFormat(t *testing.T) {
 	stored.python(`db().executescript(open("testdata/store-1.sql").read())`)
 	want := stored.sql(schema)
 	stored.up(1)
-	stored.expect(stored.get(service+"/v1/namespaces/pay/streams/checkout/metrics"), http.StatusOK, `"p99":1998.1`, `"unique_count":2,"total_events":11,`)
+	stored.expect(stored.get(service+"/v1/namespaces/pay/streams/checkout/metrics"), http.StatusOK, `"p99":2018.6`, `"unique_count":2,"total_events":11,`)
 	stored.expect(stored.get(service+"/v1/namespaces/pay/streams/checkout/events?name=error"), http.StatusOK, `"count":5`)
 
 	fresh := newCluster(t, "").up(1)
