@@ -16,6 +16,11 @@ _NEEDED = {
         "app.router.lifespan_context",
         "app.user_middleware",
         "logger",
+        # For the shortcut.
+        "app.routes",
+        "ingest_events",
+        "EventBatch.model_validate",
+        "MAX_REQUEST_BYTES",
         # Replaced by ours.
         "registry.get",
         "registry.get_or_create",

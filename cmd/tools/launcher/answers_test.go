@@ -47,6 +47,13 @@ func (r requests) events() string {
 	})
 }
 
+// oddWrites are those on which two parsers could disagree.
+var oddWrites = []string{
+	`{"latencies": ["x"]}`, `{`, `{}`, ``, `null`, `[]`, `{"events": {"a": 0}}`, `{"latencies": [NaN]}`, `{"latencies": [1e999]}`, `{"latencies": [true]}`,
+	"\ufeff" + oneEvent, `{"latencies": [1], "latencies": [2, -0]}`, `{"events": {"a": 2.0, "b": "3"}, "latencies": null, "other": 1}`,
+	`{"latencies": [123456789012345678901234567890, 0.1e-2]}`, `{"latencies": [1` + strings.Repeat(",1", 10_000) + "]}",
+}
+
 func (r requests) next() request {
 	stream := r.stream()
 	baseline := r.stream().ID
@@ -76,8 +83,10 @@ func (r requests) next() request {
 		return at("WEBSOCKET", "/ws", "", "")
 	case 12:
 		return at(http.MethodPost, "/merge", "", r.states[r.IntN(len(r.states))])
-	case 13:
-		return at(http.MethodPost, "/events", "", []string{`{"latencies": ["x"]}`, `{`, `{"events": {"a": 0}}`, `{}`}[r.IntN(4)])
+	case 13, 16:
+		return at(http.MethodPost, "/events", "", oddWrites[r.IntN(len(oddWrites))])
+	case 15:
+		return request{"POST /events", http.MethodPost, "/v1/streams/checkout-v1/events?namespace=" + stream.Namespace, r.events()}
 	case 14:
 		if r.IntN(3) == 0 {
 			return at(http.MethodDelete, "", "", "")

@@ -18,6 +18,7 @@ from launcher.server.front import Front
 from launcher.server.metrics import Metrics
 from launcher.server.reads import Reads, cache_size
 from launcher.server.registry import Registry
+from launcher.server.shortcut import Shortcut
 from launcher.server.upkeep import Upkeep
 from launcher.server.writes import Writes
 from launcher.storage.remote import Route
@@ -45,7 +46,7 @@ def main(variables: MutableMapping[str, str]) -> None:
     metrics.add_gauge("sketchlog_store_up", "Whether this server reaches the store", lambda: not route.problem)
 
     server.registry = Registry(reads, writes)
-    _replace_middlewares(server, lambda handlers: Front(handlers, tokens, writes, route, metrics, draining))
+    _replace_middlewares(server, lambda handlers: Front(Shortcut(handlers), tokens, writes, route, metrics, draining))
     _run_beside(server, [reads.run, writes.run, upkeep.run_folds, upkeep.run_rounds])
     draining.take_over_signals()
     gc.freeze()  # so that no collection goes through the libraries again
