@@ -61,13 +61,13 @@ func TestARelabelledPodIsForgotten(t *testing.T) {
 		t.Run(label, func(t *testing.T) {
 			r := newRig(t)
 			r.start()
-			r.Apply("c", `{image: "x:held"}`)
+			r.Apply("c", "{"+heldServers+"}")
 			pod := r.anyPod()
 			r.Patch("pod/"+pod, "{status: {containerStatuses: [{name: sketchlog, state: {waiting: {reason: CrashLoopBackOff}}}]}}", "status")
 			r.Await("c", crds.PhaseError, "CrashLoop", pod)
 			r.Kubectl("", "label", "pod", pod, "--overwrite", label+"=other")
 			r.Delete("pod/"+pod, metav1.DeletePropagationBackground)
-			r.Apply("c", `{image: "x:held", replicas: 2}`)
+			r.Apply("c", "{replicas: 2, "+heldServers+"}")
 			r.Await("c", crds.PhasePending, "RollingOut", "2 of 2 replicas are updated")
 		})
 	}

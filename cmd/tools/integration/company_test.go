@@ -96,7 +96,7 @@ func TestCommonAnnotationsFollowTheSpecOnTheClaim(t *testing.T) {
 func TestAPodThatVeleroIsStillFillingIsLeftAlone(t *testing.T) {
 	r := newRig(t)
 	stop := r.start()
-	spec := "{" + imageOf("store", "x:held") + "}"
+	spec := "{" + storeImage("x:held") + "}"
 	r.Apply("c", spec)
 	r.storePod()
 	r.Patch(store, "{spec: {template: {metadata: {annotations: {reloaded: once}}}}}")

@@ -143,7 +143,7 @@ func TestOnlyTheStoresContainerSaysWhetherAPodHoldsEvents(t *testing.T) {
 	r := newRig(t)
 	r.startSweeping()
 	const crashing = "{name: sidecar, state: {waiting: {reason: CrashLoopBackOff}}}"
-	r.Apply("c", "{"+ephemeral+", "+imageOf("store", "x:held")+"}")
+	r.Apply("c", "{"+ephemeral+", "+storeImage("x:held")+"}")
 	pod := r.storePod()
 	r.reportContainers(pod, "{name: store, started: true, state: {running: {}}}", crashing)
 	r.Await("c", crds.PhaseError, "CrashLoop")

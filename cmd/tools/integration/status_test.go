@@ -23,12 +23,15 @@ type workload struct {
 }
 
 var workloads = []workload{
-	{deployment, "sketchlog", "{replicas: 2, " + imageOf("sketchlog", "x:held") + "}", (*rig).anyPod, map[int]string{424: "StoreUnreachable"}},
-	{store, "store", "{" + imageOf("store", "x:held") + "}", (*rig).storePod, map[int]string{507: "CannotSave", 502: "BackupStale", 409: "BackupConflict"}},
+	{deployment, "sketchlog", "{replicas: 2, " + heldServers + "}", (*rig).anyPod, map[int]string{424: "StoreUnreachable"}},
+	{store, "store", "{" + storeImage("x:held") + "}", (*rig).storePod, map[int]string{507: "CannotSave", 502: "BackupStale", 409: "BackupConflict"}},
 }
 
-func imageOf(container, image string) string {
-	return fmt.Sprintf("podTemplate: {spec: {containers: [{name: %s, image: %q}]}}", container, image)
+// The store would follow the servers' image, if it had none of its own.
+const heldServers = `podTemplate: {spec: {containers: [{name: sketchlog, image: "x:held"}, {name: store, image: "x:1"}]}}`
+
+func storeImage(image string) string {
+	return fmt.Sprintf("podTemplate: {spec: {containers: [{name: store, image: %q}]}}", image)
 }
 
 func (r *rig) expectKstatus(object *unstructured.Unstructured, want status.Status) {
@@ -145,8 +148,8 @@ func TestStatusNamesWhatOnlyTheKubeletsEventsSay(t *testing.T) {
 			kubeletSays := func(phase, kind, reason, message string) {
 				r.Create("event", "kubelet", fmt.Sprintf(`{apiVersion: v1, kind: Event, metadata: {generateName: e}, type: %s, reason: %s, message: %q,
 					lastTimestamp: %q, involvedObject: {kind: Pod, namespace: %s, uid: %q}}`, kind, reason, message, tick(), r.Namespace, r.uid("pod/"+pod)))
-				r.Patch("pod/"+pod, fmt.Sprintf(`{status: {phase: %s, message: %s, conditions: [{type: Ready, status: "False", lastTransitionTime: %q}]}}`,
-					phase, reason, since), "status")
+				r.Patch("pod/"+pod, fmt.Sprintf(`{status: {phase: %s, message: %q, conditions: [{type: Ready, status: "False", lastTransitionTime: %q}]}}`,
+					phase, clock, since), "status")
 			}
 
 			kubeletSays("Pending", "Warning", "FailedMount", `volume "tls" : secret "tls" not found`)

@@ -134,7 +134,7 @@ func TestAtNoReplicasTheStoreStopsAndItsClaimStays(t *testing.T) {
 func TestAClusterIsNotReadyWithoutItsStore(t *testing.T) {
 	r := newRig(t)
 	r.start()
-	r.Apply("c", "{"+imageOf("store", "x:missing")+"}")
+	r.Apply("c", "{"+storeImage("x:missing")+"}")
 	r.Await("c", crds.PhaseError, "ImagePullFailed", "c-store-")
 	r.AwaitField(cluster, ".status.readyReplicas", "1")
 	r.Expect(cluster, ".status.phase", "Error")
