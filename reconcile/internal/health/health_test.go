@@ -107,7 +107,7 @@ func TestTheStatusNamesTheCause(t *testing.T) {
 	} {
 		test.servers.Message = "servers"
 		test.store.Message = "store"
-		state := Overall(observe.Snapshot{}, test.findings, test.servers, test.store)
+		state := Overall(observe.Empty(&observe.Cluster{}), test.findings, test.servers, test.store, time.Now())
 		if state.Reason+" "+state.Message != test.want {
 			t.Errorf("%s: %+v", name, state)
 		}
@@ -123,7 +123,7 @@ func TestAMissingImpliedTokenEndsWithTheCommandThatMakesIt(t *testing.T) {
 		`FailedMount: volume "sketchlog-token" : references non-existent secret key: token`: true,
 		`CreateContainerConfigError: secret "bucket" not found`:                             false,
 	} {
-		state := Overall(observed, findings, Failed(observe.SecretMissing, "%s", message), Pending(RollingOut, ""))
+		state := Overall(observed, findings, Failed(observe.SecretMissing, "%s", message), Pending(RollingOut, ""), time.Now())
 		if strings.HasSuffix(state.Message, command) != want || strings.Contains(state.Message, "auth.anonymous") != want {
 			t.Error(state.Message)
 		}
@@ -133,9 +133,22 @@ func TestAMissingImpliedTokenEndsWithTheCommandThatMakesIt(t *testing.T) {
 func TestAnUnboundClaimIsNamedWithItsClass(t *testing.T) {
 	observed := observe.Empty(&observe.Cluster{Key: observe.Key{Namespace: "ns", Name: "c"}})
 	observed.Claim.Current = &observe.Summary{Claim: &observe.Claim{Class: "misspelt"}}
-	message := Overall(observed, Findings{}, Pending(RollingOut, ""), Pending(observe.ClaimUnbound, "not found")).Message
+	message := Overall(observed, Findings{}, Pending(RollingOut, ""), Pending(observe.ClaimUnbound, "not found"), time.Now()).Message
 	if !strings.Contains(message, "ns/data-c-sketchlog-0 has no volume; check its storage class misspelt") {
 		t.Error(message)
+	}
+}
+
+func TestServersGetTimeToReachAStoreThatHasJustComeUp(t *testing.T) {
+	now := time.Now()
+	observed := observe.Empty(&observe.Cluster{})
+	store := observed.ByRole(render.RoleStore)
+	for upFor, want := range map[time.Duration]string{time.Second: RollingOut, time.Minute: observe.StoreUnreachable} {
+		store.Current = &observe.Summary{Workload: &observe.Workload{AvailableSince: now.Add(-upFor)}}
+		state := Overall(observed.With(store), Findings{}, Failed(observe.StoreUnreachable, ""), State{Phase: crds.PhaseReady}, now)
+		if state.Reason != want || (state.RequeueAfter > 0) != (want == RollingOut) {
+			t.Errorf("after %s: %+v", upFor, state)
+		}
 	}
 }
 

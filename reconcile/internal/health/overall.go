@@ -4,18 +4,39 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/render"
 )
 
+// timeToReconnect is how long servers get to find a store that has just come up, and to pass a probe.
+const timeToReconnect = 15 * time.Second
+
 // Overall returns a cluster's state, from the findings and the states of its two rollouts.
-func Overall(observed observe.Snapshot, findings Findings, servers, store State) State {
+func Overall(observed observe.Snapshot, findings Findings, servers, store State, now time.Time) State {
+	servers = unlessReconnecting(servers, observed, now)
 	pods := withCure(ofPods(servers, store), observed, findings.ImpliedToken)
 	if findings.Unsafe.Phase == crds.PhaseError { // the pods only fail for lack of the claim
 		return Worst(findings.Blocked, findings.Unsafe, pods)
 	}
 	return Worst(findings.Blocked, pods, findings.Unsafe, findings.Waiting, findings.Missing)
+}
+
+// unlessReconnecting keeps a failed probe from before the store was up from counting as an Error.
+func unlessReconnecting(servers State, observed observe.Snapshot, now time.Time) State {
+	store := observed.ByRole(render.RoleStore)
+	if servers.Reason != observe.StoreUnreachable || !store.Active() {
+		return servers
+	}
+	left := store.Current.Workload.AvailableSince.Add(timeToReconnect).Sub(now)
+	if left <= 0 {
+		return servers
+	}
+	waiting := Pending(RollingOut, "%s has just come up; waiting for the servers to reach it", store.ID)
+	waiting.RequeueAfter = min(left, timeToReconnect)
+	return waiting
 }
 
 // ofPods names the cause: the store, unless the servers have trouble of their own.

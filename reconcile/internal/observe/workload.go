@@ -22,6 +22,8 @@ type Workload struct {
 	MountsClaim bool
 	// Applied is when our apply last changed the object.
 	Applied time.Time
+	// AvailableSince is zero unless enough pods are available.
+	AvailableSince time.Time
 	// From its conditions: it could not create its ReplicaSet, or a pod, or missed its deadline.
 	ReplicaSetRefused, PodRefused, TimedOut *Failure
 }
@@ -57,6 +59,10 @@ func newWorkload(cluster string, deployment *appsv1.Deployment, applied *metav1.
 func (w *Workload) note(condition appsv1.DeploymentCondition) {
 	failure := &Failure{Message: condition.Message, Time: condition.LastUpdateTime.Time}
 	switch condition.Type {
+	case appsv1.DeploymentAvailable:
+		if condition.Status == corev1.ConditionTrue {
+			w.AvailableSince = condition.LastTransitionTime.Time
+		}
 	case appsv1.DeploymentReplicaFailure:
 		if condition.Status == corev1.ConditionTrue {
 			w.PodRefused = failure

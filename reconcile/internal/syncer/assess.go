@@ -41,7 +41,7 @@ func (s *Syncer) assess(ctx context.Context, observed observe.Snapshot, findings
 			return health.State{}, err
 		}
 	}
-	return health.Overall(observed, findings, servers, store), nil
+	return health.Overall(observed, findings, servers, store, time.Now()), nil
 }
 
 // rollout returns the state of one workload. Its RequeueAfter includes when to read a pod's Events again.
