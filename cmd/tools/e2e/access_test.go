@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -33,7 +32,7 @@ func TestNothingIsPublishedWithoutAToken(t *testing.T) {
 				t.Errorf("%s is %s", server.GetName(), phase)
 			}
 		}
-		w.newShell().run(0, regexp.MustCompile(`kubectl .*?\)`).FindString(message))
+		w.runCommandIn(message)
 		token, err := base64.StdEncoding.DecodeString(scene.Field(w.Get("secret/"+manual+"-token"), ".data.token"))
 		w.Must(err)
 		w.token = strings.TrimSpace(string(token))

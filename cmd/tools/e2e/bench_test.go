@@ -31,14 +31,6 @@ type load struct {
 	status, requests          int
 }
 
-func writeOf(events int) string {
-	latencies := make([]string, events)
-	for i := range latencies {
-		latencies[i] = fmt.Sprint(1+i*37%997, ".25")
-	}
-	return `{"latencies": [` + strings.Join(latencies, ", ") + `]}`
-}
-
 // send makes the requests from 16 clients on kept connections.
 func (l load) send(t testing.TB, origin string) {
 	const clients, streams = 16, 300

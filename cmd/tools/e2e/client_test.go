@@ -92,10 +92,18 @@ func (w *world) expect(reply ledger.Response, status int, texts ...string) {
 	w.expectText(reply.Body, texts...)
 }
 
+// writeOf is the body of a write of so many events.
+func writeOf(events int) string {
+	latencies := make([]string, events)
+	for i := range latencies {
+		latencies[i] = fmt.Sprint(1+i*37%997, ".25")
+	}
+	return `{"latencies": [` + strings.Join(latencies, ", ") + `]}`
+}
+
 func (w *world) post(origin, stream string, events int) {
 	w.Helper()
-	body := `{"latencies": [1` + strings.Repeat(", 1", events-1) + `]}`
-	w.expect(w.send("POST", origin+"/v1/streams/"+stream+"/events", body), 202)
+	w.expect(w.send("POST", origin+"/v1/streams/"+stream+"/events", writeOf(events)), 202)
 }
 
 func (w *world) expectTotal(origin, stream string, events int) {

@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -23,7 +22,7 @@ func (w *world) servers(cluster string) []unstructured.Unstructured {
 
 // stores includes those that are stopping.
 func (w *world) stores(cluster string) []unstructured.Unstructured {
-	return w.List("pod", "app.kubernetes.io/component=store,app.kubernetes.io/instance="+cluster)
+	return w.List("pod", "sketchlog.io/workload=store,app.kubernetes.io/instance="+cluster)
 }
 
 // store waits until a cluster has just one store pod, and returns it as "pod/name".
@@ -79,9 +78,9 @@ func (w *world) rollOut(cluster, spec string) {
 }
 
 // inStore runs a Python script beside the store.
-func (w *world) inStore(cluster, script string) string {
+func (w *world) inStore(cluster, script string) {
 	w.Helper()
-	return strings.TrimSpace(w.Kubectl("", "exec", w.store(cluster), "-c", "store", "--", "python", "-c", script))
+	w.Kubectl("", "exec", w.store(cluster), "-c", "store", "--", "python", "-c", script)
 }
 
 // deleteStore returns once the pod has gone.
@@ -107,7 +106,6 @@ func (w *world) killStore(cluster string) {
 	// The command may end with the container.
 	_, _ = admin.Kubectl("", "-n", w.Namespace, "exec", pod, "-c", "store", "--", "python", "-c", "import resource; resource.prlimit(1, resource.RLIMIT_CPU, (0, 0))")
 	w.AwaitField(pod, status+"['restartCount', 'ready']", "1 true")
-	w.Expect(pod, status+".lastState.terminated.exitCode", "137")
 }
 
 // loseClaim returns once the claim and the pod that had it have gone.

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"sketchlog.io/operator/cmd/tools/internal/scene"
-	"sketchlog.io/operator/crds"
 )
 
 func TestARestartOfTheStoreFailsNoRequest(t *testing.T) {
@@ -27,7 +26,7 @@ func TestARestartOfTheStoreFailsNoRequest(t *testing.T) {
 	w.step("a second store is started by hand", func() {
 		first := w.store(manual)
 		w.Patch("slc/"+manual, `{spec: {paused: true}}`)
-		w.Await(manual, crds.PhasePending, "Paused")
+		w.AwaitReady(manual)
 		var second string
 		l.useDuring(func() {
 			w.Kubectl("", "scale", "deployment/"+manual+"-store", "--replicas=2")

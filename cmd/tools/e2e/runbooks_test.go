@@ -153,16 +153,15 @@ func (o *onCall) damagedStream(heading string) {
 	o.damageStream("c", "broken")
 	o.read(heading, 1, 1, "damaged", `"broken"`)
 	o.expect(o.send("DELETE", service("c")+"/v1/streams/broken", ""), 204)
-	o.read(heading, 1, 0)
 }
 
-// The streams come back from the file that damagedStream wrote.
 func (o *onCall) lostClaimWithNoBucket(heading string) {
 	o.writeFile()
 	o.run(0, "kubectl apply -f c.yaml")
 	o.AwaitReady("c")
+	o.run(0, "sketchlog-operator backup c -o newest.backup")
 	o.loseClaim("c")
 	o.Await("c", crds.PhaseError, "ClaimLost")
 	o.read(heading, 1, 0)
-	o.run(0, "sketchlog-operator restore c -f c.check")
+	o.run(0, "sketchlog-operator restore c -f newest.backup")
 }

@@ -40,3 +40,13 @@ func (s *shell) run(wantStatus int, script string) string {
 	}
 	return string(output)
 }
+
+// runCommandIn runs the command with which a status message ends.
+func (w *world) runCommandIn(message string) {
+	w.Helper()
+	_, args, found := strings.Cut(message, "kubectl ")
+	if !found {
+		w.Fatalf("there is no command in %q", message)
+	}
+	w.newShell().run(0, "kubectl "+args)
+}

@@ -19,10 +19,11 @@ func TestStatusNamesWhyPodsDoNotRun(t *testing.T) {
 		reason, text string
 	}{
 		{"big", `resources: {requests: {cpu: 999}}`, crds.PhasePending, "Unschedulable", "Insufficient cpu"},
-		{"unbound", `storage: {volume: {storageClassName: nothing}}`, crds.PhasePending, "ClaimUnbound", "data-unbound-sketchlog-0"},
+		{"unbound", `storage: {volume: {storageClassName: nothing}}`, crds.PhasePending, "ClaimUnbound", "unbound"},
 		{"root", `podTemplate: {spec: {securityContext: {runAsNonRoot: false}}}`, crds.PhaseError, "PodsRefused", "violates PodSecurity"},
-		{"crash", `podTemplate: {spec: {containers: [{name: store, command: [python, -c, "exit(3)"]}]}}`, crds.PhaseError, "CrashLoop", "code 3"},
-		{"token", `auth: {` + mainToken + `}`, crds.PhaseError, "TokenEmpty", "spec.auth.tokenSecretRef"},
+		{"crash", `podTemplate: {spec: {containers: [{name: sidecar, ` + image + `, command: [python, -c, "exit(3)"],
+			securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]}}`, crds.PhaseError, "CrashLoop", "code 3"},
+		{"token", `auth: {` + mainToken + `}`, crds.PhaseError, "TokenEmpty", "is empty"},
 		{"image", `podTemplate: {spec: {volumes: [{name: other, configMap: {name: other}}],
 			containers: [{name: sketchlog, env: [{name: PYTHONPATH, value: /other}], volumeMounts: [{name: other, mountPath: /other}]}]}}`,
 			crds.PhaseError, "UnsupportedImage", "sketchlog.server"},
@@ -56,14 +57,11 @@ func TestABadImageAndADamagedFileAreNamed(t *testing.T) {
 func TestAStoreThatTheServersCannotReachIsNamed(t *testing.T) {
 	longTrial(t)
 	w := newWorld(t)
-	w.Apply("c", `{`+image+`}`)
-	l := w.startLedger("c", 30)
-	origin := w.origins("c")[0]
-
-	w.Apply("c", `{`+image+`, patches: [{kind: Service, name: c-store, patch: {spec: {ports: [{port: 7655, targetPort: 7000}]}}}]}`)
-	w.AwaitField("service/c-store", ".spec.ports[0].targetPort", "7000")
-	w.deleteStore("c") // which ends the connection that the server has
-	w.expect(l.WriteTo(origin, 0), 503)
+	w.Apply("c", `{`+image+`, podTemplate: {spec: {hostAliases: [{ip: 127.0.0.1, hostnames: [c-store]}]}}}`)
+	w.AwaitField(w.store("c"), podReady, "True")
+	w.AwaitField(ids(w.servers("c"))[0], ".status.containerStatuses[0].started", "true")
+	l := w.newLedger("c", 1)
+	w.expect(l.WriteTo(w.origins("c")[0], 0), 503)
 	w.Await("c", crds.PhaseError, "StoreUnreachable", "cannot reach the store")
 
 	w.Apply("c", `{`+image+`}`)

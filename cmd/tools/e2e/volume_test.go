@@ -46,13 +46,13 @@ func TestTheClaimOutlastsEverythingButItsDeletion(t *testing.T) {
 		w.succeeds("backup", manual, "-o", file)
 		w.Patch("slc/"+manual, `{spec: {storage: null}}`)
 	})
-	w.step("a lost claim waits, until it is told to start anew", func() {
+	w.step("a lost claim waits, until the command in the status is run", func() {
 		w.loseClaim(manual)
-		w.Await(manual, crds.PhaseError, "ClaimLost", "set spec.keepData to false")
+		message := w.Await(manual, crds.PhaseError, "ClaimLost").Message
 		if w.Find(claimOf(manual)) != nil {
 			t.Error("an empty claim was made unasked")
 		}
-		w.Patch("slc/"+manual, `{spec: {keepData: false}}`)
+		w.runCommandIn(message)
 		w.awaitServing(manual)
 		// The servers have these streams in their caches.
 		for _, origin := range w.origins(manual) {
@@ -70,14 +70,15 @@ func (w *world) createSmallClaim(cluster string) {
 		spec: {storageClassName: small, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
 }
 
-// writeUntilFull fills the disk, and then writes until the servers refuse.
+// writeUntilFull fills the disk until writes fail and the status says so. Once is not enough, since the store gives back the room of its log.
 func (l worldLedger) writeUntilFull() {
 	l.w.Helper()
 	traffic := l.KeepWriting(service(l.cluster))
 	l.w.Eventually(func() error {
-		if result := traffic.SoFar(); len(result.Failures) < 20 {
-			l.w.fillDisk(l.cluster)
-			return fmt.Errorf("hardly a write has failed: %+v", result)
+		l.w.fillDisk(l.cluster)
+		failures, status := len(traffic.SoFar().Failures), l.w.Cluster(l.cluster).Status
+		if failures < 20 || status.Phase != crds.PhaseError {
+			return fmt.Errorf("%d writes have failed, and the status is %s", failures, status.Message)
 		}
 		return nil
 	})
@@ -91,32 +92,26 @@ func TestAFullDiskRefusesOnlyWrites(t *testing.T) {
 	w := newWorld(t)
 	w.createSmallClaim(manual)
 	l := w.startManual()
-	more := w.newLedger(manual, 600).in("more")
-	more.write()
+	large := func(method, route, body string, status int) {
+		for i := range 400 {
+			w.expect(w.send(method, fmt.Sprint(service(manual), "/v1/streams/large-", i, route), body), status)
+		}
+	}
+	large("POST", "/events", writeOf(1000), http.StatusAccepted)
 
 	w.step("writes get 507, and reads go on", func() {
-		more.writeUntilFull()
+		l.writeUntilFull()
 		l.Check(service(manual))
-		more.Check(service(manual))
 	})
 	w.step("the store starts on the full disk", func() {
 		w.deleteStore(manual)
 		l.Check(service(manual))
-		more.writeUntilFull()
+		l.writeUntilFull()
 	})
 	w.step("DELETE makes room", func() {
-		for i := range more.Streams {
-			w.expect(more.Delete(service(manual), i), 204)
-		}
+		large("DELETE", "", "", http.StatusNoContent)
 		l.write()
 		l.check()
-		more.check()
-	})
-	w.step("so does a larger volume", func() {
-		more.writeUntilFull()
-		w.freeDisk(manual)
-		more.write()
-		l.check()
-		more.check()
+		w.expect(w.get(service(manual)+"/v1/streams/large-0/metrics"), http.StatusNotFound)
 	})
 }

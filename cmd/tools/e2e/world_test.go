@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
@@ -43,7 +44,7 @@ func newScene(t testing.TB) *scene.Scene {
 		if t.Failed() {
 			state, _ := admin.Kubectl("", "-n", s.Namespace, "get", "slc,pods,pvc", "-o", "wide")
 			warnings, _ := admin.Kubectl("", "-n", s.Namespace, "events", "--types=Warning")
-			logs, _ := admin.Kubectl("", "-n", s.Namespace, "logs", "-l", "app.kubernetes.io/instance", "--all-containers", "--prefix", "--ignore-errors", "--tail", "15")
+			logs, _ := admin.Kubectl("", "-n", s.Namespace, "logs", "-l", "app.kubernetes.io/instance", "--all-containers", "--prefix", "--ignore-errors", "--tail", "10")
 			t.Log(state, warnings, logs)
 		}
 		_, _ = admin.Kubectl("", "delete", "namespace", s.Namespace, "--wait=false")
@@ -54,7 +55,7 @@ func newScene(t testing.TB) *scene.Scene {
 // step takes one step of a long test. Each builds on those before it, so a failure ends the test.
 func (w *world) step(name string, take func()) {
 	w.Helper()
-	w.Log(name)
+	w.Log(time.Now().Format(time.TimeOnly), name)
 	take()
 	if w.Failed() {
 		w.FailNow()

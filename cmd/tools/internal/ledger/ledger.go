@@ -16,7 +16,6 @@ import (
 type Response struct {
 	Status  int
 	Body    string
-	Pod     string // of a shard, as namespace/name
 	Seconds float64
 }
 
@@ -103,7 +102,8 @@ func (l *Ledger) WriteTo(origin string, i int) Response {
 func (l *Ledger) Delete(origin string, i int) Response {
 	account := &l.accounts[i]
 	reply := l.send(http.MethodDelete, l.Streams[i].URL(origin, i, ""), "")
-	if account.deleteInDoubt = reply.inDoubt(); reply.Status == http.StatusNoContent {
+	account.deleteInDoubt = reply.inDoubt()
+	if reply.Status == http.StatusNoContent {
 		account.total = 0
 		clear(account.doubts)
 	}
@@ -151,7 +151,8 @@ func (l *Ledger) Check(origin string) []Answer {
 	var wrong atomic.Int32
 	l.forEach(func(i int) {
 		answer, reply, exact := l.read(origin, i)
-		if answers[i] = answer; !exact && wrong.Add(1) <= 3 {
+		answers[i] = answer
+		if !exact && wrong.Add(1) <= 3 {
 			l.t.Errorf("%v: want %d events, have %v", l.Streams[i], l.accounts[i].total, reply)
 		}
 	})

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"hash/crc32"
 	"net/url"
 	"strings"
 )
@@ -25,10 +24,4 @@ func (s Stream) URL(origin string, spelling int, route string) string {
 		return origin + "/v1/streams/" + id + route
 	}
 	return origin + "/v1/namespaces/" + url.PathEscape(s.Namespace) + "/streams/" + id + route
-}
-
-// Home is the shard that must have the stream.
-func (s Stream) Home(shards int) int {
-	key, _, _ := strings.Cut(s.ID, "/")
-	return int(crc32.ChecksumIEEE([]byte(key)) % uint32(shards))
 }
