@@ -86,7 +86,8 @@ func TestOriginsTellWhichEventsAStreamHas(t *testing.T) {
 	first := from.export()
 	from.add(10)
 	second := from.export()
-	from.expectRestore("first", first, "same", 50)
+	from.expectRestore("second", second, "same", 50)
+	from.expectRestore("first", first, "more", 50)
 
 	// Two backups of one stream are known to overlap.
 	to.expectRestore("first", first, "nothing", 40)

@@ -161,8 +161,10 @@ func TestAStoreWithItsDataOutlastsAnOutage(t *testing.T) {
 		t.Errorf("the lag is given as %.0f s", lag)
 	}
 
+	// The last upload is tried, though the one before it has failed.
 	b.Up()
-	c.awaitCopy().loseClaim()
+	c.store.stop()
+	c.loseClaim()
 	c.boot().check(l)
 }
 

@@ -26,8 +26,10 @@ func TestADamagedRowIsAnErrorForItsStreamAlone(t *testing.T) {
 	for _, stream := range []string{"bad-events", "bad-state"} {
 		c.expectText(answer, `{"namespace": "default", "id": "`+stream+`", "cause": `)
 		c.expect(c.get(service+"/v1/streams/"+stream+"/metrics"), http.StatusInternalServerError, "'"+stream+"'", "is damaged")
+		c.expect(c.post(service+"/v1/streams/"+stream+"/events", oneEvent), http.StatusInternalServerError, "is damaged")
 		c.expect(c.delete(service+"/v1/streams/"+stream), http.StatusNoContent)
-		c.expect(c.get(service+"/v1/streams/"+stream+"/metrics"), http.StatusNotFound)
+		c.write(stream, oneEvent)
+		c.expectTotal(stream, 1)
 	}
 	c.servers[0].awaitMetric("sketchlog_damaged_stream_reads_total", 4)
 	c.expect(c.get(c.store.origin+"/ready"), http.StatusOK)
@@ -49,9 +51,21 @@ func TestADamagedFileStopsTheStore(t *testing.T) {
 	c.must(os.WriteFile(c.file(), whole, 0o600))
 	c.store.start()
 	c.check(l)
+}
+
+func TestDeletingTheStoresFiles(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "").up(1)
+	l := c.newLedger(100)
+	l.Write(service)
+	c.must(os.Remove(c.file() + "-wal"))
+	c.store.awaitFailure(c.store.main(), "DatabaseDamaged: ", "has been deleted")
+	c.store.start()
+	c.check(l)
 
 	c.must(os.Remove(c.file()))
 	c.store.awaitFailure(c.store.main(), "DatabaseDamaged: ", "has been deleted")
+	c.store.expectRefusal("DatabaseDamaged: ", "is gone, though this volume has had one")
 }
 
 func TestAFileOfAnotherReleaseIsLeftAlone(t *testing.T) {

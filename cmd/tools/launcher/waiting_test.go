@@ -5,9 +5,11 @@ package launcher
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 )
@@ -36,6 +38,9 @@ func TestWaitingIsBoundedAndOutlastsTheClient(t *testing.T) {
 	c.expect(c.post(service+"/v1/streams/a/events", oneEvent), http.StatusServiceUnavailable, "too many requests are waiting")
 	c.expect(c.get(service+"/v1/streams/a/metrics"), http.StatusServiceUnavailable, "too many requests are waiting")
 	c.expect(c.get(server.origin+"/ready"), http.StatusOK)
+	socket, _ := c.openWebSocket(server.origin + "/v1/streams/a/ws")
+	_, _, closed := socket.ReadMessage()
+	c.expectText(fmt.Sprint(closed, socket.Close()), "close 1013")
 	giveUp()
 	clients.Wait()
 
@@ -55,7 +60,7 @@ func TestAfterAMinuteOnlyWhatWasSentIsInDoubt(t *testing.T) {
 
 	var clients sync.WaitGroup
 	clients.Go(func() {
-		c.expect(c.post(service+"/v1/streams/sent/events", oneEvent), http.StatusGatewayTimeout, "waited for 60 s")
+		c.expect(c.post(service+"/v1/streams/sent/events", oneEvent), http.StatusGatewayTimeout, "up to 60 s")
 	})
 	server.awaitMetric("sketchlog_waiting_requests", 1)
 	clients.Go(func() {
@@ -67,9 +72,66 @@ func TestAfterAMinuteOnlyWhatWasSentIsInDoubt(t *testing.T) {
 
 	c.must(c.store.main().Process.Signal(syscall.SIGCONT))
 	server.awaitStatus("/ready", http.StatusOK)
-	c.write("sent", oneEvent) // which follows the one in doubt
-	c.expectTotal("sent", 3)
-	c.expectTotal("unsent", 1)
+	c.write("unsent", oneEvent)
+	c.expectTotal("unsent", 2)
+}
+
+// link leads to the store, and swallows all that is sent while it is cut.
+type link struct{ isCut atomic.Bool }
+
+func (c *cluster) newLink() (l *link, address string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	c.must(err)
+	c.Cleanup(func() { listener.Close() })
+	l = &link{}
+	go func() {
+		for {
+			server, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			store, err := net.Dial("tcp", c.storeAddress)
+			if err != nil {
+				server.Close()
+				continue
+			}
+			go l.pass(server, store)
+			go l.pass(store, server)
+		}
+	}()
+	return l, listener.Addr().String()
+}
+
+func (l *link) pass(from, to net.Conn) {
+	defer to.Close()
+	buffer := make([]byte, 1<<16)
+	for {
+		n, err := from.Read(buffer)
+		if err == nil && !l.isCut.Load() {
+			_, err = to.Write(buffer[:n])
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+func TestAChangeIsNotSentAgainAfterIts504(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "").up(1)
+	link, address := c.newLink()
+	cutOff := c.newServer()
+	cutOff.extra = []string{"SKETCHLOG_STORE_ADDRESS=" + address}
+	cutOff.launch().awaitStatus("/ready", http.StatusOK)
+	c.expect(c.post(cutOff.origin+"/v1/streams/a/events", oneEvent), http.StatusAccepted)
+
+	link.isCut.Store(true)
+	c.expect(c.delete(cutOff.origin+"/v1/streams/a"), http.StatusGatewayTimeout)
+	c.expect(c.delete(service+"/v1/streams/a"), http.StatusNoContent)
+	c.write("a", oneEvent)
+	link.isCut.Store(false)
+	c.expect(c.post(cutOff.origin+"/v1/streams/a/events", oneEvent), http.StatusAccepted)
+	c.expectTotal("a", 2)
 }
 
 func TestANewServerIsReadyOnceItHasReachedTheStore(t *testing.T) {

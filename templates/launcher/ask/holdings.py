@@ -52,12 +52,9 @@ def holding(stored: Exported | None, saved: Saved, backup_origin: str, own_until
         return Holding.SAME
 
     if (ours & theirs) - {UNKNOWN_ORIGIN}:
-        # They began as one stream. If ours was filled from another backup, each may since have had events of its own.
-        may_have_parted = any(origin.startswith("backup:") for origin in ours - theirs)
+        # They began as one stream. Ours may since have been taken back to an earlier time, so higher counts prove nothing.
         by_counts = _by_counts(state, saved)
-        if by_counts is Holding.OTHER:
-            return Holding.PART
-        return by_counts if may_have_parted else Holding.SAME
+        return Holding.PART if by_counts is Holding.OTHER else by_counts
 
     # An earlier release's backup may have no origins, even if it is of this very stream.
     births = [int(origin.split(":")[1]) for origin in ours if origin.startswith("stream:")]

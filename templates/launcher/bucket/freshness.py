@@ -31,7 +31,7 @@ class SharedFolder:
         partial.replace(self._freshness)
 
     def vouch_for_file(self) -> None:
-        """Says that this pod's store has the file, and has found it sound. No other file may replace the copy."""
+        """Says that this pod's store has the file, and has found no damage. No other file may replace the copy."""
         self._vouched.touch()
 
     def doubt_file(self) -> None:

@@ -64,8 +64,6 @@ class Replicator:
 
     def stop(self, *_: object) -> None:
         """The kubelet stops this container after the store, so one more upload has every event."""
-        if self._freshness.problem:
-            sys.exit(0)
         self._is_stopping = True
         signal.signal(signal.SIGALRM, lambda *_: sys.exit(0))
         signal.alarm(_LAST_UPLOAD_SECONDS)
@@ -103,7 +101,8 @@ class Replicator:
                 self._allow_beyond(newest.local)
                 newest = uploader.upload(self._allow_beyond)
                 uploaded = time.time()
-                # A snapshot got there before its upload did. Only a whole file that comes after it puts that right.
+                # Last time, a snapshot got there before its upload did. Only a whole file that comes after it puts that right.
+                # This first upload has caught up, so start again, which uploads a whole file.
                 if found.newest_upload < found.newest:
                     return False
             if has_changed or is_last or started - self._receipt.through > 60:

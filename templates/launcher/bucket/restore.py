@@ -45,16 +45,13 @@ class Restorer:
 
     def prepare_claim(self) -> Receipt:
         file.refuse_earlier_release(self._volume)
-        if self._has_file():
+        if file.exists(self._database):
             self._refuse_old_claim()
         else:
             with locks.hold(self._volume / file.LOCK_NAME), locks.hold(self._volume / LOCK_NAME):
-                if not self._has_file():  # another pod may have come first
+                if not file.exists(self._database):  # another pod may have come first
                     self._fill_claim()
         return Receipt(self._volume, self._own)
-
-    def _has_file(self) -> bool:
-        return self._database.exists() and self._database.stat().st_size > 0
 
     def _refuse_old_claim(self) -> None:
         """Whatever this lets pass, the backup container checks again before it writes to the bucket."""

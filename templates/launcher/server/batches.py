@@ -10,6 +10,8 @@ from launcher.faults import Fault
 from launcher.storage.remote import Connection, Route
 
 WAIT_SECONDS = 60
+# A request that is sent at the end of its wait still gets this long for its answer.
+_LAST_CHANCE_SECONDS = 5
 MOST_WAITING = 1000
 MOST_WAITING_BYTES = 32 << 20
 
@@ -39,6 +41,7 @@ class WaitingRoom:
 class _Waiter(Generic[_Item, _Result]):
     item: _Item
     size: int
+    deadline: float
     answer: asyncio.Future[_Result | Fault]
 
 
@@ -66,10 +69,10 @@ class Batches(Generic[_Item, _Result]):
     async def submit(self, item: _Item, size: int = 0) -> _Result:
         self._room.enter(size)
         loop = asyncio.get_running_loop()
-        waiter: _Waiter[_Item, _Result] = _Waiter(item, size, loop.create_future())
+        waiter: _Waiter[_Item, _Result] = _Waiter(item, size, loop.time() + WAIT_SECONDS, loop.create_future())
         self._unsent[waiter] = None
         self._has_unsent.set()
-        timer = loop.call_later(WAIT_SECONDS, self._give_up, waiter)
+        timer = loop.call_at(waiter.deadline, self._give_up_if_unsent, waiter)
         try:
             answer = await waiter.answer
         finally:
@@ -88,13 +91,21 @@ class Batches(Generic[_Item, _Result]):
             batch = self._take()
             if not batch:
                 continue
-            try:
-                answers = await self._send(connection, [waiter.item for waiter in batch])
-            except Fault as fault:
-                answers = [fault] * len(batch)
+            answers = await self._answers_for(batch, connection)
             for waiter, answer in zip(batch, answers, strict=True):
                 if not waiter.answer.done():
                     waiter.answer.set_result(answer)
+
+    async def _answers_for(self, batch: list[_Waiter[_Item, _Result]], connection: Connection) -> Sequence[_Result | Fault]:
+        """A batch is given up whole. Sent after a client has had its 504, a change could undo what that client did next."""
+        deadline = max(batch[0].deadline, asyncio.get_running_loop().time() + _LAST_CHANCE_SECONDS)
+        try:
+            async with asyncio.timeout_at(deadline):
+                return await self._send(connection, [waiter.item for waiter in batch])
+        except TimeoutError:
+            return [self._timed_out(self._status_if_unanswered)] * len(batch)
+        except Fault as fault:
+            return [fault] * len(batch)
 
     def _take(self) -> list[_Waiter[_Item, _Result]]:
         batch = []
@@ -110,9 +121,10 @@ class Batches(Generic[_Item, _Result]):
             self._has_unsent.clear()
         return batch
 
-    def _give_up(self, waiter: _Waiter[_Item, _Result]) -> None:
-        if waiter.answer.done():
-            return
-        status = HTTPStatus.SERVICE_UNAVAILABLE if waiter in self._unsent else self._status_if_unanswered
-        self._unsent.pop(waiter, None)
-        waiter.answer.set_result(Fault(f"waited for {WAIT_SECONDS} s: {self._route.problem or 'the store is too slow'}", status))
+    def _give_up_if_unsent(self, waiter: _Waiter[_Item, _Result]) -> None:
+        if waiter in self._unsent and not waiter.answer.done():
+            del self._unsent[waiter]
+            waiter.answer.set_result(self._timed_out(HTTPStatus.SERVICE_UNAVAILABLE))
+
+    def _timed_out(self, status: int) -> Fault:
+        return Fault(f"gave up after a wait of up to {WAIT_SECONDS} s: {self._route.problem or 'the store is too slow'}", status)

@@ -7,6 +7,7 @@ import time
 from http import HTTPStatus
 
 from starlette.responses import JSONResponse
+from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
@@ -22,7 +23,7 @@ from launcher.storage.remote import Route
 
 # Longer than a request waits, so that a restart of the store takes no server out of the Service.
 _UNREACHABLE_SECONDS = 90
-# The handlers do nothing but compute, so these come from what a request says, and would come again.
+# Storage fails only with a Fault, and all else in a handler is computation. So these would come again with the same request.
 _BAD_INPUT = (ValueError, TypeError, AttributeError, OverflowError, RuntimeError)
 
 
@@ -96,8 +97,10 @@ class Front:
         try:
             await self._handlers(scope, receive, send_once_permitted)
         except Fault as fault:
-            policy_violation, try_again = 1008, 1013
-            await WebSocketClose(policy_violation if fault.status == HTTPStatus.FORBIDDEN else try_again)(scope, receive, send)
+            if fault.status == HTTPStatus.FORBIDDEN:
+                await WebSocketClose(WS_1008_POLICY_VIOLATION)(scope, receive, send)
+            else:
+                await WebSocketClose(WS_1013_TRY_AGAIN_LATER)(scope, receive, send_once_permitted)
 
 
 async def _held_reply(app: ASGIApp, scope: Scope, receive: Receive) -> list[Message]:

@@ -48,6 +48,8 @@ class Reads:
         self._cache: OrderedDict[bytes, Stream] = OrderedDict()
         self._batches: Batches[bytes, Read] = Batches(route, room, self._fetch, 32, HTTPStatus.SERVICE_UNAVAILABLE)
         self.run = self._batches.run
+        # The streams whose last read, or last fold, met damage.
+        self.damaged: set[bytes] = set()
 
     def count_cached(self) -> int:
         return len(self._cache)
@@ -68,12 +70,14 @@ class Reads:
 
     def _catch_up(self, name: bytes, stream: Stream | None, tail: Tail) -> Read:
         self._cache.pop(name, None)
+        self.damaged.discard(name)
         if stream is None or tail.is_whole:
             stream = Stream(Position(name), None)
         try:
             stream.sketch = entries.replay(tail.entries, stream.sketch)
         except entries.Damaged as cause:
             stream.position = Position(name)  # it has a part of the tail, and must not be folded
+            self.damaged.add(name)
             self._metrics.damaged_reads.inc()
             namespace, stream_id = namespace_and_id(name)
             return Read(None, f"the saved stream {stream_id!r} in namespace {namespace!r} is damaged ({cause}); delete it, then restore it from a backup")

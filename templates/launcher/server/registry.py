@@ -51,32 +51,39 @@ current: ContextVar[Request] = ContextVar("request")
 
 
 class Registry:
-    # The handler of events looks at both for the stream's total. Storage checks that instead.
+    # The handler of events looks at storage and peek for the stream's total. Our own storage checks that instead.
     storage = None
-
-    def peek(self, namespace: str, stream_id: str) -> None:
-        return None
 
     def __init__(self, reads: Reads, writes: Writes) -> None:
         self._reads = reads
         self._writes = writes
 
+    def peek(self, namespace: str, stream_id: str) -> None:
+        return None
+
     async def get(self, namespace: str, stream_id: str) -> Sketch | None:
-        stream, damage = await self._reads.read(_permitted_name(namespace, stream_id))
-        if damage and current.get().is_deletion:  # that handler only asks whether there is one
-            return object()
-        if damage:
-            raise Fault(damage, HTTPStatus.INTERNAL_SERVER_ERROR)
-        return stream and stream.sketch
+        name = _permitted_name(namespace, stream_id)
+        # That handler asks whether there is a stream, and then deletes it. One step does both, and also works on a damaged one.
+        if current.get().is_deletion:
+            return object() if await self._writes.delete(name) else None
+        return await self._read(name)
+
+    async def delete(self, namespace: str, stream_id: str) -> None:
+        """get has done it."""
 
     async def get_or_create(self, namespace: str, stream_id: str) -> Draft:
-        draft = Draft(_permitted_name(namespace, stream_id))
+        name = _permitted_name(namespace, stream_id)
+        if name in self._reads.damaged:  # nobody could read these events, unless the stream has been replaced
+            await self._read(name)
+        draft = Draft(name)
         current.get().draft = draft
         return draft
 
-    async def delete(self, namespace: str, stream_id: str) -> bool:
-        await self._writes.delete(_permitted_name(namespace, stream_id))
-        return True
+    async def _read(self, name: bytes) -> Sketch | None:
+        stream, damage = await self._reads.read(name)
+        if damage:
+            raise Fault(damage, HTTPStatus.INTERNAL_SERVER_ERROR)
+        return stream and stream.sketch
 
 
 def _permitted_name(namespace: str, stream_id: str) -> bytes:

@@ -12,7 +12,6 @@ from launcher.storage.remote import Connection, Route
 from launcher.storage.tables import MOST_BINS
 
 _REFUSALS = {
-    Outcome.NO_SUCH_STREAM: ("another request has just deleted this stream", HTTPStatus.NOT_FOUND),
     Outcome.TOO_MANY_BINS: (f"the stream's latencies would occupy more than {MOST_BINS} bins", HTTPStatus.UNPROCESSABLE_ENTITY),
     Outcome.TOO_MANY_EVENTS: ("the stream would have more than 2^63 - 1 events", HTTPStatus.UNPROCESSABLE_ENTITY),
     Outcome.NO_ROOM: ("cannot save to the volume: it is full", HTTPStatus.INSUFFICIENT_STORAGE),
@@ -25,7 +24,7 @@ class Writes:
     def __init__(self, route: Route, room: WaitingRoom, metrics: Metrics, fold_soon: Callable[[list[bytes]], None]) -> None:
         self._metrics = metrics
         self._fold_soon = fold_soon
-        self._batches: Batches[Change, None] = Batches(route, room, self._commit, 256, PERHAPS_COUNTED)
+        self._batches: Batches[Change, Outcome] = Batches(route, room, self._commit, 256, PERHAPS_COUNTED)
         self.run = self._batches.run
 
     async def add(self, name: bytes, addition: Addition) -> None:
@@ -33,10 +32,11 @@ class Writes:
         await self._batches.submit(Change(name, addition, []), size)
         self._metrics.events.inc(addition.events)
 
-    async def delete(self, name: bytes) -> None:
-        await self._batches.submit(Change(name, None, []), len(name))
+    async def delete(self, name: bytes) -> bool:
+        """Returns False if there was no such stream."""
+        return await self._batches.submit(Change(name, None, []), len(name)) is Outcome.DONE
 
-    async def _commit(self, connection: Connection, changes: list[Change]) -> list[Fault | None]:
+    async def _commit(self, connection: Connection, changes: list[Change]) -> list[Outcome | Fault]:
         started = time.monotonic()
         try:
             outcomes, due = await connection.commit(changes)
@@ -47,4 +47,4 @@ class Writes:
         if Outcome.NO_ROOM in outcomes:
             self._metrics.count_commit_failure()
         self._fold_soon(due)
-        return [None if outcome is Outcome.DONE else Fault(*_REFUSALS[outcome]) for outcome in outcomes]
+        return [Fault(*_REFUSALS[outcome]) if outcome in _REFUSALS else outcome for outcome in outcomes]

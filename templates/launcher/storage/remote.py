@@ -1,8 +1,9 @@
-"""Calls the store. Every operation is safe to repeat, so each is sent until it has an answer."""
+"""Calls the store. An operation that comes twice counts once, so each is sent until it has an answer, or is cancelled."""
 
 import asyncio
 import contextlib
 import socket
+import struct
 import sys
 import time
 import uuid
@@ -48,7 +49,10 @@ class Route:
                 await asyncio.shield(self._lookup)
             if not self._ip:
                 raise OSError(f"DNS does not know {host}")
-            return await asyncio.open_connection(self._ip, int(port), limit=wire.BUFFER_BYTES)
+            reader, writer = await asyncio.open_connection(self._ip, int(port), limit=wire.BUFFER_BYTES)
+        # Once we have closed it, the kernel must not go on to deliver a call that we have given up.
+        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        return reader, writer
 
     async def greet(self, streams: _Streams) -> None:
         greeting = ["greet", self._cluster, tokens.proof_of(self._token_file), self._ticket]

@@ -23,7 +23,9 @@ MOST_FOLD_BYTES = 256 << 10
 # The origin of events of which nobody knows where they came from. Two streams that have it need not overlap.
 UNKNOWN_ORIGIN = "unknown"
 
+# A writer is forgotten once it is beyond both. Age alone would not do, since a clock can jump.
 _WRITER_KEPT_SECONDS = 7 * 24 * 3600
+_WRITERS_KEPT = 100
 
 
 class Database(Protocol):
@@ -145,7 +147,10 @@ class Tables:
     async def _note_batch(self, writer: str, batch: int, outcomes: list[Outcome], is_first: bool) -> None:
         now = int(time.time())
         if is_first:
-            await self._database.fetch("DELETE FROM writers WHERE seen < ?", now - _WRITER_KEPT_SECONDS)
+            await self._database.fetch(
+                "DELETE FROM writers WHERE seen < ? AND id NOT IN (SELECT id FROM writers ORDER BY seen DESC LIMIT ?)",
+                now - _WRITER_KEPT_SECONDS, _WRITERS_KEPT,
+            )
         await self._database.fetch(
             """INSERT INTO writers VALUES (?, ?, ?, ?)
             ON CONFLICT (id) DO UPDATE SET batch = excluded.batch, outcomes = excluded.outcomes, seen = excluded.seen""",

@@ -2,9 +2,10 @@
 
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, NoReturn
@@ -38,6 +39,7 @@ PRAGMA secure_delete = FAST;
 """
 _PAGE_BYTES = 4096
 _BUSY_MILLISECONDS = 10_000
+_CHECK_SECONDS = 1
 # After these, no whole transaction is in the log.
 _NOTHING_WRITTEN = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_BUSY)
 
@@ -45,6 +47,11 @@ _NOTHING_WRITTEN = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQL
 class Full(Fault):
     def __init__(self) -> None:
         super().__init__("cannot save to the volume: it is full", HTTPStatus.INSUFFICIENT_STORAGE)
+
+
+def exists(path: Path) -> bool:
+    """SQLite would take an empty file for a new one."""
+    return path.exists() and path.stat().st_size > 0
 
 
 def refuse_earlier_release(folder: Path) -> None:
@@ -59,6 +66,7 @@ class File:
         self._path = path
         self._on_damage = on_damage
         self._log_path = Path(f"{path}-wal")
+        self._suspicion_path = path.with_name("was-damaged")
         # A store that was killed may have written a commit without syncing it, and we are about to vouch for that.
         with suppress(FileNotFoundError), self._log_path.open("rb") as log:
             os.fsync(log.fileno())
@@ -102,10 +110,22 @@ class File:
     def try_a_write(self) -> None:
         self.set_state("checked", str(time.time_ns()))
 
-    def check_presence(self) -> None:
-        """SQLite would go on writing to a file that someone has deleted."""
-        if not (self._path.exists() and self._log_path.exists()):
-            self._stop_as_damaged("it or its write-ahead log has been deleted")
+    def check_pages(self) -> None:
+        """Requests must not wait for a large file, so after a moment this goes on beside them. A file that was found damaged gets no such trust."""
+        checking = threading.Thread(target=self._check_pages, daemon=True)
+        checking.start()
+        checking.join(None if self._suspicion_path.exists() else _CHECK_SECONDS)
+
+    def is_deleted(self) -> bool:
+        """SQLite would go on writing to a file or a log that someone has deleted."""
+        return not (self._path.exists() and self._log_path.exists())
+
+    def stop_as_deleted(self) -> NoReturn:
+        """We can still read a deleted log, so its commits go into the file first."""
+        self._on_damage()  # which ends Litestream's reading
+        with suppress(Fault):
+            self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._stop_as_damaged("it or its write-ahead log has been deleted")
 
     def coming_growth(self) -> int:
         """Returns by how many bytes the file will grow when it takes in its log."""
@@ -137,9 +157,6 @@ class File:
         self._connection.close()
 
     def _prepare(self) -> None:
-        [(problem,)] = self.query("PRAGMA quick_check(1)")
-        if problem != "ok":
-            self._stop_as_damaged(problem)
         self._connection.executescript(_SETTINGS)
         is_new = not self.query("SELECT 1 FROM sqlite_master")
         if is_new:
@@ -150,6 +167,16 @@ class File:
             self._connection.executescript(_SCHEMA)
         if int(self.state()["version"]) > _VERSION:
             stop("UnsupportedImage", f"{self._path} was written by a newer operator; upgrade the operator")
+
+    def _check_pages(self) -> None:
+        try:
+            with closing(sqlite3.connect(f"file:{self._path}?mode=ro", uri=True)) as reader:
+                [(verdict,)] = reader.execute("PRAGMA quick_check(1)").fetchall()
+        except sqlite3.DatabaseError as error:
+            stop("CannotSave", str(self._fault_for(error)))
+        if verdict != "ok":
+            self._stop_as_damaged(verdict)
+        self._suspicion_path.unlink(missing_ok=True)
 
     def _commit(self) -> None:
         try:
@@ -179,4 +206,6 @@ class File:
 
     def _stop_as_damaged(self, cause: str) -> NoReturn:
         self._on_damage()
+        with suppress(OSError):
+            self._suspicion_path.touch()
         stop("DatabaseDamaged", f"{self._path} is damaged: {cause}")

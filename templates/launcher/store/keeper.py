@@ -57,7 +57,9 @@ class Keeper:
 
     async def tend(self) -> None:
         """Call this every second."""
-        self._file.check_presence()
+        if self._file.is_deleted():
+            with self._volume.spending_reserve():
+                self._file.stop_as_deleted()
         try:
             # Unfolded entries get a quarter of the volume between them.
             share = self._volume.size_bytes() // 4 // max(1, await self.tables.count())

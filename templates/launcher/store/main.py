@@ -19,6 +19,8 @@ from launcher.store.keeper import Keeper
 from launcher.store.ports import Ports
 from launcher.store.volume import Volume
 
+_KEY_BYTES = 32
+
 
 def main(variables: Mapping[str, str]) -> None:
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # process 1 has no default, and this may wait long for the lock
@@ -29,39 +31,47 @@ def main(variables: Mapping[str, str]) -> None:
     file.refuse_earlier_release(folder)
     try:
         lock = locks.hold(folder / file.LOCK_NAME)
-        door = Door(variables["SKETCHLOG_CLUSTER"], variables.get("SKETCHLOG_TOKEN_FILE", ""), _key_in(lock))
         volume = Volume(folder)
+        _refuse_to_start_empty(folder / file.NAME, lock, has_backup=backup is not None)
         with volume.spending_reserve():
             opened = _open(folder / file.NAME, backup, variables.get("SKETCHLOG_CLUSTER_UID", ""))
+            key = _key_in(lock)
     except (OSError, Fault) as error:
         stop("CannotSave", f"cannot open {folder / file.NAME}: {error}")
     keeper = Keeper(opened, volume, backup)
-    asyncio.run(_serve(opened, keeper, Ports(keeper, door), int(variables["SKETCHLOG_LISTEN_PORT"]), int(variables["SKETCHLOG_PROBE_PORT"])))
+    ports = Ports(keeper, Door(variables["SKETCHLOG_CLUSTER"], variables.get("SKETCHLOG_TOKEN_FILE", ""), key))
+    asyncio.run(_serve(opened, keeper, ports, int(variables["SKETCHLOG_LISTEN_PORT"]), int(variables["SKETCHLOG_PROBE_PORT"])))
+
+
+def _refuse_to_start_empty(path: Path, lock: BinaryIO, has_backup: bool) -> None:
+    if file.exists(path):
+        return
+    if has_backup:  # a new file would replace the copy
+        stop("DatabaseDamaged", f"{path} is gone; delete the pod, which then restores it from the bucket")
+    if os.fstat(lock.fileno()).st_size > 0:  # the key comes only after the file
+        stop("DatabaseDamaged", f"{path} is gone, though this volume has had one")
+
+
+def _open(path: Path, backup: SharedFolder | None, cluster_uid: str) -> file.File:
+    opened = file.File(path, backup.doubt_file) if backup else file.File(path)
+    opened.check_pages()
+    if backup is not None:
+        with suppress(file.Full):
+            if opened.state().get("cluster_uid", "") != cluster_uid:
+                opened.set_state("cluster_uid", cluster_uid)
+        backup.vouch_for_file()
+    return opened
 
 
 def _key_in(lock: BinaryIO) -> bytes:
     """The key of the door's tickets outlasts a restart, and stays out of the bucket."""
     lock.seek(0)
     key = lock.read()
-    if len(key) < 32:
-        key = secrets.token_bytes(32)
+    if len(key) < _KEY_BYTES:
+        key = secrets.token_bytes(_KEY_BYTES)
         lock.truncate(0)
-        with suppress(OSError):  # a full volume must not keep the store from starting
-            lock.write(key)
+        lock.write(key)
     return key
-
-
-def _open(path: Path, backup: SharedFolder | None, cluster_uid: str) -> file.File:
-    if backup is None:
-        return file.File(path)
-    if not path.exists() or path.stat().st_size == 0:  # a new file would replace the copy
-        stop("DatabaseDamaged", f"{path} is gone; delete the pod, which then restores it from the bucket")
-    opened = file.File(path, on_damage=backup.doubt_file)
-    with suppress(file.Full):
-        if opened.state().get("cluster_uid", "") != cluster_uid:
-            opened.set_state("cluster_uid", cluster_uid)
-    backup.vouch_for_file()
-    return opened
 
 
 async def _serve(opened: file.File, keeper: Keeper, ports: Ports, call_port: int, probe_port: int) -> None:
