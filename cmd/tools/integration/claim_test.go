@@ -245,6 +245,28 @@ func TestWithABackupALostClaimIsMadeAgain(t *testing.T) {
 	r.Expect(store, ".spec.template.spec.initContainers[*].name", "litestream restore backup")
 }
 
+func TestTheBucketStaysUntilANewClaimIsFilledFromIt(t *testing.T) {
+	r := newRig(t)
+	r.startSweeping()
+	spec := func(more string) string { return "{" + storeImage("x:held") + ", " + more + "}" }
+	storeStarts := func() {
+		r.Patch("pod/"+r.storePod(), `{status: {phase: Running, conditions: [{type: Ready, status: "True"}],
+			containerStatuses: [{name: store, ready: true, started: true, state: {running: {}}}]}}`, "status")
+	}
+	r.Apply("c", spec(backup))
+	storeStarts()
+	r.AwaitReady("c")
+	old := r.uid(claim)
+	r.loseClaim()
+	r.awaitNewClaim(old)
+	r.AwaitField(claim, ".status.phase", "Bound")
+
+	r.expectHeld(spec(""), "leaves the copy at s3://b/p/")
+	r.expectHeld(spec("backup: {url: s3://other}"), "leaves the copy at s3://b/p/")
+	storeStarts()
+	r.AwaitField(store, `.spec.template.spec.initContainers[?(@.name=="backup")].env[?(@.name=="SKETCHLOG_BACKUP_URL")].value`, "s3://other/"+r.Namespace+"/c")
+}
+
 func TestATerminatingClaimKeepsItsStoreRunning(t *testing.T) {
 	r := newRig(t)
 	r.startSweeping()

@@ -35,6 +35,19 @@ func TestOtherStorageIsHeldByDefault(t *testing.T) {
 	r.Expect(store, mountedClaim, "")
 }
 
+func TestADatabaseIsRefusedAndTheStoreServesOn(t *testing.T) {
+	r := newRig(t)
+	r.startSweeping()
+	r.ready("{}")
+	r.proxy.take()
+	r.Apply("c", "{keepData: false, storage: {"+database+"}}")
+	r.Await("c", crds.PhaseError, "InvalidSpec", "spec.storage.database")
+	r.awaitSweeps()
+	r.expectNoChildWrites()
+	r.replace(store, metav1.DeletePropagationBackground)
+	r.Expect(store, mountedClaim, claimName)
+}
+
 func TestWhatWouldEmptyAnEphemeralStoreIsHeldByDefault(t *testing.T) {
 	r := newRig(t)
 	r.startSweeping()

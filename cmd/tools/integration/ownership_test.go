@@ -100,24 +100,29 @@ func TestARefusedNewClusterLeavesNothing(t *testing.T) {
 	r.AwaitReady("c")
 }
 
-// Each Service passes a dry run, which is charged to no quota.
+// Each of the two passes a dry run, which is charged to no quota.
 func TestAQuotaWithRoomForOneOfTwoLeavesNothingAndCausesNoLoop(t *testing.T) {
-	r := newRig(t)
-	r.quota("services=1")
-	r.startSweeping()
-	r.Apply("c", "{}")
-	r.Await("c", crds.PhaseError, "Refused", "exceeded quota")
-	r.Eventually(func() error {
-		r.proxy.take()
-		r.awaitSweeps()
-		if requests, left := r.proxy.take(), r.children(""); len(requests)+len(left) > 0 || !strings.Contains(r.log.String(), "reason=Refused") {
-			return fmt.Errorf("%d objects are left, after %v", len(left), requests)
-		}
-		return nil
-	})
-	r.expectText(r.diff("{podTemplate: {spec: {dnsPolicy: x}}}").String(), "c-config\n    absent\n")
-	r.Kubectl("", "delete", "quota", "limit")
-	r.AwaitReady("c")
+	t.Parallel()
+	for _, hard := range []string{"services=1", "count/deployments.apps=1"} {
+		t.Run(hard, func(t *testing.T) {
+			r := newRig(t)
+			r.quota(hard)
+			r.startSweeping()
+			r.Apply("c", "{}")
+			r.Await("c", crds.PhaseError, "Refused", "exceeded quota")
+			r.Eventually(func() error {
+				r.proxy.take()
+				r.awaitSweeps()
+				if requests, left := r.proxy.take(), r.children(""); len(requests)+len(left) > 0 || !strings.Contains(r.log.String(), "reason=Refused") {
+					return fmt.Errorf("%d objects are left, after %v", len(left), requests)
+				}
+				return nil
+			})
+			r.expectText(r.diff("{podTemplate: {spec: {dnsPolicy: x}}}").String(), "c-config\n    absent\n")
+			r.Kubectl("", "delete", "quota", "limit")
+			r.AwaitReady("c")
+		})
+	}
 }
 
 func (r *rig) quota(hard string) {

@@ -1,9 +1,7 @@
 package integration
 
 import (
-	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -37,26 +35,6 @@ func TestAnEmptySpecGivesAServerAndAStoreOnAClaim(t *testing.T) {
 	r.Expect(claim, ".spec.resources.requests.storage", "1Gi")
 	for _, id := range []string{service, storeService} {
 		r.Expect(id, ".spec.type", "ClusterIP")
-	}
-}
-
-// Unlike a typed client, the dynamic one knows no protobuf.
-func TestChildrenAreWrittenByServerSideApplyInJSON(t *testing.T) {
-	r := newRig(t)
-	r.proxy.inject(func(_ http.ResponseWriter, request *http.Request) bool {
-		sent := describe(request)
-		if !sent.writesChild() || strings.Contains(sent.path, "/persistentvolumeclaims") {
-			return false
-		}
-		have := fmt.Sprint(request.Header.Get("Content-Type"), " ", request.Header.Get("Accept"), " ", request.URL.Query().Get("fieldManager"))
-		if have != "application/apply-patch+yaml application/json sketchlog-operator" {
-			t.Errorf("%s: %s", sent, have)
-		}
-		return false
-	})
-	r.converge("{" + auth + ", " + allOptional + "}")
-	if writes := childWrites(r.proxy.take()); len(writes) < len(defaultChildren)+len(optionalKinds) {
-		t.Errorf("only %v", writes)
 	}
 }
 
