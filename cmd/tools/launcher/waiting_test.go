@@ -138,8 +138,9 @@ func TestANewServerIsReadyOnceItHasReachedTheStore(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "")
 	server := c.newServer().start()
-	c.expect(c.get(server.origin+"/ready"), http.StatusServiceUnavailable, "the store at")
+	c.expectText(c.get(server.origin+"/ready").Body, "the store at")
+	server.awaitStatus("/ready", http.StatusFailedDependency)
 	c.newStore().start()
 	c.admit(server)
-	c.expectText(c.get(server.origin+"/metrics").Body, fmt.Sprintf(`{method="GET",path="/ready",status="%d"}`, http.StatusServiceUnavailable))
+	c.expectText(c.get(server.origin+"/metrics").Body, fmt.Sprintf(`{method="GET",path="/ready",status="%d"}`, http.StatusFailedDependency))
 }

@@ -23,6 +23,8 @@ from launcher.storage.remote import Route
 
 # Longer than a request waits, so that a restart of the store takes no server out of the Service.
 _UNREACHABLE_SECONDS = 90
+# The kubelet reports only a pod's first 25 failed probes at once, so a new server must name the cause before that.
+_FIRST_CONTACT_SECONDS = 20
 # Storage fails only with a Fault, and all else in a handler is computation. So these would come again with the same request.
 _BAD_INPUT = (ValueError, TypeError, AttributeError, OverflowError, RuntimeError)
 
@@ -79,7 +81,8 @@ class Front:
     def _check_route(self) -> None:
         """The operator tells the two statuses apart in a failed readiness probe."""
         route = self._route
-        if route.problem and time.monotonic() - route.problem_since > _UNREACHABLE_SECONDS:
+        patience = _UNREACHABLE_SECONDS if route.has_worked else _FIRST_CONTACT_SECONDS
+        if route.problem and time.monotonic() - route.problem_since > patience:
             raise Fault(route.problem, HTTPStatus.FAILED_DEPENDENCY)
         if not route.has_worked:
             raise Fault(route.problem, HTTPStatus.SERVICE_UNAVAILABLE)
