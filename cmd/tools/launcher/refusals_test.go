@@ -66,6 +66,13 @@ func TestDeletingTheStoresFiles(t *testing.T) {
 	c.must(os.Remove(c.file()))
 	c.store.awaitFailure(c.store.main(), "DatabaseDamaged: ", "has been deleted")
 	c.store.expectRefusal("DatabaseDamaged: ", "is gone, though this volume has had one")
+
+	c.claim = t.TempDir()
+	c.store.extra = []string{"SKETCHLOG_EXPECTS_FILE=true"}
+	c.store.expectRefusal("ClaimLost: ")
+	c.store.extra = nil
+	c.store.start()
+	c.expect(c.get(l.Streams[0].URL(service, 0, "/metrics")), http.StatusNotFound)
 }
 
 func TestAFileOfAnotherReleaseIsLeftAlone(t *testing.T) {

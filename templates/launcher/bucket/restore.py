@@ -30,6 +30,7 @@ def main(variables: Mapping[str, str]) -> None:
 
 class Restorer:
     def __init__(self, variables: Mapping[str, str]) -> None:
+        self._variables = variables
         self._litestream = Litestream(variables)
         self._cluster_url = variables["SKETCHLOG_BACKUP_URL"]
         self._own = copy_of(self._cluster_url)
@@ -75,6 +76,7 @@ class Restorer:
             notes["restored_from"] = self._source_name
         else:
             self._refuse_earlier_release(self._cluster_url)
+            file.refuse_new_file(self._variables)
             self._empty_staging()
             print(f"there is no copy at {self._own}, so the store starts with no streams")
 

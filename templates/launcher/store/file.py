@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from http import HTTPStatus
 from pathlib import Path
@@ -52,6 +52,12 @@ class Full(Fault):
 def exists(path: Path) -> bool:
     """SQLite would take an empty file for a new one."""
     return path.exists() and path.stat().st_size > 0
+
+
+def refuse_new_file(variables: Mapping[str, str]) -> None:
+    """The operator sets this variable once the cluster has had a file, unless spec.keepData is false."""
+    if variables.get("SKETCHLOG_EXPECTS_FILE"):
+        stop("ClaimLost", "the claim is empty, though this cluster has had streams on one")
 
 
 def refuse_earlier_release(folder: Path) -> None:

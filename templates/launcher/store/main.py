@@ -32,7 +32,7 @@ def main(variables: Mapping[str, str]) -> None:
     try:
         lock = locks.hold(folder / file.LOCK_NAME)
         volume = Volume(folder)
-        _refuse_to_start_empty(folder / file.NAME, lock, has_backup=backup is not None)
+        _refuse_to_start_empty(folder / file.NAME, lock, variables)
         with volume.spending_reserve():
             opened = _open(folder / file.NAME, backup, variables.get("SKETCHLOG_CLUSTER_UID", ""))
             key = _key_in(lock)
@@ -43,13 +43,14 @@ def main(variables: Mapping[str, str]) -> None:
     asyncio.run(_serve(opened, keeper, ports, int(variables["SKETCHLOG_LISTEN_PORT"]), int(variables["SKETCHLOG_PROBE_PORT"])))
 
 
-def _refuse_to_start_empty(path: Path, lock: BinaryIO, has_backup: bool) -> None:
+def _refuse_to_start_empty(path: Path, lock: BinaryIO, variables: Mapping[str, str]) -> None:
     if file.exists(path):
         return
-    if has_backup:  # a new file would replace the copy
+    if "SKETCHLOG_BACKUP_FOLDER" in variables:  # a new file would replace the copy
         stop("DatabaseDamaged", f"{path} is gone; delete the pod, which then restores it from the bucket")
     if os.fstat(lock.fileno()).st_size > 0:  # the key comes only after the file
         stop("DatabaseDamaged", f"{path} is gone, though this volume has had one")
+    file.refuse_new_file(variables)
 
 
 def _open(path: Path, backup: SharedFolder | None, cluster_uid: str) -> file.File:
