@@ -19,14 +19,14 @@ func TestStatusNamesWhyPodsDoNotRun(t *testing.T) {
 		reason, text string
 	}{
 		{"big", `resources: {requests: {cpu: 999}}`, crds.PhasePending, "Unschedulable", "Insufficient cpu"},
-		{"unbound", `storage: {volume: {storageClassName: nothing}}`, crds.PhasePending, "ClaimUnbound", "unbound"},
+		{"unbound", `storage: {volume: {storageClassName: nothing}}`, crds.PhasePending, "ClaimUnbound", "data-unbound-sketchlog-0"},
 		{"root", `podTemplate: {spec: {securityContext: {runAsNonRoot: false}}}`, crds.PhaseError, "PodsRefused", "violates PodSecurity"},
 		{"crash", `podTemplate: {spec: {containers: [{name: sidecar, ` + image + `, command: [python, -c, "exit(3)"],
 			securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]}}`, crds.PhaseError, "CrashLoop", "code 3"},
 		{"token", `auth: {` + mainToken + `}`, crds.PhaseError, "TokenEmpty", "is empty"},
 		{"image", `podTemplate: {spec: {volumes: [{name: other, configMap: {name: other}}],
 			containers: [{name: sketchlog, env: [{name: PYTHONPATH, value: /other}], volumeMounts: [{name: other, mountPath: /other}]}]}}`,
-			crds.PhaseError, "UnsupportedImage", "sketchlog.server"},
+			crds.PhaseError, "UnsupportedImage", "this image has no sketchlog."},
 	} {
 		w.Apply(c.name, `{`+image+`, `+c.spec+`}`)
 		w.Await(c.name, c.phase, c.reason, c.text)
