@@ -189,7 +189,6 @@ kind: PersistentVolumeClaim
 metadata:
   labels:
     app.kubernetes.io/component: store
-    app.kubernetes.io/instance: auth
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
     sketchlog-cluster: auth

@@ -214,7 +214,6 @@ metadata:
     sketchlog.io/common-labels: "example.com/cost-center=42"
   labels:
     app.kubernetes.io/component: store
-    app.kubernetes.io/instance: company
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
     example.com/cost-center: "42"
@@ -441,9 +440,9 @@ spec:
             except:
               - "10.1.0.0/16"
       ports:
-        - port: 8000
+        - port: http
           protocol: TCP
-        - port: 7654
+        - port: grpc
           protocol: TCP
   podSelector:
     matchLabels:

@@ -174,7 +174,6 @@ kind: PersistentVolumeClaim
 metadata:
   labels:
     app.kubernetes.io/component: store
-    app.kubernetes.io/instance: ignored-fields
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
     sketchlog-cluster: ignored-fields

@@ -190,7 +190,6 @@ kind: PersistentVolumeClaim
 metadata:
   labels:
     app.kubernetes.io/component: store
-    app.kubernetes.io/instance: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
     sketchlog-cluster: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b

@@ -182,7 +182,6 @@ kind: PersistentVolumeClaim
 metadata:
   labels:
     app.kubernetes.io/component: store
-    app.kubernetes.io/instance: production
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
     sketchlog-cluster: production

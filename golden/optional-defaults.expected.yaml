@@ -191,7 +191,6 @@ kind: PersistentVolumeClaim
 metadata:
   labels:
     app.kubernetes.io/component: store
-    app.kubernetes.io/instance: optional-defaults
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
     sketchlog-cluster: optional-defaults
@@ -397,9 +396,9 @@ spec:
     - from:
         - podSelector: {}
       ports:
-        - port: 8000
+        - port: http
           protocol: TCP
-        - port: 7654
+        - port: grpc
           protocol: TCP
   podSelector:
     matchLabels:

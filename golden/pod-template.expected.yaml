@@ -201,7 +201,6 @@ kind: PersistentVolumeClaim
 metadata:
   labels:
     app.kubernetes.io/component: store
-    app.kubernetes.io/instance: custom
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
     sketchlog-cluster: custom

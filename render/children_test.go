@@ -91,3 +91,11 @@ func TestTheClaimsNameLeadsBackToItsCluster(t *testing.T) {
 		}
 	}
 }
+
+// Argo CD may track objects by that label, and prunes those that have no owner and are not in Git.
+func TestTheClaimLacksTheInstanceLabel(t *testing.T) {
+	const claimID = "PersistentVolumeClaim/data-a-sketchlog-0"
+	const spec = "{commonLabels: {app.kubernetes.io/instance: a}}"
+	expectField(t, spec, claimID, ".metadata.labels.sketchlog-cluster", "a")
+	expectField(t, spec, claimID, `.metadata.labels.app\.kubernetes\.io/instance`, "")
+}

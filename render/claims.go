@@ -5,6 +5,9 @@ import (
 	"strconv"
 )
 
+// ExpectsFileVariable keeps the store from starting empty. The operator puts it in the ConfigMap once the claim has a file.
+const ExpectsFileVariable = "SKETCHLOG_EXPECTS_FILE"
+
 var claimName = regexp.MustCompile(`^data-(.+)-sketchlog-(0|[1-9][0-9]{0,8})$`)
 
 // ClaimName returns the name of the PersistentVolumeClaim that has a cluster's streams.

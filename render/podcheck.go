@@ -25,6 +25,7 @@ var guardedVariables = map[string]string{
 	"SKETCHLOG_TOKEN_FILE":       fromAuth,
 	"SKETCHLOG_DB_URI":           fromStorage,
 	"SKETCHLOG_OMNIKV_DATA_DIR":  fromStorage,
+	ExpectsFileVariable:          "it comes from spec.keepData",
 	"SKETCHLOG_PEERS":            fromStorage,
 	"SKETCHLOG_BACKUP_FOLDER":    fromBackup,
 	"SKETCHLOG_CLUSTER_UID":      fromBackup,
@@ -70,6 +71,15 @@ func checkStorePod(pod corev1.PodTemplateSpec) error {
 	_, labelled := pod.Labels["sketchlog-cluster"]
 	if labelled {
 		return errors.New("metadata.labels.sketchlog-cluster: cannot be set, since it would make the store pass for a server")
+	}
+	if pod.Spec.HostNetwork {
+		return errors.New("spec.hostNetwork: cannot be set, since only the servers may reach the store")
+	}
+	for _, container := range allContainers(pod.Spec) {
+		open := find(container.Ports, func(port corev1.ContainerPort) bool { return port.Name == "http" || port.Name == "grpc" })
+		if open != nil {
+			return fmt.Errorf("container %s: no port of the store's pod can be named %s, since the NetworkPolicy lets clients reach that name", container.Name, open.Name)
+		}
 	}
 	if hasHostPort(pod.Spec.Containers[0]) {
 		return errors.New("spec.containers[store].ports: cannot have a hostPort, since only the servers may reach the store")

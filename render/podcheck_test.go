@@ -57,6 +57,7 @@ func TestTheStoreCannotLoseItsClaimOrItsCopy(t *testing.T) {
 		"containers: [{name: store, volumeMounts: [{mountPath: /data, subPath: x}]}]":     "data must stay at /data",
 		"containers: [{name: store, volumeMounts: [{mountPath: /data, readOnly: true}]}]": "data must stay at /data",
 		"containers: [{name: store, ports: [{containerPort: 7655, hostPort: 7655}]}]":     "cannot have a hostPort",
+		"containers: [{name: store, env: [{name: SKETCHLOG_EXPECTS_FILE, value: x}]}]":    "spec.keepData",
 		"initContainers: [{name: restore, command: [x]}]":                                 "command and args",
 		"initContainers: [{name: restore, $patch: delete}]":                               "restore cannot be removed",
 		"initContainers: [{name: backup, restartPolicy: null}]":                           "restartPolicy",
@@ -72,4 +73,14 @@ func TestTheStoreCannotPassForAServer(t *testing.T) {
 	expectError(t, "{podTemplate: "+labelled+"}", "spec.podTemplate: metadata.labels.sketchlog-cluster: cannot be set")
 	expectError(t, "{patches: [{kind: Deployment, name: a-store, patch: {spec: {template: "+labelled+"}}}]}", "labels.sketchlog-cluster: cannot be patched")
 	expectField(t, "{commonLabels: {sketchlog-cluster: a}}", storeID, ".spec.template.metadata.labels.sketchlog-cluster", "")
+}
+
+func TestTheStoreCannotGetRoundTheNetworkPolicy(t *testing.T) {
+	expectError(t, "{patches: [{kind: Deployment, name: a-store, patch: {spec: {template: {spec: {hostNetwork: true}}}}}]}", "spec.hostNetwork: cannot be set")
+	expectRefused(t, "a-store", "containers: [{name: store, ports: [{containerPort: 7655, name: http}]}]", "can be named http")
+	expectRefused(t, "a-store", "initContainers: [{name: backup, ports: [{containerPort: 7655, name: grpc}]}]", "can be named grpc")
+}
+
+func TestTheNetworkPolicyFollowsTheServersPorts(t *testing.T) {
+	expectField(t, "{networkPolicy: {}, containerPort: 9000}", "NetworkPolicy/a-sketchlog", "..ports[*].port", "http grpc")
 }

@@ -110,3 +110,14 @@ func TestAnEphemeralStoresVolumeCanBeLimitedButNotMoved(t *testing.T) {
 	expectField(t, fmt.Sprintf(spec, "emptyDir: {sizeLimit: 1Gi}"), storeID, "..sizeLimit", "1Gi")
 	expectError(t, fmt.Sprintf(spec, "hostPath: {path: /x}"), "the volume named data")
 }
+
+func TestWhatIsOnlyForTheServersLeavesNoTraceOnTheStore(t *testing.T) {
+	const apart = `{podTemplate: {spec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
+		{topologyKey: servers, labelSelector: {matchLabels: {sketchlog-cluster: a}}}]}}}}}`
+	expectField(t, apart, storeID, "..affinity", "")
+
+	const onHost = "{podTemplate: {spec: {hostNetwork: true, dnsPolicy: ClusterFirstWithHostNet}}}"
+	const network = ".spec.template.spec['hostNetwork','dnsPolicy']"
+	expectField(t, onHost, serversID, network, "true ClusterFirstWithHostNet")
+	expectField(t, onHost, storeID, network, "")
+}

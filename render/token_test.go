@@ -12,7 +12,7 @@ var waysToPublish = []string{
 	"httpRoute: {parentRefs: [{name: g}]}",
 	"patches: [{kind: Service, patch: {spec: {type: NodePort}}}]",
 	"patches: [{kind: Service, patch: {spec: {externalIPs: [192.0.2.1]}}}]",
-	"patches: [{kind: Deployment, name: a-store, patch: {spec: {template: {spec: {hostNetwork: true}}}}}]",
+	"patches: [{kind: Deployment, patch: {spec: {template: {spec: {hostNetwork: true, dnsPolicy: ClusterFirstWithHostNet}}}}}]",
 	"podTemplate: {spec: {hostNetwork: true, dnsPolicy: ClusterFirstWithHostNet}}",
 	"podTemplate: " + serverPatch("ports: [{containerPort: 8000, hostPort: 8000}]"),
 	"podTemplate: {spec: {containers: [{name: proxy, image: i, ports: [{containerPort: 1, hostPort: 1}]}]}}",

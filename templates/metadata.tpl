@@ -1,4 +1,4 @@
-{{- /* The labels of every object, and of the servers' pods. */ -}}
+{{- /* The labels of every child, and of the servers' pods. */ -}}
 {{- define "labels" -}}
 sketchlog-cluster: {{ quote .Cluster }}
 app.kubernetes.io/managed-by: sketchlog-operator

@@ -22,7 +22,7 @@ spec:
     {{- else }}
     - from: [{podSelector: {}}]
     {{- end }}
-      # Not the store's port.
+      # By name, so that each server is reached on the port that it has. The store has neither.
       ports:
-        - {port: {{ .Spec.ContainerPort }}, protocol: TCP}
-        - {port: 7654, protocol: TCP}
+        - {port: http, protocol: TCP}
+        - {port: grpc, protocol: TCP}

@@ -38,9 +38,28 @@ func Split(patch fields, servers, store *unstructured.Unstructured) (forServers,
 	keep(antiAffinity, "requiredDuringSchedulingIgnoredDuringExecution", func(term fields) bool {
 		return !selects(term, serversPod) || selects(term, storePod)
 	})
+	// Even an empty mapping is a change, which would restart the store.
+	dropIfEmpty(at(storePatch, "spec", "affinity"), "podAntiAffinity")
+	dropIfEmpty(at(storePatch, "spec"), "affinity")
+	dropHostNetwork(at(storePatch, "spec"))
 
 	server := named(containers(patch), mainContainer(serversPod))
 	return []fields{serversPatch}, []fields{sharedPart(server, mainContainer(storePod)), storePatch}
+}
+
+func dropIfEmpty(parent fields, key string) {
+	mapping, isMapping := parent[key].(fields)
+	if isMapping && len(mapping) == 0 {
+		delete(parent, key)
+	}
+}
+
+// dropHostNetwork keeps the store's port off the node, where no NetworkPolicy guards it.
+func dropHostNetwork(spec fields) {
+	delete(spec, "hostNetwork")
+	if spec["dnsPolicy"] == "ClusterFirstWithHostNet" {
+		delete(spec, "dnsPolicy")
+	}
 }
 
 // sharedPart is the patch that makes another container run the server's image, as the server's user.
