@@ -138,8 +138,10 @@ type Status struct {
 	Warnings           []string           `json:"warnings,omitempty"`
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`
 	// Claim is set once the claim has been seen bound. It tells a lost claim from a new cluster.
-	Claim    string   `json:"claim,omitempty"`
-	Accepted Accepted `json:"accepted,omitzero"`
+	Claim string `json:"claim,omitempty"`
+	// ClaimHasFile is set once a store has been available on the claim. It tells a blank claim from a new one.
+	ClaimHasFile bool     `json:"claimHasFile,omitempty"`
+	Accepted     Accepted `json:"accepted,omitzero"`
 }
 
 // ConditionHeld is there while a change is held back, whatever else the status reports.

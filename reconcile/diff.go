@@ -150,7 +150,7 @@ func (d *Diff) predictStatus(preview syncer.Preview) {
 		why = findings.Held
 	case preview.Current.Phase == crds.PhaseError && !writes:
 		why = health.State{Phase: crds.PhaseError, Message: preview.Current.Message}
-	case anyObject(func(o ObjectDiff) bool { return o.HeldBack }):
+	case findings.Held.Phase != "": // by a pause
 		why = health.State{Phase: crds.PhasePending}
 	case findings.Unsafe.Phase != "" && !restartsStore:
 		why = findings.Unsafe

@@ -30,20 +30,29 @@ func effectsOf(p plan.Plan, step plan.Step) (restarts int32, lines []string) {
 		lines = []string{"the cluster has lost its claim, and this one is empty; only what a backup has copied comes back"}
 	case role == render.RoleNetworkPolicy && step.Prunes():
 		lines = []string{"it no longer limits who can reach the servers"}
-	case role == render.RolePublisher && p.AwaitsToken(step):
-		lines = []string{"created once no old pod is left, because the old pods ask for no token"}
 	case role == render.RoleSettings:
 		lines = restoreChange(restoreSource(step.Live), restoreSource(step.Desired), step.Live == nil)
 	case role == render.RoleService && step.Action == plan.Configured:
 		lines = addressesLost(serviceSpec(step.Live), serviceSpec(step.Result))
-		if p.AwaitsToken(step) {
-			lines = append(lines, "it stays a ClusterIP until no old pod is left, because the old pods ask for no token")
-		}
+	}
+	if p.AwaitsToken(step) {
+		lines = append(lines, meanwhile(step)+", because the old pods ask for no token")
 	}
 	if step.Action == plan.Configured && step.Current.Owner == "" && step.Current.AppliedHash == "" {
 		lines = append(lines, "adopted in place; deleting the cluster will delete it")
 	}
 	return restarts, lines
+}
+
+// meanwhile says what becomes of a step that awaits the token.
+func meanwhile(step plan.Step) string {
+	switch {
+	case !step.Opens():
+		return "changed once no old pod is left"
+	case step.Row.Role == render.RolePublisher:
+		return "created once no old pod is left"
+	}
+	return "it stays a ClusterIP until no old pod is left"
 }
 
 func tokenChange(servers plan.Step) []string {

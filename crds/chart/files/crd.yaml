@@ -597,6 +597,9 @@ spec:
                 claim:
                   description: The claim that has the streams, once it has been seen bound. It tells a lost claim from a new cluster.
                   type: string
+                claimHasFile:
+                  description: Whether a store has been available on the claim. With keepData, the store then refuses to start on a blank one.
+                  type: boolean
                 accepted:
                   description: What is in force. While an edit is held back or refused, the children are kept as this says.
                   type: object

@@ -43,11 +43,12 @@ func (a Applier) Write(ctx context.Context, steps []plan.Step) (done []Done, err
 }
 
 // Repair is Write for a target that is in force already. One child that is refused does not keep
-// the others broken, except that workloads wait for what their pods need. It returns the first failure.
+// the others broken, except that workloads, and the claim that lets the store start, wait for what
+// their pods need. It returns the first failure.
 func (a Applier) Repair(ctx context.Context, steps []plan.Step) (done []Done, failure error) {
 	var podsLackSomething bool
 	for _, step := range steps {
-		if podsLackSomething && step.Row.IsWorkload() {
+		if podsLackSomething && (step.Row.IsWorkload() || step.IsClaim()) {
 			continue
 		}
 		one, err := a.Write(ctx, []plan.Step{step})

@@ -33,6 +33,14 @@ func TestCompare(t *testing.T) {
 	}
 }
 
+func TestThatTheStoreExpectsAFileIsNoChange(t *testing.T) {
+	before := &unstructured.Unstructured{Object: map[string]any{"data": map[string]any{"a": "b"}}}
+	after := &unstructured.Unstructured{Object: map[string]any{"data": map[string]any{"a": "b", "SKETCHLOG_EXPECTS_FILE": "true"}}}
+	if changes := Compare(before, after); len(changes) > 0 {
+		t.Error(changes)
+	}
+}
+
 func TestTextQuotesWhatWouldBeHidden(t *testing.T) {
 	for value, want := range map[any]string{"a b": "a b", "": `""`, " a": `" a"`, "a\nb": `"a\nb"`, "\x1b": `"\x1b"`, "a → b": `"a → b"`, true: "true"} {
 		if have := Text(value); have != want {

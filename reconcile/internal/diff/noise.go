@@ -35,6 +35,7 @@ func withoutBookkeeping(object *unstructured.Unstructured) map[string]any {
 		kept.SetAnnotations(annotations)
 	}
 
+	unstructured.RemoveNestedField(content, "data", render.ExpectsFileVariable) // it follows the status
 	files, _ := content["binaryData"].(map[string]any)
 	for name, encoded := range files {
 		sum := sha256.Sum256(fmt.Append(nil, encoded))

@@ -1,5 +1,5 @@
 // Package earlier recognises what a release without a store has made. Such a cluster is left
-// untouched, because its streams are where no store would look. No other package knows those shapes.
+// untouched, because its streams are where no store would look.
 package earlier
 
 import (
@@ -51,5 +51,5 @@ func Explain(objects []string) string {
 		found += fmt.Sprintf(" and %d more", len(objects)-most)
 	}
 	return "an earlier release made " + found + ", so the cluster is left untouched: this release cannot take over its streams. " +
-		"To keep them, run the earlier release, or move them by backup and restore. To start anew, delete those objects"
+		"To keep them, run the earlier release, or move them by backup and restore. To start anew, delete those objects; with backup, first give backup.url a new prefix"
 }

@@ -130,6 +130,15 @@ func TestAMissingImpliedTokenEndsWithTheCommandThatMakesIt(t *testing.T) {
 	}
 }
 
+func TestABlankClaimEndsWithTheCommandThatStartsAnew(t *testing.T) {
+	const command = `kubectl -n ns patch sketchlogcluster c --type=merge -p '{"spec":{"keepData":false}}'`
+	observed := observe.Empty(&observe.Cluster{Key: observe.Key{Namespace: "ns", Name: "c"}})
+	state := Overall(observed, Findings{}, Failed(observe.StoreUnreachable, ""), Failed(ClaimLost, "the claim is empty"), time.Now())
+	if state.Reason != ClaimLost || !strings.HasSuffix(state.Message, command) {
+		t.Errorf("%+v", state)
+	}
+}
+
 func TestAnUnboundClaimIsNamedWithItsClass(t *testing.T) {
 	observed := observe.Empty(&observe.Cluster{Key: observe.Key{Namespace: "ns", Name: "c"}})
 	observed.Claim.Current = &observe.Summary{Claim: &observe.Claim{Class: "misspelt"}}

@@ -59,10 +59,19 @@ func withCure(state State, observed observe.Snapshot, token *crds.SecretRef) Sta
 	case state.Reason == observe.SecretMissing && token != nil && isAboutToken(state.Message, token.Name):
 		state.Message += fmt.Sprintf(". A published cluster needs a token, unless spec.auth.anonymous is true. To make one, run: "+
 			"kubectl -n %s create secret generic %s --from-literal=%s=$(openssl rand -hex 32)", observed.Cluster.Namespace, token.Name, token.Key)
+	case state.Reason == ClaimLost:
+		state.Message += fmt.Sprintf(". To get its streams back, replace %s by one from a snapshot or for its retained volume. "+
+			"The store takes a change at its next start, or at once if you delete its pod. %s", observed.Claim.ID, HowToStartAnew(observed.Cluster))
 	case state.Reason == observe.ClaimUnbound && observed.Claim.Active() && !observed.Claim.Current.Claim.Bound:
 		state.Message = strings.TrimSuffix(state.Message, ".") + ". " + cureForUnbound(observed.Claim)
 	}
 	return state
+}
+
+// HowToStartAnew ends the message of a lost claim.
+func HowToStartAnew(cluster *observe.Cluster) string {
+	return fmt.Sprintf("To start anew with no streams, set spec.keepData to false until the cluster is Ready: "+
+		`kubectl -n %s patch sketchlogcluster %s --type=merge -p '{"spec":{"keepData":false}}'`, cluster.Namespace, cluster.Name)
 }
 
 // cureForUnbound names what the scheduler does not: the claim and its class.

@@ -20,7 +20,6 @@ const (
 	WaitingForDeletion = "WaitingForDeletion"
 	Restoring          = "Restoring"
 	ClaimTerminating   = "ClaimTerminating"
-	ClaimLost          = "ClaimLost"
 	MissingAPI         = "MissingAPI"
 	FieldConflict      = "FieldConflict"
 	PodsRefused        = "PodsRefused"
@@ -29,6 +28,7 @@ const (
 	NameTaken          = "NameTaken"
 	Refused            = "Refused"
 	APIError           = "APIError"
+	ClaimLost          = observe.ClaimLost
 	EarlierRelease     = observe.EarlierRelease
 	InternalError      = observe.InternalError
 )

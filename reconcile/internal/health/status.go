@@ -23,10 +23,11 @@ const (
 // Findings are what a plan has to say in the status. The state of the pods is added to them.
 type Findings struct {
 	// InForce is set if a spec is, so that the workloads' rollouts count.
-	InForce  bool
-	Warnings []string
-	Accepted crds.Accepted
-	Claim    string
+	InForce      bool
+	Warnings     []string
+	Accepted     crds.Accepted
+	Claim        string
+	ClaimHasFile bool
 	// ImpliedToken is the token of a cluster that is published, and names none.
 	ImpliedToken *crds.SecretRef
 
@@ -43,7 +44,7 @@ type Findings struct {
 
 // LastFindings returns what the status keeps if a reconcile fails before it has findings of its own.
 func LastFindings(cluster *observe.Cluster) Findings {
-	last := Findings{Accepted: cluster.Status.Accepted, Claim: cluster.Status.Claim}
+	last := Findings{Accepted: cluster.Status.Accepted, Claim: cluster.Status.Claim, ClaimHasFile: cluster.Status.ClaimHasFile}
 	if cluster.Observed() {
 		last.Warnings = cluster.Status.Warnings
 		last.Held = Held(cluster.Status)
@@ -69,6 +70,7 @@ func Status(observed observe.Snapshot, state State, findings Findings, now time.
 		Selector:           observe.ClusterLabel + "=" + cluster.Name,
 		Warnings:           findings.Warnings,
 		Claim:              findings.Claim,
+		ClaimHasFile:       findings.ClaimHasFile,
 		Accepted:           findings.Accepted,
 	}
 	if observed.Children == nil || len(observed.Leftovers) > 0 { // we cannot count the servers

@@ -69,13 +69,38 @@ func (s Snapshot) UsedClaim() bool {
 		return false
 	}
 	workload := store.Current.Workload
-	hasRecord := s.Cluster.Status.Accepted.Spec != ""
-	if store.Current.Owner != s.Cluster.UID {
+	statusIsLost := s.Cluster.Status.Accepted.Spec == ""
+	switch {
+	case store.Current.Owner != s.Cluster.UID:
 		// One with no owner is from a backup, or was orphaned. Another cluster's is about to be collected.
-		return store.Current.Owner == "" && !hasRecord
+		return store.Current.Owner == "" && statusIsLost
+	case !workload.Edited: // every pod that it has had mounts the claim
+		return workload.RolledOut && workload.Wanted > 0
 	}
-	if workload.Edited {
-		return !hasRecord
+	// What it has rolled out may have been ephemeral, so it proves nothing. Believe a status that
+	// names no claim, and with no status assume the worst.
+	return statusIsLost
+}
+
+// ClaimHasFile reports whether a store has been available on the cluster's claim, so that a blank one means a loss.
+func (s Snapshot) ClaimHasFile() bool {
+	if s.Cluster.Status.ClaimHasFile {
+		return true
 	}
-	return workload.RolledOut && workload.Wanted > 0
+	store := s.ByRole(render.RoleStore)
+	if !store.Active() || !s.Claim.Active() || !s.Claim.Current.Claim.Bound {
+		return false
+	}
+	// A pod of an earlier template may be ephemeral.
+	w := store.Current.Workload
+	return w.MountsClaim && w.Observed && w.Updated == w.Pods && w.Available > 0
+}
+
+// DeployedBackupURL returns where the store keeps its copy. It is empty unless the store's Deployment has been read.
+func (s Snapshot) DeployedBackupURL() string {
+	store := s.ByRole(render.RoleStore)
+	if !store.Active() || store.Live == nil {
+		return ""
+	}
+	return BackupURL(PodTemplate(store.Live).Spec)
 }

@@ -26,6 +26,7 @@ func TestDiagnose(t *testing.T) {
 		"containerStatuses: [{state: {running: {}}, restartCount: 1, " + crashed + "}]":                                                         "",
 		"containerStatuses: [{state: {running: {}}, restartCount: 3, started: true, " + crashed + "}]":                                          "",
 		`containerStatuses: [{state: {terminated: {exitCode: 1, message: "EarlierRelease: it has sketchlog.db"}}}]`:                             EarlierRelease,
+		`containerStatuses: [{state: {terminated: {message: "ClaimLost: the claim is empty"}}}]`:                                                ClaimLost,
 		`containerStatuses: [{state: {running: {}}, lastState: {terminated: {message: "DatabaseDamaged: page 3"}}}]`:                            DatabaseDamaged,
 		`containerStatuses: [{name: sketchlog, state: {running: {}}, started: true, lastState: {terminated: {message: "TokenEmpty: x"}}}]`:      "",
 		`initContainerStatuses: [{name: restore, state: {running: {}}, started: true, lastState: {terminated: {message: "BackupDamaged: x"}}}]`: BackupDamaged,

@@ -169,7 +169,7 @@ func (c Child) writeTo(hash *maphash.Hash) {
 		hash.WriteString(object.OwnedFields.Value())
 	}
 	if w := object.Workload; w != nil {
-		fmt.Fprintln(hash, w.Observed, w.Wanted, w.Pods, w.Updated, w.Ready, w.Available, w.Revision)
+		fmt.Fprintln(hash, w.Observed, w.Wanted, w.Pods, w.Updated, w.Ready, w.Available, w.Revision, w.OverQuota())
 	}
 	if object.Claim != nil {
 		fmt.Fprintln(hash, *object.Claim)

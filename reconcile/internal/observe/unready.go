@@ -34,12 +34,13 @@ const (
 	BackupDamaged     = "BackupDamaged"
 	BackupMissing     = "BackupMissing"
 	BackupConflict    = "BackupConflict"
+	ClaimLost         = "ClaimLost"
 	EarlierRelease    = "EarlierRelease"
 	InternalError     = "InternalError"
 )
 
 var launcherReasons = []string{
-	DatabaseDamaged, UnsupportedImage, TokenEmpty, TokenInvalid, CannotSave,
+	DatabaseDamaged, UnsupportedImage, TokenEmpty, TokenInvalid, CannotSave, ClaimLost,
 	BackupUnreachable, BackupDamaged, BackupMissing, BackupConflict, EarlierRelease, InternalError,
 }
 

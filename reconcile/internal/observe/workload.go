@@ -28,6 +28,11 @@ type Workload struct {
 	ReplicaSetRefused, PodRefused, TimedOut *Failure
 }
 
+// OverQuota reports that a quota has no room for another pod. Only the message tells that from other refusals.
+func (w *Workload) OverQuota() bool {
+	return w.PodRefused != nil && strings.Contains(w.PodRefused.Message, "exceeded quota")
+}
+
 // Failure is an error that Kubernetes reported.
 type Failure struct {
 	Message string

@@ -26,15 +26,15 @@ func (p Plan) Change() guard.Change {
 	}
 }
 
-// storageInForce asks the accepted spec. Only if there is no record of that does it ask the store's Deployment.
+// storageInForce takes the kind from the accepted spec, and the bucket from the store's Deployment. Each stands in for the other.
 func (p Plan) storageInForce() guard.Storage {
 	deployed := p.storageDeployed()
 	if !p.inForce.HasSpec() {
 		return deployed
 	}
 	accepted := guard.Storage{Kind: p.inForce.Spec.StorageKind(), BackupURL: p.inForce.BackupURL}
-	if deployed.Kind != "" && deployed.BackupURL == "" { // a backup that has yet to reach the store has no copy
-		accepted.BackupURL = ""
+	if deployed.Kind != "" { // a URL that has yet to reach the store has no copy
+		accepted.BackupURL = deployed.BackupURL
 	}
 	return accepted
 }
@@ -48,7 +48,7 @@ func (p Plan) storageDeployed() guard.Storage {
 	case !store.Current.Workload.MountsClaim:
 		return guard.Storage{Kind: crds.StorageEphemeral}
 	}
-	return guard.Storage{Kind: crds.StorageVolume, BackupURL: observe.BackupURL(observe.PodTemplate(store.Live).Spec)}
+	return guard.Storage{Kind: crds.StorageVolume, BackupURL: p.Observed.DeployedBackupURL()}
 }
 
 func (p Plan) claimState() guard.ClaimState {

@@ -30,7 +30,7 @@ func (p Plan) planClaim() Step {
 }
 
 // claimIsLost reports a claim in whose place a new one would bring the cluster back empty.
-// Only the bucket of the spec in force can have a copy.
+// Only the bucket that the store has used can have a copy.
 func (p Plan) claimIsLost() bool {
 	claim := p.Observed.Claim
 	isGone := claim.Current == nil && claim.Unavailable == nil && p.Observed.UsedClaim()
@@ -56,10 +56,8 @@ func (p Plan) claimDanger() health.State {
 	switch {
 	case !p.Target.Wants(claim):
 	case p.claimIsLost():
-		cluster := p.Observed.Cluster
 		lost := health.Failed(health.ClaimLost, "%s is gone, and there is no backup of it. To get its streams back, create a claim of that name, "+
-			"from a snapshot or for its retained volume. To start anew with no streams, set spec.keepData to false until the cluster is Ready: "+
-			`kubectl -n %s patch sketchlogcluster %s --type=merge -p '{"spec":{"keepData":false}}'`, claim.ID, cluster.Namespace, cluster.Name)
+			"from a snapshot or for its retained volume. %s", claim.ID, health.HowToStartAnew(p.Observed.Cluster))
 		lost.RequeueAfter = lostClaimRetry
 		return lost
 	case claim.Current != nil && claim.Current.Deleting && p.Observed.UsedClaim():

@@ -19,7 +19,13 @@ func lost(spec string) world { return applied(spec).without(claim).withoutPods(r
 func neverBound(spec string) world {
 	w := applied(spec).set(claim, "status", map[string]any{"phase": "Pending"}).eachPod(render.RoleStore, neverRan)
 	w.status.Claim = ""
-	return w
+	return w.beforeItsFirstStore().set(store, "status availableReplicas", int64(0))
+}
+
+// beforeItsFirstStore does not know yet that the claim has a file.
+func (w world) beforeItsFirstStore() world {
+	w.status.ClaimHasFile = false
+	return w.with(applied("{keepData: false}"), settings)
 }
 
 // leftBehind has only the claim of a deleted cluster.
@@ -29,7 +35,10 @@ func leftBehind() world {
 
 func TestALostClaimIsMadeAgainOnlyWithACopyOrConsent(t *testing.T) {
 	const copied = "{" + backup + "}"
-	withoutStatus := func(spec string) world { return lost(spec).withoutStatus().set(store, "metadata generation", int64(2)) }
+	withoutStatus := func(spec string) world {
+		unaware := applied("{keepData: false, " + spec[1:])
+		return lost(spec).withoutStatus().with(unaware, settings).set(store, "metadata generation", int64(2))
+	}
 	checkDecisions(t, map[string]decisionCase{
 		"no backup":                  {lost("{}"), "{}", claimLost},
 		"no children either":         {world{status: applied("{}").status}, "{}", created(settings, service, scripts, storeService, store, servers) + " | " + claimLost},
@@ -37,8 +46,8 @@ func TestALostClaimIsMadeAgainOnlyWithACopyOrConsent(t *testing.T) {
 		"a backup is added":          {lost("{}"), copied, claimLost},
 		"it never reached the store": {lost("{}").recording(copied), copied, configured(settings) + " | " + claimLost},
 		"ephemeral":                  {lost("{}"), "{" + ephemeral + "}", claimLost},
-		"keepData is off":            {lost("{}"), "{keepData: false}", created(claim)},
-		"that, but paused":           {lost("{}"), "{keepData: false, paused: true}", "Paused"},
+		"keepData is off":            {lost("{}"), "{keepData: false}", configured(settings) + ", " + created(claim)},
+		"that, but paused":           {lost("{}"), "{keepData: false, paused: true}", claimLost},
 		"a backup":                   {lost(copied), copied, created(claim)},
 		"the backup is removed":      {lost(copied), "{}", created(claim) + " | " + wouldLose},
 		"never bound":                {neverBound("{}").without(claim), "{}", created(claim)},
@@ -48,6 +57,60 @@ func TestALostClaimIsMadeAgainOnlyWithACopyOrConsent(t *testing.T) {
 	})
 	if lost("{}").decide("{}").Settles {
 		t.Error("a cache that is behind could keep the claim lost for ever")
+	}
+}
+
+func TestABlankClaimIsRefusedOnceAStoreHasBeenAvailableOnTheClaim(t *testing.T) {
+	const temporary = "{" + ephemeral + "}"
+	first := func() world { return applied("{}").beforeItsFirstStore() }
+	// The Deployment has the claim, and its counts are still those of the ephemeral store.
+	moving := func() world { return first().set(store, "metadata generation", int64(2)) }
+	for name, test := range map[string]struct {
+		stored             world
+		spec               string
+		remembered, refuse bool
+	}{
+		"it is available":       {first(), "{}", true, true},
+		"it is not yet":         {first().set(store, "status availableReplicas", int64(0)), "{}", false, false},
+		"the claim is lost":     {lost("{}").set(store, "status availableReplicas", int64(0)), "{}", true, true},
+		"no replicas":           {applied("{replicas: 0}"), "{replicas: 0}", true, true},
+		"a held edit":           {applied("{}"), temporary, true, true},
+		"an invalid edit":       {applied("{}").set(store, "status availableReplicas", int64(0)), "{alpha: 5}", true, true},
+		"keepData is off":       {applied("{}"), "{keepData: false}", true, false},
+		"to ephemeral":          {applied("{}"), "{keepData: false, " + ephemeral + "}", false, false},
+		"beside an old claim":   {applied(temporary).with(applied("{}"), claim), temporary, false, false},
+		"from ephemeral":        {applied(temporary).with(applied("{}"), claim).recording("{keepData: false}").eachPod(render.RoleStore, neverRan), "{}", false, false},
+		"that, unobserved":      {moving(), "{}", false, false},
+		"that, with an old pod": {moving().set(store, "status observedGeneration", int64(2)).set(store, "status updatedReplicas", int64(0)), "{}", false, false},
+	} {
+		decision := test.stored.decide(test.spec)
+		config := test.stored.objects[settings]
+		for _, step := range where(decision.Writes, func(step Step) bool { return nameOf(step.ID) == settings }) {
+			config = step.Desired
+			if step.UndoesEdit() {
+				t.Errorf("%s: the write counts as a repair", name)
+			}
+		}
+		value, _, _ := unstructured.NestedString(config.Object, "data", render.ExpectsFileVariable)
+		if decision.Findings.ClaimHasFile != test.remembered || (value == "true") != test.refuse {
+			t.Errorf("%s: the status has %v, and the ConfigMap %q", name, decision.Findings.ClaimHasFile, value)
+		}
+	}
+	checkDecisions(t, map[string]decisionCase{"no pod restarts": {first(), "{}", configured(settings)}})
+}
+
+func TestOnlyTheBucketThatTheStoreHasUsedHasACopy(t *testing.T) {
+	const copied, moved = "{" + backup + "}", "{backup: {url: 's3://other', secretName: s}}"
+	for _, spec := range []string{moved, "{}"} {
+		decision := lost(copied).recording(spec).decide(spec)
+		message := decision.Findings.Held.Message
+		if !strings.Contains(message, "leaves the copy at s3://bucket/") || !strings.Contains(message, "change the spec back") {
+			t.Errorf("%s: %s: %q", spec, outline(decision), message)
+		}
+		made := where(decision.Writes, Step.IsClaim)
+		if len(made) != 1 || made[0].Desired.GetAnnotations()[observe.UnfilledAnnotation] == "" {
+			t.Errorf("%s: no new claim awaits the copy: %s", spec, outline(decision))
+		}
 	}
 }
 

@@ -35,7 +35,7 @@ type Decision struct {
 func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
 	holds := []hold{
 		invalid(p), nameTaken(p), refused(p), terminating(p), paused(p), keepData(p),
-		awaitClaim(p), awaitRestore(p), closeBeforeNoToken(p), awaitServer(p),
+		awaitClaim(p), awaitVelero(p), closeBeforeNoToken(p), awaitServer(p),
 	}
 	if !p.IsEdit { // a new spec never waits for a backoff
 		holds = append(holds, conflicts.backOff(p, now))
@@ -62,7 +62,7 @@ func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
 
 	for _, step := range p.Where(func(step Step) bool { return step.Changes() && !waiting[step.ID] }) {
 		if p.AwaitsToken(step) {
-			step = p.unpublished(step)
+			step = p.untilToken(step)
 		}
 		if step.Writes() {
 			d.Writes = append(d.Writes, step)
@@ -104,6 +104,7 @@ func (p Plan) describe(findings *health.Findings) {
 	findings.InForce = p.Target.HasSpec()
 	findings.Accepted = p.Target.Record()
 	findings.Claim = p.claimOnRecord()
+	findings.ClaimHasFile = findings.Claim != "" && p.Observed.ClaimHasFile()
 	findings.ImpliedToken = p.Target.ImpliedToken()
 }
 
@@ -129,7 +130,8 @@ func LeaveAlone(observed observe.Snapshot) Decision {
 	}
 	status := observed.Cluster.Status
 	why := health.Pending(health.EarlierRelease, "%s", earlier.Explain(names))
-	return Decision{Findings: health.Findings{Blocked: why, Accepted: status.Accepted, Claim: status.Claim}, Settles: true}
+	findings := health.Findings{Blocked: why, Accepted: status.Accepted, Claim: status.Claim, ClaimHasFile: status.ClaimHasFile}
+	return Decision{Findings: findings, Settles: true}
 }
 
 // InsteadOf returns the decision for the target in force, with the reasons why an edit was rejected.

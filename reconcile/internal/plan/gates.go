@@ -89,15 +89,23 @@ func keepData(p Plan) hold {
 
 	store := p.byRole(render.RoleStore)
 	losses = change.Losses(render.RoleStore)
-	switch {
-	case len(losses) == 0:
+	if len(losses) == 0 {
 		return hold{}
-	case store.UndoesEdit():
-		return rejection([]Step{store}, why(store, losses, guard.HandEdit))
-	case p.IsEdit:
-		return rejection([]Step{store}, why(store, losses, guard.SpecEdit))
 	}
-	return rejection([]Step{store}, why(store, losses, guard.NewRendering))
+	editsStore := p.edits(store)
+	cause := guard.NewRendering
+	switch {
+	case store.UndoesEdit():
+		cause = guard.HandEdit
+	case editsStore, change.From.BackupURL != change.To.BackupURL:
+		cause = guard.SpecEdit
+	}
+	return hold{steps: []Step{store}, why: why(store, losses, cause), rejectsEdit: editsStore}
+}
+
+// edits reports whether the target renders a child otherwise than the one in force does.
+func (p Plan) edits(step Step) bool {
+	return p.IsEdit && appliedHash(step.Desired) != appliedHash(p.inForce.Fit(p.Observed).Objects[step.ID])
 }
 
 func list(steps []Step) string {

@@ -41,6 +41,8 @@ func TestAnEphemeralStoreIsNotEmptied(t *testing.T) {
 		"with no record":        {applied(spec).withoutStatus(), edit, wouldLose},
 
 		"a newer operator":         {fromNewerOperator().drifted(service), spec, configured(service) + " | " + wouldLose},
+		"that, and a scale":        {fromNewerOperator(), "{replicas: 3, " + ephemeral + "}", configured(servers) + " | " + wouldLose},
+		"that, and an image":       {fromNewerOperator(), "{image: b, " + ephemeral + "}", wouldLose},
 		"a hand edit":              {editedByHand(), spec, wouldLose},
 		"one that reached no pod":  {editedByHand().withoutPods(render.RoleStore).withPods(applied(spec), render.RoleStore), spec, configured(store)},
 		"an orphan that stays":     {applied(spec).without(store), spec, created(store)},
@@ -54,14 +56,14 @@ func TestOtherStorageIsHeldOnlyIfTheClaimWasUsed(t *testing.T) {
 		"in use":          {applied("{}"), edit, wouldLose},
 		"at no replicas":  {applied("{replicas: 0}"), "{replicas: 0, " + ephemeral + "}", wouldLose},
 		"with no record":  {applied("{}").withoutStatus(), edit, wouldLose},
-		"keepData is off": {applied("{}"), "{keepData: false, " + ephemeral + "}", configured(store)},
+		"keepData is off": {applied("{}"), "{keepData: false, " + ephemeral + "}", configured(settings, store)},
 		"never bound":     {neverBound("{}"), edit, configured(store)},
 	})
 }
 
 func TestThePythonOperatorsServersAreNotStoppedWhileOneRuns(t *testing.T) {
 	python := func() world {
-		w := applied("{}").withoutStatus().without(scripts, claim, store, storeService).withoutPods(render.RoleStore).drifted(servers)
+		w := applied("{}").beforeItsFirstStore().withoutStatus().without(scripts, claim, store, storeService).withoutPods(render.RoleStore).drifted(servers)
 		w.set(servers, "metadata annotations", map[string]any{})
 		w.set(servers, "spec template metadata", map[string]any{"labels": map[string]any{observe.ClusterLabel: "c"}})
 		return w.set(servers, "spec template spec containers", []any{map[string]any{"name": "sketchlog"}})
@@ -105,6 +107,10 @@ func TestAHoldOffersTheCureThatFitsItsCause(t *testing.T) {
 		if !strings.Contains(message, cure) || !strings.HasPrefix(message, "Deployment ns/c-store: ") {
 			t.Errorf("want %q in %q", cure, message)
 		}
+	}
+	scaled := fromNewerOperator().decide("{replicas: 3, " + ephemeral + "}")
+	if !strings.Contains(scaled.Findings.Held.Message, "take a backup") || !strings.Contains(scaled.Findings.Accepted.Spec, "replicas") {
+		t.Errorf("an edit that leaves the store alone: %+v", scaled.Findings)
 	}
 }
 

@@ -60,9 +60,9 @@ func TestWhatIsReadBeforeAPlan(t *testing.T) {
 }
 
 func TestTheStoreWaitsUntilAServerHasStarted(t *testing.T) {
-	const waits = "RollingOut"
+	const waits, account = "RollingOut", "{podTemplate: {spec: {serviceAccountName: b}}}"
 	notStarted := func(pod *observe.Pod) { pod.Started = false }
-	for _, spec := range []string{"{image: b}", "{" + auth + "}"} {
+	for _, spec := range []string{"{image: b}", "{" + auth + "}", account, "{podTemplate: {spec: {nodeSelector: {a: b}}}}"} {
 		halfway := func() world { return applied("{}").recording(spec).with(applied(spec), servers) }
 		checkDecisions(t, map[string]decisionCase{
 			spec + " at first":              {applied("{}"), spec, configured(servers) + " | " + waits},
@@ -73,6 +73,18 @@ func TestTheStoreWaitsUntilAServerHasStarted(t *testing.T) {
 			spec + " if it is down anyway":  {applied("{}").eachPod(render.RoleStore, notStarted), spec, configured(store, servers)},
 		})
 	}
+
+	refused := func(spec, why string) world {
+		w := applied("{}").recording(spec).with(applied(spec), servers).set(servers, "status updatedReplicas", int64(0))
+		return w.set(servers, "status conditions", []any{map[string]any{"type": "ReplicaFailure", "status": "True", "message": why}})
+	}
+	const noRoom = `pods "p" is forbidden: exceeded quota: q`
+	checkDecisions(t, map[string]decisionCase{
+		"no such account":        {refused(account, `serviceaccount "b" not found`), account, waits},
+		"no room for a server":   {refused(account, noRoom), account, configured(store)},
+		"that, with an image":    {refused("{image: b}", noRoom), "{image: b}", waits},
+		"the store's own change": {refused("{}", "denied"), "{storage: {resources: {limits: {memory: 1Gi}}}}", configured(store)},
+	})
 
 	mirrored := applied("{}").recording("{image: b}").with(applied("{image: b}"), servers).withoutPods(render.RoleServers).withPods(applied("{image: mirror/b}"), render.RoleServers)
 	checkDecisions(t, map[string]decisionCase{

@@ -13,14 +13,33 @@ import (
 
 // This file keeps outsiders away from servers that ask for no token.
 
-// AwaitsToken reports a step that would let outsiders reach such a server.
+// AwaitsToken reports a step that may let outsiders, or more of them, reach such a server.
 func (p Plan) AwaitsToken(step Step) bool {
-	publishes := step.Row.Role == render.RolePublisher && step.Current == nil
-	exposes := step.Row.Role == render.RoleService && isExposed(step.Desired) && !isExposed(step.Live)
-	return step.Writes() && (publishes || exposes) && p.Target.AwaitsToken(p.Observed)
+	return step.Writes() && (step.Opens() || step.mayOpenWider()) && p.Target.HasTokenlessServers(p.Observed)
 }
 
-// publishAfterToken names the steps that [Plan.unpublished] stands in for.
+// Opens reports a step that lets outsiders in where they had no way.
+func (s Step) Opens() bool {
+	if s.Row.Role == render.RolePublisher {
+		return s.Current == nil
+	}
+	return s.Row.Role == render.RoleService && isExposed(s.Desired) && !isExposed(s.Live)
+}
+
+// mayOpenWider reports a change to a way in that stays open. Even an annotation can make a load balancer public.
+func (s Step) mayOpenWider() bool {
+	if s.Action != Configured || s.UndoesEdit() {
+		return false
+	}
+	if s.Row.Role != render.RoleService || !isExposed(s.Desired) {
+		return s.Row.Role == render.RolePublisher
+	}
+	// The Python operator's Service leads to no new server until it is adopted.
+	onlyAdopts := s.Current.ManagedByPython && serviceType(s.Live) == serviceType(s.Desired)
+	return !onlyAdopts
+}
+
+// publishAfterToken names the steps that [Plan.untilToken] stands in for.
 func publishAfterToken(p Plan) hold {
 	steps := p.Where(p.AwaitsToken)
 	if len(steps) == 0 {
@@ -30,9 +49,9 @@ func publishAfterToken(p Plan) hold {
 	return hold{steps: steps, why: why, awaitsPods: true}
 }
 
-// unpublished returns what to do in place of a step that awaits the token. The Service is still repaired meanwhile.
-func (p Plan) unpublished(step Step) Step {
-	if step.Row.Role == render.RolePublisher {
+// untilToken returns what to do in place of a step that awaits the token. A closed Service is still repaired meanwhile.
+func (p Plan) untilToken(step Step) Step {
+	if step.Row.Role == render.RolePublisher || !step.Opens() {
 		step.Action = Unchanged
 		return step
 	}
@@ -81,9 +100,14 @@ func isExposed(service *unstructured.Unstructured) bool {
 	if service == nil {
 		return false
 	}
-	serviceType, _, _ := unstructured.NestedString(service.Object, "spec", "type")
+	kind := serviceType(service)
 	addresses, _, _ := unstructured.NestedStringSlice(service.Object, "spec", "externalIPs")
-	return serviceType == string(corev1.ServiceTypeNodePort) || serviceType == string(corev1.ServiceTypeLoadBalancer) || len(addresses) > 0
+	return kind == corev1.ServiceTypeNodePort || kind == corev1.ServiceTypeLoadBalancer || len(addresses) > 0
+}
+
+func serviceType(service *unstructured.Unstructured) corev1.ServiceType {
+	name, _, _ := unstructured.NestedString(service.Object, "spec", "type")
+	return corev1.ServiceType(name)
 }
 
 // DropExternalFields takes out of a Service of type ClusterIP what only the other types may have. It leaves any other object alone.

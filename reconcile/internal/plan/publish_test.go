@@ -42,3 +42,21 @@ func TestNoServerLosesItsTokenWhileItIsPublished(t *testing.T) {
 		t.Error("the servers would wait for ever")
 	}
 }
+
+func TestWhatIsPublishedDoesNotChangeWhileAServerAsksForNoToken(t *testing.T) {
+	const anonymous, waits = "auth: {anonymous: true}", " | RollingOut"
+	const nodePort, balanced = "{serviceType: NodePort, " + anonymous + "}", "{serviceType: LoadBalancer, " + auth + "}"
+	const internal = "{ingress: {className: internal}, " + anonymous + "}"
+	python := applied(nodePort).set(service, "metadata annotations", map[string]any{}).set(service, "metadata managedFields", []any{
+		map[string]any{"manager": "python-httpx", "operation": "Update", "fieldsType": "FieldsV1", "fieldsV1": map[string]any{"f:spec": map[string]any{}}}})
+	checkDecisions(t, map[string]decisionCase{
+		"another type":       {applied(nodePort), balanced, configured(servers) + waits},
+		"another class":      {applied(internal), "{ingress: {className: public}, " + auth + "}", configured(servers) + waits},
+		"none is left":       {applied(balanced).with(applied(nodePort), service), balanced, configured(service)},
+		"the Service closes": {applied(nodePort), "{" + auth + "}", configured(service, servers) + waits},
+		"the Ingress goes":   {applied(internal), "{" + auth + "}", configured(servers) + ", deleted " + ingress + waits},
+		"a repair":           {applied(nodePort).drifted(service), "{serviceType: NodePort}", configured(service, servers) + waits},
+		"an adoption":        {python, "{serviceType: NodePort}", configured(service, servers) + waits},
+		"that, with a type":  {python, balanced, configured(servers) + waits},
+	})
+}

@@ -68,6 +68,7 @@ func nameOf(id kube.ID) string { return id.Kind + "/" + id.Name }
 // applied returns a spec that is in force and fully rolled out, with its objects as the API server would store them.
 func applied(spec string) world {
 	cluster := clusterWith(spec)
+	cluster.Status.ClaimHasFile = true
 	observed := observe.Empty(cluster)
 	rendered := target.Render(cluster).Fit(observed)
 	if rendered.Invalid != nil {
@@ -83,6 +84,7 @@ func applied(spec string) world {
 		case kube.Claim:
 			object.Object["status"] = map[string]any{"phase": "Bound", "capacity": map[string]any{"storage": rendered.Spec.Volume().Size.String()}}
 			w.status.Claim = id.Name
+			w.status.ClaimHasFile = true
 		case kube.Deployment:
 			replicas := int64(replicasOf(object))
 			object.Object["status"] = map[string]any{"replicas": replicas, "updatedReplicas": replicas, "readyReplicas": replicas, "availableReplicas": replicas}

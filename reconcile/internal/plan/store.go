@@ -4,6 +4,9 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/render"
@@ -20,51 +23,66 @@ func awaitClaim(p Plan) hold {
 	return hold{}
 }
 
-// awaitServer keeps a serving store until a server has started with the new image and token. The old
-// store stops before the new one starts, so a missing Secret or a bad image would end all service.
+// awaitServer keeps a serving store until a server has started with what the two pods share. The old store
+// stops before the new one starts, so a bad image, Secret, service account or node selector would end all service.
 func awaitServer(p Plan) hold {
 	store := p.byRole(render.RoleStore)
 	if store.Action != Configured || replicasOf(store.Desired) == 0 {
 		return hold{}
 	}
-	before, after := observe.PodTemplate(store.Live).Spec, observe.PodTemplate(store.Result).Spec
-	if observe.Image(before) == observe.Image(after) && observe.Token(before) == observe.Token(after) {
+	before, after := observe.PodTemplate(store.Live), observe.PodTemplate(store.Result)
+	if equality.Semantic.DeepEqual(sharedPart(before), sharedPart(after)) {
 		return hold{}
 	}
-	isServing := func(pod observe.Pod) bool { return pod.Started && !pod.Stopping }
-	if !slices.ContainsFunc(p.Observed.PodsOf(render.RoleStore), isServing) {
+	if !slices.ContainsFunc(p.Observed.PodsOf(render.RoleStore), isServing) || p.hasNewServer() {
 		return hold{}
 	}
-	for _, server := range p.Observed.PodsOf(render.RoleServers) {
-		if isServing(server) && p.isNewServer(server) {
-			return hold{}
-		}
+	// The change may be the store's cure, and a quota may never have room for one more server.
+	sameImageAndToken := observe.Image(before.Spec) == observe.Image(after.Spec) && observe.Token(before.Spec) == observe.Token(after.Spec)
+	rollout := p.serversRollout()
+	if sameImageAndToken && rollout != nil && rollout.OverQuota() {
+		return hold{}
 	}
-	why := health.Pending(health.RollingOut, "%s: waiting until a server has started with the new image and token", store.ID)
+	why := health.Pending(health.RollingOut, "%s: waiting until a server has started with the change", store.ID)
 	return hold{steps: []Step{store}, why: why, awaitsPods: true}
 }
 
-// isNewServer reports whether a pod has the image and token that the target gives the servers.
-func (p Plan) isNewServer(pod observe.Pod) bool {
-	servers := p.byRole(render.RoleServers)
-	wanted := observe.PodTemplate(servers.Desired).Spec
-	if observe.Token(pod.Template.Spec) != observe.Token(wanted) {
-		return false
+// sharedPart leaves out of the store's pod what is its own, of which a server's start proves nothing.
+func sharedPart(store corev1.PodTemplateSpec) corev1.PodTemplateSpec {
+	var containers []corev1.Container
+	for _, c := range store.Spec.Containers {
+		containers = append(containers, corev1.Container{Image: c.Image, ImagePullPolicy: c.ImagePullPolicy, SecurityContext: c.SecurityContext})
 	}
-	if observe.Image(pod.Template.Spec) == observe.Image(wanted) {
-		return true
-	}
-	// A webhook may have rewritten the image, so also ask the Deployment.
-	if servers.Changes() || !servers.Active() {
-		return false
-	}
-	workload := servers.Current.Workload
-	return workload.Observed && workload.Updated > 0 && (workload.Updated == workload.Pods || pod.Revision == workload.Revision)
+	store.Spec.Containers = containers
+	store.Spec.InitContainers = nil
+	return store
 }
 
-// awaitRestore leaves the store's Deployment alone while Velero fills the volume. Velero restores the pod
+func isServing(pod observe.Pod) bool { return pod.Started && !pod.Stopping }
+
+// hasNewServer asks the Deployment which pods are new, because a webhook may have rewritten them.
+func (p Plan) hasNewServer() bool {
+	rollout := p.serversRollout()
+	if rollout == nil || rollout.Updated == 0 {
+		return false
+	}
+	return slices.ContainsFunc(p.Observed.PodsOf(render.RoleServers), func(pod observe.Pod) bool {
+		return isServing(pod) && (rollout.Updated == rollout.Pods || pod.Revision == rollout.Revision)
+	})
+}
+
+// serversRollout is nil until the servers' Deployment reports on the pods that the target asks for.
+func (p Plan) serversRollout() *observe.Workload {
+	servers := p.byRole(render.RoleServers)
+	if !servers.Active() || servers.Writes() && changesPods(servers) || !servers.Current.Workload.Observed {
+		return nil
+	}
+	return servers.Current.Workload
+}
+
+// awaitVelero leaves the store's Deployment alone while Velero fills the volume. Velero restores the pod
 // first, and a Deployment whose template differs in any way would replace it, with its files half written.
-func awaitRestore(p Plan) hold {
+func awaitVelero(p Plan) hold {
 	store := p.byRole(render.RoleStore)
 	for _, pod := range p.Observed.PodsOf(render.RoleStore) {
 		if store.Changes() && pod.Restoring && !pod.Stopping {

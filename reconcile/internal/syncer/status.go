@@ -60,22 +60,25 @@ func statusPatch(before, after crds.Status) map[string]any {
 	patch, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&after) // cannot fail for this type
 	patch["warnings"] = after.Warnings
 	delete(patch, "accepted")
-	maps.Copy(patch, recordPatch(before, after.Accepted, after.Claim))
+	maps.Copy(patch, recordPatch(before, after))
 	return patch
 }
 
 // recordPatch leaves a record that has not changed as it is, with any fields that an earlier release gave it.
-func recordPatch(before crds.Status, accepted crds.Accepted, claim string) map[string]any {
-	patch := map[string]any{"claim": nil}
-	if claim != "" {
-		patch["claim"] = claim
+func recordPatch(before, after crds.Status) map[string]any {
+	patch := map[string]any{"claim": nil, "claimHasFile": nil}
+	if after.Claim != "" {
+		patch["claim"] = after.Claim
 	}
-	switch accepted {
+	if after.ClaimHasFile {
+		patch["claimHasFile"] = true
+	}
+	switch after.Accepted {
 	case before.Accepted:
 	case crds.Accepted{}:
 		patch["accepted"] = nil
 	default:
-		patch["accepted"] = accepted
+		patch["accepted"] = after.Accepted
 	}
 	return patch
 }
@@ -84,7 +87,7 @@ func recordPatch(before crds.Status, accepted crds.Accepted, claim string) map[s
 func (s *Syncer) patchStatus(ctx context.Context, cluster *observe.Cluster, status map[string]any) (*observe.Cluster, error) {
 	ref := cluster.ID().Ref()
 	ref.Subresource = []string{"status"}
-	// A merge patch, unlike an apply, also works on the Python operator's CRD.
+	// A merge patch, unlike an apply, keeps what it leaves out, such as a record that has not changed.
 	written, err := s.Client.Merge(ctx, ref, map[string]any{"metadata": map[string]any{"resourceVersion": cluster.ResourceVersion}, "status": status}, false)
 	if apierrors.IsNotFound(err) {
 		return cluster, errStale

@@ -27,15 +27,16 @@ func (t Target) fitClaim(observed observe.Snapshot) *unstructured.Unstructured {
 	if len(annotations) > 0 {
 		annotate(claim, render.CommonAnnotationsAnnotation, strings.Join(slices.Sorted(maps.Keys(annotations)), ","))
 	}
-	if t.BackupURL != "" && awaitsRestore(observed) {
+	hasBucket := t.BackupURL != "" || observed.DeployedBackupURL() != ""
+	if hasBucket && isUnfilled(observed) {
 		annotate(claim, observe.UnfilledAnnotation, "true")
 	}
 	annotate(claim, observe.HashAnnotation, hashOf([]any{claim.GetLabels(), withoutEmpty(claim.GetAnnotations())}))
 	return claim
 }
 
-// awaitsRestore reports whether the bucket has the only copy of the streams.
-func awaitsRestore(observed observe.Snapshot) bool {
+// isUnfilled reports whether the bucket has the only copy of the streams.
+func isUnfilled(observed observe.Snapshot) bool {
 	if observed.Claim.Current == nil {
 		return observed.UsedClaim()
 	}

@@ -10,8 +10,8 @@ import (
 	"sketchlog.io/operator/render"
 )
 
-// AwaitsToken reports that the target has a token, but a server may still answer without one. One that is stopping does.
-func (t Target) AwaitsToken(observed observe.Snapshot) bool {
+// HasTokenlessServers reports that the target has a token, but a server may still answer without one. One that is stopping does.
+func (t Target) HasTokenlessServers(observed observe.Snapshot) bool {
 	if t.Token == nil {
 		return false
 	}
@@ -42,7 +42,7 @@ func (t Target) inventory(observed observe.Snapshot) string {
 	var kinds []string
 	for _, child := range observed.Children {
 		exists := child.Current != nil && !child.Foreign()
-		listed := exists || t.Wants(child) && (child.Row.Role != render.RolePublisher || !t.AwaitsToken(observed))
+		listed := exists || t.Wants(child) && (child.Row.Role != render.RolePublisher || !t.HasTokenlessServers(observed))
 		if child.Unavailable != nil {
 			listed = observed.InInventory(child.ID.Kind) && !kube.IsMissingAPI(child.Unavailable)
 		}

@@ -99,6 +99,11 @@ func (t Target) Fit(observed observe.Snapshot) Target {
 			object = object.DeepCopy()
 			set(object, string(observed.Cluster.UID), "data", "SKETCHLOG_CLUSTER_UID")
 		}
+		if role == render.RoleSettings && t.Spec.KeepsData() && t.Wants(observed.Claim) && observed.ClaimHasFile() {
+			// With it, the store does not start empty on a blank claim.
+			object = object.DeepCopy()
+			set(object, "true", "data", render.ExpectsFileVariable)
+		}
 		t.Objects[child.ID] = stamped(object, observed.Cluster)
 	}
 	return t
