@@ -78,8 +78,9 @@ func (o *onCall) fullDisk(heading string) {
 func (o *onCall) claimThatCannotGrow(heading string) {
 	o.backup = strings.Replace(o.backup, bucket.URL, bucket.URL+"/next", 1)
 	o.writeFile(o.backup)
+	o.read(heading, 2, 1, "nothing was restored")
 	o.read(heading, 1, 0)
-	o.read(heading, 1, 1) // a second try must keep the file
+	o.read(heading, 1, 1, "nothing was done") // a second try must keep the file
 	o.read(heading, 2, 0, "100 streams restored")
 }
 
@@ -161,7 +162,9 @@ func (o *onCall) lostClaimWithNoBucket(heading string) {
 	o.AwaitReady("c")
 	o.run(0, "sketchlog-operator backup c -o newest.backup")
 	o.loseClaim("c")
-	o.Await("c", crds.PhaseError, "ClaimLost")
+	o.Await("c", crds.PhaseError, "ClaimLost", "is gone")
+	o.createClaim("c", "standard")
+	o.Await("c", crds.PhaseError, "ClaimLost", "the claim is empty")
 	o.read(heading, 1, 0)
 	o.run(0, "sketchlog-operator restore c -f newest.backup")
 }

@@ -63,11 +63,10 @@ func TestTheClaimOutlastsEverythingButItsDeletion(t *testing.T) {
 	})
 }
 
-// createSmallClaim gives a cluster that is yet to come a volume that can be filled.
-func (w *world) createSmallClaim(cluster string) {
-	needsOwnNode(w, "it has volumes that can be filled")
+// createClaim makes a cluster's claim by hand.
+func (w *world) createClaim(cluster, class string) {
 	w.Create("pvc", "admin", `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-`+cluster+`-sketchlog-0},
-		spec: {storageClassName: small, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+		spec: {storageClassName: `+class+`, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
 }
 
 // writeUntilFull fills the disk until writes fail and the status says so. Once is not enough, since the store gives back the room of its log.
@@ -89,8 +88,9 @@ func (l worldLedger) writeUntilFull() {
 }
 
 func TestAFullDiskRefusesOnlyWrites(t *testing.T) {
+	needsOwnNode(t, "its volumes of the class small can be filled")
 	w := newWorld(t)
-	w.createSmallClaim(manual)
+	w.createClaim(manual, "small")
 	l := w.startManual()
 	large := func(method, route, body string, status int) {
 		for i := range 400 {
