@@ -232,6 +232,30 @@ func TestAClaimThatIsLostWhileNoOperatorRunsIsMissed(t *testing.T) {
 	}
 }
 
+// Only the store can tell a blank claim from one that has the streams.
+func TestAStoreIsToldToExpectItsFileOnceItHasHadOne(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	const expectsFile = ".data.SKETCHLOG_EXPECTS_FILE"
+	r.ready("{replicas: 0}")
+	r.AwaitField(cluster, ".status.claim", claimName)
+	r.Expect(configMap, expectsFile, "")
+
+	r.ready("{}")
+	r.Expect(configMap, expectsFile, "true")
+	pods := r.allPods()
+	r.ready("{keepData: false}")
+	r.Expect(configMap, expectsFile, "")
+	r.ready("{}")
+	r.replace(configMap, metav1.DeletePropagationBackground)
+	r.Expect(configMap, expectsFile, "true")
+	r.expectPods(pods)
+
+	r.Patch("pod/"+r.storePod(), `{status: {conditions: [{type: Ready, status: "False"}],
+		containerStatuses: [{name: store, state: {terminated: {exitCode: 1, message: "ClaimLost: the claim is blank"}}}]}}`, "status")
+	r.Await("c", crds.PhaseError, "ClaimLost", "the claim is blank", claimName, "keepData")
+}
+
 func TestWithABackupALostClaimIsMadeAgain(t *testing.T) {
 	r := newRig(t)
 	r.start()

@@ -129,6 +129,22 @@ func TestNothingIsPublishedUntilNoServerWithoutATokenIsLeft(t *testing.T) {
 	}
 }
 
+func TestAnOpenDoorIsNotWidenedWhileAServerWithoutATokenRuns(t *testing.T) {
+	r := newRig(t)
+	r.startSweeping()
+	r.ready("{serviceType: NodePort, ingress: {host: a.b}, " + anonymous + "}")
+	const wider = "serviceType: LoadBalancer, ingress: {host: c.d}, " + auth
+	r.Apply("c", `{image: "x:missing", `+wider+"}")
+	r.Await("c", crds.PhaseError, "ImagePullFailed")
+	r.awaitSweeps()
+	r.Expect(service, ".spec.type", "NodePort")
+	r.Expect(ingress, "..host", "a.b")
+
+	r.ready("{" + wider + "}")
+	r.Expect(service, ".spec.type", "LoadBalancer")
+	r.Expect(ingress, "..host", "c.d")
+}
+
 func TestNoServerLosesItsTokenUntilNothingIsPublished(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct{ resource, spec string }{

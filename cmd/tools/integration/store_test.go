@@ -127,6 +127,7 @@ func TestAnEditThatCannotStartDoesNotStopTheStore(t *testing.T) {
 		cure func(*rig)
 	}{
 		"ImagePullFailed": {`{image: "x:missing"}`, func(r *rig) { r.Apply("c", `{image: "x:2"}`) }},
+		"PodsRefused":     {"{podTemplate: {spec: {serviceAccountName: later}}}", func(r *rig) { r.Kubectl("", "create", "serviceaccount", "later") }},
 		"SecretMissing":   {"{auth: {tokenSecretRef: {name: later, key: k}}}", func(r *rig) { r.secret("later") }},
 	} {
 		t.Run(reason, func(t *testing.T) {
@@ -135,7 +136,7 @@ func TestAnEditThatCannotStartDoesNotStopTheStore(t *testing.T) {
 			r.ready("{}")
 			pod, template := r.storePod(), scene.Field(r.Get(store), ".spec.template")
 			r.Apply("c", test.spec)
-			r.Await("c", crds.PhaseError, reason, "c-sketchlog-")
+			r.Await("c", crds.PhaseError, reason, "/c-sketchlog")
 			r.awaitSweeps()
 			r.Expect(store, ".spec.template", template)
 			r.Expect("pod/"+pod, ".status.phase", "Running")
