@@ -25,7 +25,7 @@ func TestEveryReplicaGivesTheWholeAnswer(t *testing.T) {
 	w.step("the ledger, through each server", expectExact)
 	w.step("each route, right after a write through another server", func() { w.expectWholeAnswers(w.origins(manual)) })
 	w.step("more streams than maxStreams", func() {
-		w.rollOut(manual, `{maxStreams: 10}`)
+		w.rollOut(`{maxStreams: 10}`)
 		expectExact()
 		w.expectText(w.get(service(manual)+"/metrics").Body, "\nsketchlog_max_streams 10.0\n")
 	})

@@ -68,13 +68,13 @@ func (w *world) awaitServers(cluster string, count int) {
 	})
 }
 
-// rollOut edits a spec, and waits until every server has been replaced.
-func (w *world) rollOut(cluster, spec string) {
+// rollOut edits the spec of the manual's example, and waits until every server has been replaced.
+func (w *world) rollOut(spec string) {
 	w.Helper()
-	old := ids(w.servers(cluster))
-	w.Patch("slc/"+cluster, `{spec: `+spec+`}`)
+	old := ids(w.servers(manual))
+	w.Patch("slc/"+manual, `{spec: `+spec+`}`)
 	w.AwaitGone(old...)
-	w.AwaitReady(cluster)
+	w.AwaitReady(manual)
 }
 
 // inStore runs a Python script beside the store.

@@ -78,7 +78,7 @@ func TestARolloutOrAScaleFailsNoRequest(t *testing.T) {
 
 	store := w.store(manual)
 	underLoad("other resources and settings", func() {
-		w.rollOut(manual, `{resources: {limits: {memory: 600Mi}}, maxStreams: 40, alpha: 0.02, sketchType: hll}`)
+		w.rollOut(`{resources: {limits: {memory: 600Mi}}, maxStreams: 40, alpha: 0.02, sketchType: hll}`)
 	})
 	underLoad("more replicas, and then fewer", func() {
 		scale(4)
@@ -88,12 +88,12 @@ func TestARolloutOrAScaleFailsNoRequest(t *testing.T) {
 
 	underLoad("a token is added", func() {
 		w.setSecret("metrics", "token="+w.token)
-		w.rollOut(manual, `{auth: {`+mainToken+`}}`)
+		w.rollOut(`{auth: {`+mainToken+`}}`)
 	})
 	w.expect(w.sendAs("", "GET", l.Streams[0].URL(service(manual), 0, "/metrics"), ""), 401)
 
 	underLoad("another image, which restarts the store too", func() {
-		w.rollOut(manual, `{image: "`+otherImage+`"}`)
+		w.rollOut(`{image: "`+otherImage+`"}`)
 		w.Expect(w.store(manual), ".spec.containers[0].image", otherImage)
 	})
 }

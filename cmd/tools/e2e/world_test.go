@@ -62,11 +62,10 @@ func (w *world) step(name string, take func()) {
 	}
 }
 
-func (w *world) spawn(command *exec.Cmd) *testbed.Process {
+func (w *world) spawn(command *exec.Cmd) {
 	process, err := testbed.Spawn(command)
 	w.Must(err)
 	w.Cleanup(func() { process.Stop(syscall.SIGKILL) })
-	return process
 }
 
 // example returns a file of crds/examples that uses our build of the image.
