@@ -84,11 +84,13 @@ func (o ObjectDiff) lines(d Diff) (lines []string) {
 	if d.Deleted { // its fields would only bury the consequences
 		lines = append(lines, "- deleted")
 	}
-	if o.HeldBack && d.Reason == health.WouldLoseData {
+	switch {
+	case !o.HeldBack:
+	case d.Reason == health.WouldLoseData:
 		lines = append(lines, "! held back ("+d.Reason+"):")
-	} else if o.HeldBack && d.Reason == "" {
+	case d.Reason == "":
 		lines = append(lines, "! held back while the cluster is paused:")
-	} else if o.HeldBack {
+	default:
 		lines = append(lines, "! held back:")
 	}
 	for _, change := range o.Changes {

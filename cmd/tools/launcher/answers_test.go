@@ -111,6 +111,7 @@ func (c *cluster) openWebSocket(url string) (*websocket.Conn, int) {
 	socket, response, err := websocket.DefaultDialer.Dial("ws"+strings.TrimPrefix(url, "http"), http.Header{"Cookie": {"sketchlog_auth=" + c.token}})
 	if response == nil {
 		c.Fatal(err)
+		return nil, 0
 	}
 	c.must(response.Body.Close())
 	return socket, response.StatusCode

@@ -16,8 +16,8 @@ const claimLost = "ClaimLost"
 
 func lost(spec string) world { return applied(spec).without(claim).withoutPods(render.RoleStore) }
 
-func neverBound(spec string) world {
-	w := applied(spec).set(claim, "status", map[string]any{"phase": "Pending"}).eachPod(render.RoleStore, neverRan)
+func neverBound() world {
+	w := applied("{}").set(claim, "status", map[string]any{"phase": "Pending"}).eachPod(render.RoleStore, neverRan)
 	w.status.Claim = ""
 	return w.beforeItsFirstStore().set(store, "status availableReplicas", int64(0))
 }
@@ -50,7 +50,7 @@ func TestALostClaimIsMadeAgainOnlyWithACopyOrConsent(t *testing.T) {
 		"that, but paused":           {lost("{}"), "{keepData: false, paused: true}", claimLost},
 		"a backup":                   {lost(copied), copied, created(claim)},
 		"the backup is removed":      {lost(copied), "{}", created(claim) + " | " + wouldLose},
-		"never bound":                {neverBound("{}").without(claim), "{}", created(claim)},
+		"never bound":                {neverBound().without(claim), "{}", created(claim)},
 		"no status":                  {withoutStatus("{}"), "{}", claimLost},
 		"that, adding a backup":      {withoutStatus("{}"), copied, claimLost},
 		"that, with one already":     {withoutStatus(copied), "{replicas: 2, " + backup + "}", created(claim) + ", " + configured(servers)},
@@ -159,7 +159,7 @@ func TestTheStatusRemembersTheClaim(t *testing.T) {
 		remembered bool
 	}{
 		"it is bound":         {applied("{}").withoutStatus(), "{}", true},
-		"it is not":           {neverBound("{}"), "{}", false},
+		"it is not":           {neverBound(), "{}", false},
 		"a deleted cluster's": {leftBehind().deleting(claim), "{}", false},
 		"lost":                {lost("{}"), "{}", true},
 		"no replicas":         {lost("{}"), "{replicas: 0}", true},
@@ -183,15 +183,16 @@ func TestAClaimThatExistsOnlyGrowsAndGetsOurMetadata(t *testing.T) {
 		"it grows":     {applied(fast), "{storage: {volume: {size: 2Gi}}}", "resized map[accessModes:[ReadWriteOnce] resources:map[requests:map[storage:2Gi]] storageClassName:fast]"},
 		"a label":      {applied(fast), "{commonLabels: {a: b}}", "labelled map[accessModes:[ReadWriteOnce] resources:map[requests:map[storage:1Gi]] storageClassName:fast]"},
 		"made by hand": {applied("{}").foreign(claim), "{}", "labelled <nil>"},
-		"not bound":    {neverBound("{}"), "{storage: {volume: {size: 2Gi}}}", ""},
+		"not bound":    {neverBound(), "{storage: {volume: {size: 2Gi}}}", ""},
 		"smaller":      {applied("{storage: {volume: {size: 2Gi}}}"), "{}", ""},
 		"paused":       {applied("{}"), "{paused: true, storage: {volume: {size: 2Gi}}}", ""},
 	} {
 		live := test.stored.snapshot(test.spec).Claim
-		var have string
+		var changes []string
 		for _, change := range test.stored.decide(test.spec).Claims {
-			have += fmt.Sprintf("%s %v", change.Verb(live), change.Step(live).Desired.Object["spec"])
+			changes = append(changes, fmt.Sprintf("%s %v", change.Verb(live), change.Step(live).Desired.Object["spec"]))
 		}
+		have := strings.Join(changes, "")
 		if have != test.want {
 			t.Errorf("%s:\nhave %s\nwant %s", name, have, test.want)
 		}
@@ -202,7 +203,7 @@ func TestAClaimThatDiffersFromTheSpecIsAWarning(t *testing.T) {
 	const larger = "{storage: {volume: {size: 2Gi}}}"
 	for name, test := range map[string]decisionCase{
 		"smaller":   {applied(larger), "{}", "cannot shrink to 1Gi"},
-		"not bound": {neverBound("{}"), larger, "until bound"},
+		"not bound": {neverBound(), larger, "until bound"},
 		"growing":   {applied(larger).set(claim, "status capacity storage", "1Gi"), larger, "has not finished"},
 		"its class": {applied("{}"), "{storage: {volume: {storageClassName: fast}}}", "keeps its storage class"},
 		"unused":    {leftBehind(), "{" + ephemeral + "}", "no pod mounts"},

@@ -57,7 +57,7 @@ func TestOtherStorageIsHeldOnlyIfTheClaimWasUsed(t *testing.T) {
 		"at no replicas":  {applied("{replicas: 0}"), "{replicas: 0, " + ephemeral + "}", wouldLose},
 		"with no record":  {applied("{}").withoutStatus(), edit, wouldLose},
 		"keepData is off": {applied("{}"), "{keepData: false, " + ephemeral + "}", configured(settings, store)},
-		"never bound":     {neverBound("{}"), edit, configured(store)},
+		"never bound":     {neverBound(), edit, configured(store)},
 	})
 }
 

@@ -12,6 +12,7 @@ from launcher.storage.remote import Connection, Route
 WAIT_SECONDS = 60
 # A request that is sent at the end of its wait still gets this long for its answer.
 _LAST_CHANCE_SECONDS = 5
+_ENOUGH_ITEMS = 16
 MOST_WAITING = 1000
 MOST_WAITING_BYTES = 32 << 20
 
@@ -86,6 +87,7 @@ class Batches(Generic[_Item, _Result]):
         connection = Connection(self._route)
         while True:
             await self._has_unsent.wait()
+            await self._gather()
             # Until there is a connection nothing is taken, so that a write which times out has surely not counted.
             await connection.await_open()
             batch = self._take()
@@ -95,6 +97,15 @@ class Batches(Generic[_Item, _Result]):
             for waiter, answer in zip(batch, answers, strict=True):
                 if not waiter.answer.done():
                     waiter.answer.set_result(answer)
+
+    async def _gather(self) -> None:
+        """Lets in the requests that the server has received already. A call costs the store far more than an item does."""
+        gathered = 0
+        while gathered < len(self._unsent) < _ENOUGH_ITEMS:
+            gathered = len(self._unsent)
+            # A request takes one turn of the event loop to be read, and one to get here.
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
 
     async def _answers_for(self, batch: list[_Waiter[_Item, _Result]], connection: Connection) -> Sequence[_Result | Fault]:
         """A batch is given up whole. Sent after a client has had its 504, a change could undo what that client did next."""
