@@ -13,6 +13,8 @@ WAIT_SECONDS = 60
 # A request that is sent at the end of its wait still gets this long for its answer.
 _LAST_CHANCE_SECONDS = 5
 _ENOUGH_ITEMS = 16
+# The turns of the event loop in which a request gets from its socket into the queue.
+_TURNS_TO_ARRIVE = 4
 MOST_WAITING = 1000
 MOST_WAITING_BYTES = 32 << 20
 
@@ -103,9 +105,8 @@ class Batches(Generic[_Item, _Result]):
         gathered = 0
         while gathered < len(self._unsent) < _ENOUGH_ITEMS:
             gathered = len(self._unsent)
-            # A request takes one turn of the event loop to be read, and one to get here.
-            await asyncio.sleep(0)
-            await asyncio.sleep(0)
+            for _ in range(_TURNS_TO_ARRIVE):
+                await asyncio.sleep(0)
 
     async def _answers_for(self, batch: list[_Waiter[_Item, _Result]], connection: Connection) -> Sequence[_Result | Fault]:
         """A batch is given up whole. Sent after a client has had its 504, a change could undo what that client did next."""

@@ -33,7 +33,8 @@ COMMIT;
 _SETTINGS = """
 PRAGMA synchronous = FULL;
 PRAGMA cache_size = -16000;
-PRAGMA journal_size_limit = 8000000;
+PRAGMA wal_autocheckpoint = 4000;
+PRAGMA journal_size_limit = 20000000;
 -- Overwriting deleted rows would take room in the log, and a full disk has none.
 PRAGMA secure_delete = FAST;
 """

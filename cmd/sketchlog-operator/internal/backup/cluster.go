@@ -97,7 +97,10 @@ func (c *Cluster) expectReady(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if cluster.Status.Phase != crds.PhaseReady || cluster.Status.ObservedGeneration != cluster.Generation {
+	if cluster.Status.ObservedGeneration != cluster.Generation {
+		return errors.New("is not Ready: the operator has not reported on its latest spec yet")
+	}
+	if cluster.Status.Phase != crds.PhaseReady {
 		return fmt.Errorf("is not Ready, so its store may not keep what it is given: %s", cluster.Status.Message)
 	}
 	return nil
