@@ -88,12 +88,12 @@ func TestARolloutOrAScaleFailsNoRequest(t *testing.T) {
 
 	underLoad("a token is added", func() {
 		w.setSecret("metrics", "token="+w.token)
-		w.rollOut(`{auth: {`+mainToken+`}}`)
+		w.rollOut(`{auth: {` + mainToken + `}}`)
 	})
 	w.expect(w.sendAs("", "GET", l.Streams[0].URL(service(manual), 0, "/metrics"), ""), 401)
 
 	underLoad("another image, which restarts the store too", func() {
-		w.rollOut(`{image: "`+otherImage+`"}`)
+		w.rollOut(`{image: "` + otherImage + `"}`)
 		w.Expect(w.store(manual), ".spec.containers[0].image", otherImage)
 	})
 }
