@@ -6,6 +6,7 @@
 The two numbers are 32 bits wide and each latency is a double, all little-endian.
 """
 
+import functools
 import struct
 import zlib
 from collections.abc import Iterable, Sequence
@@ -29,6 +30,7 @@ class Damaged(Exception):
 
 def of_events(latencies: Sequence[float], uniques: list[str], events: dict[str, int]) -> Addition:
     """Raises whatever the makers' sketch raises, so that no entry is made that could not be replayed."""
+    latencies = sorted(latencies)  # a sketch takes them so much faster that this pays
     # Only the latencies' bins matter here, so the other two sketches are as small as can be.
     trial = makers.library().StreamLog(hll_precision=4, cms_width=1, cms_depth=1)
     _add(trial, latencies, uniques, events)
@@ -118,6 +120,12 @@ def _addition(entry: bytes, state: State, work: int) -> Addition:
 
 
 def _bit_set(bins: Iterable[str | int]) -> bytes:
-    """Has the bits 0, 1, 2, 3, 4 and so on for the bins 0, -1, 1, -2, 2."""
-    bits = sum([1 << (2 * index if index >= 0 else -2 * index - 1) for index in map(int, bins)])
+    bits = sum(map(_bit_of, bins))
     return bits.to_bytes((bits.bit_length() + 7) // 8, "little")
+
+
+@functools.lru_cache(maxsize=2048)
+def _bit_of(bin_key: str | int) -> int:
+    """The bins 0, -1, 1, -2, 2 and so on have the bits 0, 1, 2, 3, 4."""
+    index = int(bin_key)
+    return 1 << (2 * index if index >= 0 else -2 * index - 1)

@@ -51,7 +51,7 @@ func (r requests) events() string {
 var oddWrites = []string{
 	`{"latencies": ["x"]}`, `{`, `{}`, ``, `null`, `[]`, `{"events": {"a": 0}}`, `{"latencies": [NaN]}`, `{"latencies": [1e999]}`, `{"latencies": [true]}`,
 	"\ufeff" + oneEvent, `{"latencies": [1], "latencies": [2, -0]}`, `{"events": {"a": 2.0, "b": "3"}, "latencies": null, "other": 1}`,
-	`{"latencies": [123456789012345678901234567890, 0.1e-2]}`, `{"latencies": [1` + strings.Repeat(",1", 10_000) + "]}",
+	`{"latencies": [123456789012345678901234567890, 0.1e-2]}`, `{"latencies": ["1.5"]}`, `{"latencies": [1e999, -1e999]}`, `{"latencies": [1` + strings.Repeat(",1", 10_000) + "]}",
 }
 
 func (r requests) next() request {

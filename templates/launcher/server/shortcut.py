@@ -3,6 +3,7 @@
 Anything unusual, and anything that fails here, takes that way after all. So every error is the makers' own.
 """
 
+import math
 from http import HTTPStatus
 from typing import Any
 
@@ -56,11 +57,21 @@ class Shortcut:
         if messages[-1]["type"] != "http.request":  # the client left before it had sent all
             return None
         try:
-            batch = self._server.EventBatch.model_validate(from_json(b"".join(message["body"] for message in messages)))
+            body = from_json(b"".join(message["body"] for message in messages))
+            batch = self._server.EventBatch.model_validate(_with_checked_latencies(body))
             answer: object = await self._server.ingest_events(batch=batch, **names)
         except (ValueError, HTTPException):
             return None
         return answer
+
+
+def _with_checked_latencies(body: object) -> object:
+    """The model checks in a slow loop that a list has only finite numbers. It spares a tuple that, and makes a list of it."""
+    if not isinstance(body, dict) or not isinstance(body.get("latencies"), list):
+        return body
+    latencies = body["latencies"]
+    are_finite = set(map(type, latencies)) <= {float, int} and math.isfinite(sum(latencies))
+    return body | {"latencies": tuple(latencies)} if are_finite else body
 
 
 async def _whole_request(receive: Receive) -> list[Message]:
