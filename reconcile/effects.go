@@ -59,7 +59,7 @@ func tokenChange(servers plan.Step) []string {
 	if servers.Action != plan.Configured {
 		return nil
 	}
-	before, after := observe.PodTemplate(servers.Live).Spec, observe.PodTemplate(servers.Result).Spec
+	before, after := render.PodTemplate(servers.Live).Spec, render.PodTemplate(servers.Result).Spec
 	had, gets := render.RequiresToken(before), render.RequiresToken(after)
 	token := observe.Token(after)
 	refusal := fmt.Sprintf("a client that does not send the token in key %s of Secret %s will be refused", token.Key, token.Name)

@@ -82,7 +82,7 @@ func effectsOfDeletion(observed observe.Snapshot, child observe.Child) []string 
 		return nil
 	}
 	workload := child.Current.Workload
-	pod := observe.PodTemplate(child.Live)
+	pod := render.PodTemplate(child.Live)
 	holds := guard.Nothing
 	switch {
 	case child.Row.Role == render.RoleServers && observe.KeepsStreamsInMemory(pod):

@@ -67,7 +67,7 @@ func TestBothPodsRunTheLauncherAndRollWithIt(t *testing.T) {
 		expectField(t, "{}", id, `.spec.template.metadata.annotations.sketchlog\.io/launcher-hash`, launcher().sourceHash)
 	}
 	for _, object := range mustRender(t, `{backup: {url: "s3://b"}}`).Objects {
-		pod := podOf(object).Spec
+		pod := PodTemplate(object).Spec
 		if RunsLauncher(pod) != (object.GetKind() == "Deployment") {
 			t.Errorf("RunsLauncher is wrong about %s", object.GetName())
 		}

@@ -28,9 +28,10 @@ func typed[T any](child rendered) (object T) {
 	return object
 }
 
-func podOf(workload *unstructured.Unstructured) (pod corev1.PodTemplateSpec) {
+// PodTemplate returns that of a Deployment, rendered or live.
+func PodTemplate(workload *unstructured.Unstructured) (pod corev1.PodTemplateSpec) {
 	template, _ := valueAt(workload.Object, "spec", "template").(fields)
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(template, &pod) // the merge has checked the types
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(template, &pod) // the merge or the API server has checked the types
 	return pod
 }
 

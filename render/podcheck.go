@@ -43,7 +43,7 @@ var same = equality.Semantic.DeepEqual
 
 // checkPod refuses a patched pod that is cut off from the launcher, the token, the store or the claim.
 func checkPod(workload rendered) error {
-	pod, ours := podOf(workload.object), podOf(workload.unpatched)
+	pod, ours := PodTemplate(workload.object), PodTemplate(workload.unpatched)
 	if err := checkContainers("initContainers", pod.Spec.InitContainers, ours.Spec.InitContainers); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"sketchlog.io/operator/crds"
 )
@@ -28,18 +29,26 @@ func isAnonymous(spec crds.Spec) bool { return spec.Auth != nil && spec.Auth.Ano
 func isPublished(all []rendered) bool { return slices.ContainsFunc(all, publishes) }
 
 func publishes(child rendered) bool {
-	spec := child.object.Object["spec"]
 	switch {
 	case child.Role == RolePublisher:
 		return true
 	case child.Kind == "Service":
-		serviceType := valueAt(spec, "type")
-		return serviceType == "NodePort" || serviceType == "LoadBalancer" || len(listAt(spec, "externalIPs")) > 0
+		return IsExposed(child.object)
 	case child.IsWorkload() && child.object != child.unpatched:
-		pod := podOf(child.object).Spec
+		pod := PodTemplate(child.object).Spec
 		return pod.HostNetwork || slices.ContainsFunc(allContainers(pod), hasHostPort)
 	}
 	return false
+}
+
+// IsExposed reports whether a Service, which may be nil, lets in clients from outside Kubernetes.
+func IsExposed(service *unstructured.Unstructured) bool {
+	if service == nil {
+		return false
+	}
+	spec := service.Object["spec"]
+	serviceType := valueAt(spec, "type")
+	return serviceType == "NodePort" || serviceType == "LoadBalancer" || len(listAt(spec, "externalIPs")) > 0
 }
 
 func hasHostPort(container corev1.Container) bool {

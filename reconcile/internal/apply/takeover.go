@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"sketchlog.io/operator/reconcile/internal/fields"
-	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
+	"sketchlog.io/operator/render"
 )
 
 // An apply cannot remove a field that another manager owns. So we first record the field as ours,
@@ -54,8 +54,8 @@ func renamedContainer(step plan.Step) string {
 	if !step.Row.IsWorkload() {
 		return ""
 	}
-	ours, renamed := observe.PodTemplate(step.Desired).Spec.Containers[0], ""
-	for _, container := range observe.PodTemplate(step.Live).Spec.Containers {
+	ours, renamed := render.PodTemplate(step.Desired).Spec.Containers[0], ""
+	for _, container := range render.PodTemplate(step.Live).Spec.Containers {
 		if container.Name == ours.Name {
 			return ""
 		}

@@ -102,5 +102,5 @@ func (s Snapshot) DeployedBackupURL() string {
 	if !store.Active() || store.Live == nil {
 		return ""
 	}
-	return BackupURL(PodTemplate(store.Live).Spec)
+	return BackupURL(render.PodTemplate(store.Live).Spec)
 }

@@ -2,8 +2,6 @@ package observe
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/render"
@@ -11,14 +9,6 @@ import (
 
 // TokenVolume is the volume in which a pod has its token.
 const TokenVolume = "sketchlog-token"
-
-// PodTemplate returns that of a Deployment, rendered or live.
-func PodTemplate(workload *unstructured.Unstructured) (template corev1.PodTemplateSpec) {
-	found, _, _ := unstructured.NestedFieldNoCopy(workload.Object, "spec", "template")
-	content, _ := found.(map[string]any)
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &template) // render or the API server has checked the types
-	return template
-}
 
 // KeepsStreamsInMemory reports whether a server's pod is one of the Python operator's.
 // One of ours is known by its label, even if someone has edited its command.

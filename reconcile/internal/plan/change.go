@@ -81,13 +81,13 @@ func (p Plan) workloadChange(step Step) guard.Workload {
 		w.Restarts = changesPods(step)
 	}
 	for range p.Observed.Unlisted(step.Child) { // assume the worst of them
-		unlisted := observe.Pod{Template: observe.PodTemplate(step.Live), Started: true, HasRun: true}
+		unlisted := observe.Pod{Template: render.PodTemplate(step.Live), Started: true, HasRun: true}
 		w.Pods = append(w.Pods, guard.Pod{Holds: p.holding(step, unlisted)})
 	}
 	for _, pod := range slices.DeleteFunc(listed, func(pod observe.Pod) bool { return pod.Stopping }) {
 		// If someone's edit has not reached a pod yet, undoing the edit leaves that pod alone.
 		mayBeUpToDate := step.UndoesEdit() || !step.Active()
-		upToDate := mayBeUpToDate && step.Result != nil && runs(pod, observe.PodTemplate(step.Result))
+		upToDate := mayBeUpToDate && step.Result != nil && runs(pod, render.PodTemplate(step.Result))
 		w.Pods = append(w.Pods, guard.Pod{Holds: p.holding(step, pod), UpToDate: upToDate})
 	}
 	return w
@@ -109,12 +109,12 @@ func (p Plan) holding(step Step, pod observe.Pod) guard.Holding {
 
 // takesOver reports a step that writes the Python operator's Deployment.
 func (s Step) takesOver() bool {
-	return s.Row.Role == render.RoleServers && s.Action == Configured && observe.KeepsStreamsInMemory(observe.PodTemplate(s.Live))
+	return s.Row.Role == render.RoleServers && s.Action == Configured && observe.KeepsStreamsInMemory(render.PodTemplate(s.Live))
 }
 
 // changesPods reports whether an update that has been dry-run changes the pod template.
 func changesPods(step Step) bool {
-	before, after := observe.PodTemplate(step.Live), observe.PodTemplate(step.Result)
+	before, after := render.PodTemplate(step.Live), render.PodTemplate(step.Result)
 	fromServer := step.Failure == nil && step.Unchecked == ""
 	if fromServer {
 		return !equality.Semantic.DeepEqual(before, after)

@@ -6,7 +6,6 @@ import (
 
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
-	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/target"
 	"sketchlog.io/operator/render"
 )
@@ -23,7 +22,7 @@ func (s Step) Opens() bool {
 	if s.Row.Role == render.RolePublisher {
 		return s.Current == nil
 	}
-	return s.Row.Role == render.RoleService && isExposed(s.Desired) && !isExposed(s.Live)
+	return s.Row.Role == render.RoleService && render.IsExposed(s.Desired) && !render.IsExposed(s.Live)
 }
 
 // mayOpenWider reports a change to a way in that stays open. Even an annotation can make a load balancer public.
@@ -31,7 +30,7 @@ func (s Step) mayOpenWider() bool {
 	if s.Action != Configured || s.UndoesEdit() {
 		return false
 	}
-	if s.Row.Role != render.RoleService || !isExposed(s.Desired) {
+	if s.Row.Role != render.RoleService || !render.IsExposed(s.Desired) {
 		return s.Row.Role == render.RolePublisher
 	}
 	// The Python operator's Service leads to no new server until it is adopted.
@@ -70,7 +69,7 @@ func closeBeforeNoToken(p Plan) hold {
 	if !servers.Writes() || p.Target.Token != nil || anonymous {
 		return hold{}
 	}
-	if servers.Active() && !render.RequiresToken(observe.PodTemplate(servers.Live).Spec) {
+	if servers.Active() && !render.RequiresToken(render.PodTemplate(servers.Live).Spec) {
 		return hold{}
 	}
 	open := p.Where(p.isOpen)
@@ -87,22 +86,13 @@ func (p Plan) isOpen(step Step) bool {
 	case step.Foreign():
 		return false
 	case step.Row.Role == render.RoleService:
-		return step.Changes() && isExposed(step.Live)
+		return step.Changes() && render.IsExposed(step.Live)
 	case step.Row.Role != render.RolePublisher:
 		return false
 	case step.Unavailable != nil:
 		return !kube.IsMissingAPI(step.Unavailable) && p.Observed.InInventory(step.ID.Kind)
 	}
 	return step.Current != nil
-}
-
-func isExposed(service *unstructured.Unstructured) bool {
-	if service == nil {
-		return false
-	}
-	kind := serviceType(service)
-	addresses, _, _ := unstructured.NestedStringSlice(service.Object, "spec", "externalIPs")
-	return kind == corev1.ServiceTypeNodePort || kind == corev1.ServiceTypeLoadBalancer || len(addresses) > 0
 }
 
 func serviceType(service *unstructured.Unstructured) corev1.ServiceType {

@@ -20,7 +20,7 @@ func TestNothingIsPublishedWhileAServerAsksForNoToken(t *testing.T) {
 
 	for _, exposed := range []string{spec, "{patches: [{kind: Service, patch: {spec: {externalIPs: [192.0.2.1]}}}]}"} {
 		repair := applied("{}").without(service).decide(exposed).Writes[0]
-		if nameOf(repair.ID) != service || isExposed(repair.Desired) {
+		if nameOf(repair.ID) != service || render.IsExposed(repair.Desired) {
 			t.Errorf("a deleted Service comes back as %v", repair.Desired)
 		}
 	}

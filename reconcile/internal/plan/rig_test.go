@@ -89,7 +89,7 @@ func applied(spec string) world {
 			replicas := int64(replicasOf(object))
 			object.Object["status"] = map[string]any{"replicas": replicas, "updatedReplicas": replicas, "readyReplicas": replicas, "availableReplicas": replicas}
 			for range replicas {
-				w.pods = append(w.pods, observe.Pod{Role: observed.Child(id).Row.Role, Revision: "r", Template: observe.PodTemplate(object), Started: true, HasRun: true})
+				w.pods = append(w.pods, observe.Pod{Role: observed.Child(id).Row.Role, Revision: "r", Template: render.PodTemplate(object), Started: true, HasRun: true})
 			}
 		}
 	}

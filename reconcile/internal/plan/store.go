@@ -30,7 +30,7 @@ func awaitServer(p Plan) hold {
 	if store.Action != Configured || replicasOf(store.Desired) == 0 {
 		return hold{}
 	}
-	before, after := observe.PodTemplate(store.Live), observe.PodTemplate(store.Result)
+	before, after := render.PodTemplate(store.Live), render.PodTemplate(store.Result)
 	if equality.Semantic.DeepEqual(sharedPart(before), sharedPart(after)) {
 		return hold{}
 	}

@@ -24,7 +24,7 @@ func (t Target) HasTokenlessServers(observed observe.Snapshot) bool {
 		return false
 	}
 	workload := servers.Current.Workload
-	startsOpenPods := workload.Wanted > 0 && !render.RequiresToken(observe.PodTemplate(servers.Live).Spec)
+	startsOpenPods := workload.Wanted > 0 && !render.RequiresToken(render.PodTemplate(servers.Live).Spec)
 	return startsOpenPods || observed.Unlisted(servers) > int(workload.Updated)
 }
 
