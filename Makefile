@@ -24,6 +24,7 @@ HELM       := $(CACHE)/helm-4.2.0
 GORELEASER := $(CACHE)/goreleaser-2.11.2-syft-1.44.0
 TRAEFIK    := $(CACHE)/traefik-3.7.1
 MINIO      := $(CACHE)/minio-2025.01.20
+POSTGRES   := $(CACHE)/postgresql-18.6
 SCRIPTS    := $(CACHE)/ruff-0.16.9-mypy-2.3.0
 $(KUBERNETES)/fetched: PACKAGES := kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd=3.4.16
 $(LINT)/fetched:       PACKAGES := golangci-lint=2.12.2
@@ -31,23 +32,26 @@ $(HELM)/fetched:       PACKAGES := kubernetes-helm=4.2.0
 $(GORELEASER)/fetched: PACKAGES := goreleaser=2.11.2 syft=1.44.0
 $(TRAEFIK)/fetched:    PACKAGES := traefik=3.7.1
 $(MINIO)/fetched:      PACKAGES := minio-server=2025.01.20.14.49.07
+$(POSTGRES)/fetched:   PACKAGES := postgresql=18.6
 $(SCRIPTS)/fetched:    PACKAGES := ruff=0.16.9 mypy=2.3.0
 
 # conda-forge has no promtool, so it is the one on PATH or else Debian's.
 PROMTOOL ?= $(or $(shell command -v promtool),$(CACHE)/prometheus-2.42.0/usr/bin/promtool)
+# Nor has it PgBouncer.
+PGBOUNCER := $(CACHE)/pgbouncer-1.18.0
 # The makers' package: the server for the tests, and the Python operator for e2e and bench.
 export SKETCHLOG := $(CACHE)/sketchlog-1.2.5
 # The launcher is tested on this one too. It has only the package, and borrows the rest.
 export OLDER_SKETCHLOG := $(CACHE)/sketchlog-1.2.4
 # The version of backup.image's default. conda-forge has only an older one, so it is built from the makers' module.
 export LITESTREAM := $(CACHE)/litestream-0.5.18
-SERVERS := $(SKETCHLOG)/installed $(OLDER_SKETCHLOG)/installed $(LITESTREAM)/litestream $(MINIO)/fetched
+SERVERS := $(SKETCHLOG)/installed $(OLDER_SKETCHLOG)/installed $(LITESTREAM)/litestream $(MINIO)/fetched $(POSTGRES)/fetched $(PGBOUNCER)/bin/pgbouncer
 
 # Programs in KUBEBUILDER_ASSETS win. What is there is not fetched.
 MISSING := $(foreach tool,etcd kube-apiserver kube-controller-manager kubectl,$(if $(wildcard $(or $(KUBEBUILDER_ASSETS),/nonexistent)/$(tool)),,$(tool)))
 CONTROL_PLANE := $(if $(strip $(MISSING)),$(KUBERNETES)/fetched)
 CHART_TOOL    := $(if $(wildcard $(or $(KUBEBUILDER_ASSETS),/nonexistent)/helm),,$(HELM)/fetched)
-export SKETCHLOG_TOOLS := $(KUBERNETES)/bin:$(HELM)/bin:$(MINIO)/bin
+export SKETCHLOG_TOOLS := $(KUBERNETES)/bin:$(HELM)/bin:$(MINIO)/bin:$(POSTGRES)/bin:$(PGBOUNCER)/bin
 
 # Each of these is one program.
 PYTHON := templates/launcher cmd/tools/e2e/client.py
@@ -94,7 +98,7 @@ fuzz: ## Fuzz the file reader and the rendering of text, a minute each
 	go test ./crds -run '^$$' -fuzz FuzzRead -fuzztime 1m
 	go test ./render -run '^$$' -fuzz FuzzTextStaysText -fuzztime 1m
 
-soak: $(CONTROL_PLANE) $(SERVERS) ## Kill the store and servers 100 times each, and run the model test on SEEDS seeds; ARGS="-first-seed N" starts elsewhere
+soak: $(CONTROL_PLANE) $(SERVERS) ## Kill the store, PostgreSQL and servers 100 times each, and run the model test on SEEDS seeds; ARGS="-first-seed N" starts elsewhere
 	go test -count=1 -timeout 0 ./cmd/tools/launcher -run 'TestKills$$' -v -kills 100
 	go test -count=1 -timeout 0 ./cmd/tools/integration -run 'TestModel$$' -v -seeds $(SEEDS) $(ARGS)
 
@@ -165,3 +169,11 @@ $(CACHE)/prometheus-2.42.0/usr/bin/promtool:
 	@command -v apt-get >/dev/null || { echo "Put promtool on PATH: it comes with Prometheus." >&2; exit 1; }
 	mkdir -p '$(CACHE)/prometheus-2.42.0'
 	cd '$(CACHE)/prometheus-2.42.0' && apt-get download -qq 'prometheus=2.42.0*' && dpkg-deb -x prometheus_*.deb . && rm prometheus_*.deb
+
+# It is unpacked with the two libraries that a small system lacks, so that the host gains no service.
+$(PGBOUNCER)/bin/pgbouncer:
+	@command -v apt-get >/dev/null || { echo "Put a link to PgBouncer at $@." >&2; exit 1; }
+	mkdir -p '$(@D)'
+	cd '$(PGBOUNCER)' && apt-get download -qq 'pgbouncer=1.18.0*' libc-ares2 libevent-2.1-7 && for deb in *.deb; do dpkg-deb -x $$deb . && rm $$deb || exit; done
+	printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$$@"\n' '$(PGBOUNCER)'/usr/lib/*-linux-gnu '$(PGBOUNCER)/usr/sbin/pgbouncer' >'$@'
+	chmod +x '$@'

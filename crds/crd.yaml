@@ -59,9 +59,12 @@ spec:
               type: object
               default: {}
               x-kubernetes-validations:
-                - rule: "!has(self.backup) || !(self.?storage.?database.hasValue() || self.?storage.?ephemeral.orValue(false))"
+                - rule: "!has(self.backup) || !self.?storage.?ephemeral.orValue(false)"
                   fieldPath: .backup
-                  message: copies the store's volume, so it cannot be combined with storage.ephemeral or storage.database
+                  message: copies the store's volume, so it cannot be combined with storage.ephemeral
+                - rule: "!has(self.backup) || !self.?storage.?database.hasValue() || self.storage.?ephemeral.orValue(false)"
+                  fieldPath: .backup
+                  message: cannot be combined with storage.database; use the database's own backups
                 - rule: "!has(self.restoreFrom) || has(self.backup)"
                   fieldPath: .restoreFrom
                   message: needs backup, whose bucket and credentials it uses
@@ -250,12 +253,27 @@ spec:
                           maxLength: 253
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                     database:
-                      description: PostgreSQL in place of the store. This version of the operator does not support it, and refuses such a cluster.
+                      description: PostgreSQL in place of the store and its claim, for any number of replicas. Each cluster needs a database or schema of its own.
                       type: object
                       required: [uriSecretRef]
                       properties:
                         uriSecretRef:
-                          description: Where the database's URI is kept.
+                          description: Where the database's URI is kept, such as postgresql://user:password@host:5432/database.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name:
+                              description: A Secret in the cluster's namespace.
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            key:
+                              description: A key of that Secret.
+                              type: string
+                              maxLength: 253
+                              pattern: ^[-._a-zA-Z0-9]+$
+                        caSecretRef:
+                          description: Where the certificate of the database's private CA is kept, as PEM. With it, sslmode is verify-full unless the URI has one.
                           type: object
                           required: [name, key]
                           properties:
@@ -597,9 +615,9 @@ spec:
                 claim:
                   description: The claim that has the streams, once it has been seen bound. It tells a lost claim from a new cluster.
                   type: string
-                claimHasFile:
-                  description: Whether a store has been available on the claim. With keepData, the store then refuses to start on a blank one.
-                  type: boolean
+                storageUsed:
+                  description: It says volume or database, once the cluster has been available on that. With keepData, it then refuses a blank one.
+                  type: string
                 accepted:
                   description: What is in force. While an edit is held back or refused, the children are kept as this says.
                   type: object

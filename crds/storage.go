@@ -20,7 +20,8 @@ type Volume struct {
 
 // Database is PostgreSQL in place of the store.
 type Database struct {
-	URISecretRef SecretRef `json:"uriSecretRef"`
+	URISecretRef SecretRef  `json:"uriSecretRef"`
+	CASecretRef  *SecretRef `json:"caSecretRef,omitempty"`
 }
 
 // StorageKind is the field of [Storage] that is in force.

@@ -65,6 +65,9 @@ type Spec struct {
 // KeepsData reports whether an edit that would lose events is held back.
 func (s Spec) KeepsData() bool { return s.KeepData == nil || *s.KeepData }
 
+// IsAnonymous reports whether the cluster may be published with no token.
+func (s Spec) IsAnonymous() bool { return s.Auth != nil && s.Auth.Anonymous }
+
 // Resources are the requests and limits of a container.
 type Resources struct {
 	Requests corev1.ResourceList `json:"requests,omitempty"`
@@ -139,9 +142,9 @@ type Status struct {
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`
 	// Claim is set once the claim has been seen bound. It tells a lost claim from a new cluster.
 	Claim string `json:"claim,omitempty"`
-	// ClaimHasFile is set once a store has been available on the claim. It tells a blank claim from a new one.
-	ClaimHasFile bool     `json:"claimHasFile,omitempty"`
-	Accepted     Accepted `json:"accepted,omitzero"`
+	// StorageUsed is set once the cluster has been available on its volume or database. It tells a blank one from a new one.
+	StorageUsed StorageKind `json:"storageUsed,omitempty"`
+	Accepted    Accepted    `json:"accepted,omitzero"`
 }
 
 // ConditionHeld is there while a change is held back, whatever else the status reports.

@@ -97,8 +97,11 @@ func (v *validator) storage(storage *Storage) {
 func (v *validator) backup(spec Spec) {
 	if spec.Backup != nil {
 		v.resources("spec.backup.resources", spec.Backup.Resources)
-		if spec.StorageKind() != StorageVolume {
-			v.Add("spec.backup", "copies the store's volume, so it cannot be combined with storage.ephemeral or storage.database")
+		switch spec.StorageKind() {
+		case StorageEphemeral:
+			v.Add("spec.backup", "copies the store's volume, so it cannot be combined with storage.ephemeral")
+		case StorageDatabase:
+			v.Add("spec.backup", "cannot be combined with storage.database; use the database's own backups")
 		}
 	}
 	if spec.RestoreFrom == nil {

@@ -52,11 +52,11 @@ func newBackup(v *values) *backup {
 	return b
 }
 
-func backupWarnings(spec crds.Spec, store rendered) (found []string) {
+func backupWarnings(spec crds.Spec, all []rendered) (found []string) {
 	if spec.Backup == nil {
 		return nil
 	}
-	if spec.Backup.SecretName == "" && PodTemplate(store.object).Spec.ServiceAccountName == "default" {
+	if spec.Backup.SecretName == "" && PodTemplate(withRole(all, RoleStore).object).Spec.ServiceAccountName == "default" {
 		found = append(found, "spec.backup: it has no secretName, and the store has no service account of its own, so it may have no credentials for the bucket")
 	}
 	if spec.RestoreFrom != nil {

@@ -65,8 +65,8 @@ var table = []Child{
 	row[corev1.Service](core, "services", Child{Role: RoleService, template: "service.yaml", Suffix: "-sketchlog", wanted: always}),
 	row[corev1.ConfigMap](core, "configmaps", Child{Role: RoleScripts, template: "scripts.yaml", Suffix: "-scripts", wanted: always}),
 	claim,
-	row[appsv1.Deployment](apps, "deployments", Child{Role: RoleStore, template: "store-deployment.yaml", Suffix: "-store", wanted: always}),
-	row[corev1.Service](core, "services", Child{Role: RoleStoreService, template: "store-service.yaml", Suffix: "-store", wanted: always}),
+	row[appsv1.Deployment](apps, "deployments", Child{Role: RoleStore, template: "store-deployment.yaml", Suffix: "-store", wanted: hasStore}),
+	row[corev1.Service](core, "services", Child{Role: RoleStoreService, template: "store-service.yaml", Suffix: "-store", wanted: hasStore}),
 
 	optional[policyv1.PodDisruptionBudget](policy, "poddisruptionbudgets", RoleBudget, func(s crds.Spec) bool { return s.DisruptionBudget != nil }),
 	optional[networkingv1.NetworkPolicy](networking, "networkpolicies", RoleNetworkPolicy, func(s crds.Spec) bool { return s.NetworkPolicy != nil }),
@@ -95,6 +95,7 @@ func optional[T any](api schema.GroupVersion, resource string, role Role, wanted
 }
 
 func always(crds.Spec) bool        { return true }
+func hasStore(spec crds.Spec) bool { return spec.StorageKind() != crds.StorageDatabase }
 func onVolume(spec crds.Spec) bool { return spec.StorageKind() == crds.StorageVolume }
 
 // Children returns every child that a cluster can have, in the order in which they are printed.

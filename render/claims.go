@@ -5,8 +5,8 @@ import (
 	"strconv"
 )
 
-// ExpectsFileVariable keeps the store from starting empty. The operator puts it in the ConfigMap once the claim has a file.
-const ExpectsFileVariable = "SKETCHLOG_EXPECTS_FILE"
+// ExpectsDataVariable keeps a cluster from starting empty. The operator puts it in the ConfigMap once the claim or database has been used.
+const ExpectsDataVariable = "SKETCHLOG_EXPECTS_DATA"
 
 var claimName = regexp.MustCompile(`^data-(.+)-sketchlog-(0|[1-9][0-9]{0,8})$`)
 

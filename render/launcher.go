@@ -37,6 +37,11 @@ func RunsLauncher(pod corev1.PodSpec) bool {
 	})
 }
 
+// UsesDatabase reports whether a pod is a server that keeps its streams in a database.
+func UsesDatabase(pod corev1.PodSpec) bool {
+	return slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool { return variable(c, "SKETCHLOG_DATABASE_FOLDER") != nil })
+}
+
 // archive is the launcher as a file that Python can run.
 type archive struct {
 	zipBase64 string

@@ -18,9 +18,9 @@ type rendered struct {
 	unpatched *unstructured.Unstructured
 }
 
-// withRole is for a role that every cluster has.
-func withRole(all []rendered, role Role) rendered {
-	return all[slices.IndexFunc(all, func(child rendered) bool { return child.Role == role })]
+// withRole returns nil if the cluster has no such child.
+func withRole(all []rendered, role Role) *rendered {
+	return find(all, func(child rendered) bool { return child.Role == role })
 }
 
 func typed[T any](child rendered) (object T) {

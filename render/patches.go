@@ -16,12 +16,15 @@ func applyPodTemplate(podTemplate fields, all []rendered) error {
 	if len(podTemplate) == 0 {
 		return nil
 	}
-	servers, store := withRole(all, RoleServers), withRole(all, RoleStore)
+	servers, store := *withRole(all, RoleServers), withRole(all, RoleStore)
+	if store == nil {
+		return applyToPod(servers, []fields{runtime.DeepCopyJSON(podTemplate)})
+	}
 	forServers, forStore := podpatch.Split(podTemplate, servers.object, store.object)
 	if err := applyToPod(servers, forServers); err != nil {
 		return err
 	}
-	return applyToPod(store, forStore)
+	return applyToPod(*store, forStore)
 }
 
 func applyToPod(workload rendered, patches []fields) error {
@@ -66,13 +69,16 @@ func applyPatch(patch crds.Patch, all []rendered) error {
 			return fmt.Errorf("patch: spec.template: %w", err)
 		}
 	case RoleNetworkPolicy:
+		if withRole(all, RoleStore) == nil {
+			break
+		}
 		if err := checkPolicy(child); err != nil {
 			return fmt.Errorf("patch.%w", err)
 		}
 	case RolePublisher:
-		store := withRole(all, RoleStoreService).object.GetName()
-		if len(portsUsed(child, store)) > 0 {
-			return fmt.Errorf("patch: it sends requests to %s, which is only for the servers", store)
+		store := withRole(all, RoleStoreService)
+		if store != nil && len(portsUsed(child, store.object.GetName())) > 0 {
+			return fmt.Errorf("patch: it sends requests to %s, which is only for the servers", store.object.GetName())
 		}
 	}
 	return nil
@@ -80,9 +86,9 @@ func applyPatch(patch crds.Patch, all []rendered) error {
 
 // patchedChild finds the child that a patch is for. With no name, that is the first of its kind.
 func patchedChild(patch crds.Patch, all []rendered) (rendered, error) {
-	if patch.Kind == "StatefulSet" {
-		store := withRole(all, RoleStore).object.GetName()
-		return rendered{}, fmt.Errorf("kind: no child is a StatefulSet; write kind: Deployment for the servers, and add name: %s for the store, which has the claim", store)
+	store := withRole(all, RoleStore)
+	if patch.Kind == "StatefulSet" && store != nil {
+		return rendered{}, fmt.Errorf("kind: no child is a StatefulSet; write kind: Deployment for the servers, and add name: %s for the store, which has the claim", store.object.GetName())
 	}
 	var names []string
 	for _, child := range all {

@@ -14,7 +14,7 @@ import (
 
 const (
 	fromAuth    = "the servers and the store must agree on tokens; use spec.auth"
-	fromStorage = "only the store keeps streams; use spec.storage"
+	fromStorage = "servers keep no streams themselves; use spec.storage"
 	fromBackup  = "it comes from spec.backup and spec.restoreFrom"
 )
 
@@ -24,11 +24,12 @@ var guardedVariables = map[string]string{
 	"SKETCHLOG_NAMESPACE_TOKENS": fromAuth,
 	"SKETCHLOG_TOKEN_FILE":       fromAuth,
 	"SKETCHLOG_DB_URI":           fromStorage,
+	"SKETCHLOG_DATABASE_FOLDER":  fromStorage,
 	"SKETCHLOG_OMNIKV_DATA_DIR":  fromStorage,
-	ExpectsFileVariable:          "it comes from spec.keepData",
+	ExpectsDataVariable:          "it comes from spec.keepData",
 	"SKETCHLOG_PEERS":            fromStorage,
 	"SKETCHLOG_BACKUP_FOLDER":    fromBackup,
-	"SKETCHLOG_CLUSTER_UID":      fromBackup,
+	"SKETCHLOG_CLUSTER_UID":      "it comes from the cluster",
 	"SKETCHLOG_RESTORE_URL":      fromBackup,
 	"SKETCHLOG_RESTORE_TIME":     fromBackup,
 }
@@ -56,10 +57,13 @@ func checkPod(workload rendered) error {
 	if workload.Role == RoleStore {
 		return checkStorePod(pod)
 	}
-	return checkServersPod(pod.Spec)
+	if UsesDatabase(ours.Spec) {
+		return nil
+	}
+	return checkDNS(pod.Spec)
 }
 
-func checkServersPod(pod corev1.PodSpec) error {
+func checkDNS(pod corev1.PodSpec) error {
 	policy := cmp.Or(pod.DNSPolicy, corev1.DNSClusterFirst)
 	if policy == corev1.DNSDefault || pod.HostNetwork && policy == corev1.DNSClusterFirst {
 		return errors.New("spec.dnsPolicy: the servers find the store by its Service's name; use ClusterFirst, or ClusterFirstWithHostNet with hostNetwork")
@@ -118,6 +122,10 @@ func checkProgram(container, ours corev1.Container) error {
 	probe := container.ReadinessProbe
 	if probe == nil || probe.HTTPGet == nil || probe.HTTPGet.Path != ours.ReadinessProbe.HTTPGet.Path {
 		return errors.New("readinessProbe: must ask for /ready, which is how a full volume or an unreachable store gets into the status")
+	}
+	mayHold := len(ours.ReadinessProbe.HTTPGet.HTTPHeaders) > 0 && len(probe.HTTPGet.HTTPHeaders) > 0
+	if mayHold && probe.TimeoutSeconds < ours.ReadinessProbe.TimeoutSeconds {
+		return fmt.Errorf("readinessProbe.timeoutSeconds: must be at least %d, or a fault of the database is not named in the status", ours.ReadinessProbe.TimeoutSeconds)
 	}
 	port := ours.ReadinessProbe.HTTPGet.Port.StrVal
 	if !slices.ContainsFunc(container.Ports, func(p corev1.ContainerPort) bool { return p.Name == port }) {

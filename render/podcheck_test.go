@@ -57,7 +57,7 @@ func TestTheStoreCannotLoseItsClaimOrItsCopy(t *testing.T) {
 		"containers: [{name: store, volumeMounts: [{mountPath: /data, subPath: x}]}]":     "data must stay at /data",
 		"containers: [{name: store, volumeMounts: [{mountPath: /data, readOnly: true}]}]": "data must stay at /data",
 		"containers: [{name: store, ports: [{containerPort: 7655, hostPort: 7655}]}]":     "cannot have a hostPort",
-		"containers: [{name: store, env: [{name: SKETCHLOG_EXPECTS_FILE, value: x}]}]":    "spec.keepData",
+		"containers: [{name: store, env: [{name: SKETCHLOG_EXPECTS_DATA, value: x}]}]":    "spec.keepData",
 		"initContainers: [{name: restore, command: [x]}]":                                 "command and args",
 		"initContainers: [{name: restore, $patch: delete}]":                               "restore cannot be removed",
 		"initContainers: [{name: backup, restartPolicy: null}]":                           "restartPolicy",

@@ -31,7 +31,7 @@ func portWarnings(all []rendered) (found []string) {
 		if child.Role != RolePublisher {
 			continue
 		}
-		service := typed[corev1.Service](withRole(all, RoleService))
+		service := typed[corev1.Service](*withRole(all, RoleService))
 		for _, used := range portsUsed(child, service.Name) {
 			if !slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return used == port.Name || used == fmt.Sprint(port.Port) }) {
 				found = append(found, fmt.Sprintf("spec.patches: the %s sends requests to port %s, which the Service does not have", child.Kind, used))

@@ -4,7 +4,6 @@ package render
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,8 +23,6 @@ type Result struct {
 	BackupURL string
 }
 
-var errDatabase = errors.New("spec.storage.database: this version of the operator cannot keep streams in a database; use storage.volume")
-
 // Render validates a cluster, fills in its defaults and returns its objects. A cluster that names
 // no namespace is in "default".
 func Render(cluster *crds.SketchLogCluster) (Result, error) {
@@ -34,14 +31,11 @@ func Render(cluster *crds.SketchLogCluster) (Result, error) {
 		return Result{}, err
 	}
 	spec := cluster.Spec
-	if spec.StorageKind() == crds.StorageDatabase {
-		return Result{}, errDatabase
-	}
 
 	v := newValues(cluster)
 	all, err := renderPatched(v)
 	// A patch can publish a cluster, so only the patched objects say whether it needs a token.
-	if err == nil && v.Token == nil && !isAnonymous(spec) && isPublished(all) {
+	if err == nil && v.Token == nil && !spec.IsAnonymous() && isPublished(all) {
 		v.Token = defaultToken(cluster.Name)
 		all, err = renderPatched(v)
 	}

@@ -126,10 +126,6 @@ func TestWhichPodsAnEditRolls(t *testing.T) {
 	}
 }
 
-func TestADatabaseIsRefused(t *testing.T) {
-	expectError(t, "{storage: {database: {uriSecretRef: {name: a, key: k}}}}", "spec.storage.database: this version")
-}
-
 func TestTheResultSaysWhereTheCopyIs(t *testing.T) {
 	for spec, want := range map[string]string{"{}": "", `{backup: {url: "s3://b/p/"}, restoreFrom: {cluster: other}}`: "s3://b/p/default/a"} {
 		have := mustRender(t, spec).BackupURL

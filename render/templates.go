@@ -20,7 +20,7 @@ var parsed = sync.OnceValue(func() *template.Template {
 	set := template.New("").Option("missingkey=error")
 	// Named one by one: sprig's own "hermetic" set still has random and clock-reading functions.
 	all, functions := sprig.TxtFuncMap(), template.FuncMap{"flow": flow, "hashYAML": hashYAML}
-	for _, name := range []string{"nindent", "quote"} {
+	for _, name := range []string{"dict", "nindent", "quote"} {
 		functions[name] = all[name]
 	}
 	functions["include"] = func(name string, data any) (string, error) {

@@ -23,8 +23,6 @@ func defaultToken(cluster string) *crds.SecretRef {
 	return &crds.SecretRef{Name: cluster + "-token", Key: "token"}
 }
 
-func isAnonymous(spec crds.Spec) bool { return spec.Auth != nil && spec.Auth.Anonymous }
-
 // isPublished reports whether any of the objects lets in clients from outside Kubernetes.
 func isPublished(all []rendered) bool { return slices.ContainsFunc(all, publishes) }
 

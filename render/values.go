@@ -32,6 +32,7 @@ type values struct {
 	Token           *crds.SecretRef
 	NamespaceTokens *crds.SecretRef
 	Store           store
+	Database        *crds.Database
 	Backup          *backup
 }
 
@@ -52,6 +53,7 @@ func newValues(cluster *crds.SketchLogCluster) *values {
 		PullPolicy:   podpatch.PullPolicy(spec.Image),
 		Resources:    newAmounts(spec.Resources),
 		LauncherHash: launcher().sourceHash,
+		Database:     storage.Database,
 		Store: store{
 			Replicas:  min(*spec.Replicas, 1),
 			Ephemeral: storage.Ephemeral,

@@ -33,12 +33,12 @@ func warnings(spec crds.Spec, all []rendered) []string {
 	return slices.Concat(
 		settingWarnings(spec),
 		obsoleteWarnings(spec),
-		backupWarnings(spec, withRole(all, RoleStore)),
+		backupWarnings(spec, all),
 		accessWarnings(spec, all),
 		portWarnings(all),
 		budgetWarnings(spec, all),
 		reservedWarnings(spec),
-		releaseLabelWarnings(spec, withRole(all, RoleServers)),
+		releaseLabelWarnings(spec, *withRole(all, RoleServers)),
 	)
 }
 
@@ -54,6 +54,9 @@ func settingWarnings(spec crds.Spec) (found []string) {
 	}
 	if spec.StorageKind() == crds.StorageEphemeral {
 		found = append(found, "spec.storage.ephemeral: every stream is lost whenever the store's pod is replaced")
+	}
+	if !hasStore(spec) && len(newAmounts(spec.Storage.Resources)) > 0 {
+		found = append(found, "spec.storage.resources: has no effect, since a cluster with a database has no store")
 	}
 	return found
 }
@@ -83,7 +86,7 @@ func obsoleteWarnings(spec crds.Spec) []string {
 // accessWarnings is about who can reach the servers: anyone, or not those who should.
 func accessWarnings(spec crds.Spec, all []rendered) (found []string) {
 	published := isPublished(all)
-	if published && isAnonymous(spec) {
+	if published && spec.IsAnonymous() {
 		found = append(found, "spec.auth.anonymous: the cluster is published, and anyone who can reach it can read, write and delete every stream")
 	}
 	if spec.NetworkPolicy != nil && len(spec.NetworkPolicy.From) == 0 && (published || spec.Monitoring != nil) {

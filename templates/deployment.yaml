@@ -27,7 +27,7 @@ spec:
         sketchlog.io/launcher-hash: {{ quote .LauncherHash }}
     spec:
       {{- include "podSettings" . | nindent 6 }}
-      # A stopping server takes requests for up to 30 s more, and each may wait 60 s for the store.
+      # A stopping server takes requests for up to 30 s more, and each may wait 60 s for storage.
       terminationGracePeriodSeconds: 100
       securityContext:
         runAsNonRoot: true
@@ -44,7 +44,11 @@ spec:
           env:
             - {name: SKETCHLOG_PORT, value: {{ quote .Spec.ContainerPort }}}
             - {name: SKETCHLOG_CLUSTER, value: "{{ .Namespace }}/{{ .Cluster }}"}
+            {{- if .Database }}
+            - {name: SKETCHLOG_DATABASE_FOLDER, value: /sketchlog-database}
+            {{- else }}
             - {name: SKETCHLOG_STORE_ADDRESS, value: "{{ .NameOf "store-service.yaml" }}:7655"}
+            {{- end }}
             # The server fits its cache into this.
             - name: SKETCHLOG_MEMORY_LIMIT_BYTES
               valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
@@ -58,9 +62,15 @@ spec:
               valueFrom: {{ template "secretKeyRef" . }}
             {{- end }}
           {{- include "resources" .Resources | nindent 10 }}
-          {{- include "probes" "http" | nindent 10 }}
+          {{- include "probes" (dict "Port" "http" "MayHold" .Database) | nindent 10 }}
           {{- include "restricted" . | nindent 10 }}
           volumeMounts:
             {{- include "commonMounts" . | nindent 12 }}
+            {{- if .Database }}
+            - {name: sketchlog-database, mountPath: /sketchlog-database, readOnly: true}
+            {{- end }}
       volumes:
         {{- include "commonVolumes" . | nindent 8 }}
+        {{- if .Database }}
+        {{- include "databaseVolume" . | nindent 8 }}
+        {{- end }}

@@ -33,21 +33,27 @@ image: {{ quote .Spec.Image }}
 imagePullPolicy: {{ .PullPolicy }}
 {{- end }}
 
-{{- /* Takes the name of the port on which the container answers them. */ -}}
+{{- /* Port names the one on which the container answers them. */ -}}
 {{- define "probes" -}}
 startupProbe:
-  httpGet: {path: /health, port: {{ . }}}
+  httpGet: {path: /health, port: {{ .Port }}}
   periodSeconds: 1
   timeoutSeconds: 2
   failureThreshold: 600 # the store first waits for its file's lock, and checks the whole file
 readinessProbe:
-  httpGet: {path: /ready, port: {{ . }}}
-  periodSeconds: 2
+  {{- if .MayHold }}
+  # The kubelet reports few of a pod's failed probes, so the server holds back a failure that is no news.
+  httpGet: {path: /ready, port: {{ .Port }}, httpHeaders: [{name: X-SketchLog-May-Hold, value: "true"}]}
+  timeoutSeconds: 30
+  {{- else }}
+  httpGet: {path: /ready, port: {{ .Port }}}
   timeoutSeconds: 5
+  {{- end }}
+  periodSeconds: 2
   failureThreshold: 2
 # Slow to give up, because a restart cuts off the requests that are under way.
 livenessProbe:
-  httpGet: {path: /health, port: {{ . }}}
+  httpGet: {path: /health, port: {{ .Port }}}
   periodSeconds: 10
   timeoutSeconds: 5
   failureThreshold: 6

@@ -55,7 +55,7 @@ spec:
             - {name: SKETCHLOG_BACKUP_FOLDER, value: /backup}
             {{- end }}
           {{- include "resources" .Store.Resources | nindent 10 }}
-          {{- include "probes" "probes" | nindent 10 }}
+          {{- include "probes" (dict "Port" "probes" "MayHold" false) | nindent 10 }}
           {{- include "restricted" . | nindent 10 }}
           volumeMounts:
             {{- include "commonMounts" . | nindent 12 }}

@@ -9,6 +9,7 @@ nameReference:
       - {kind: SketchLogCluster, path: spec/backup/caSecretRef/name}
       - {kind: SketchLogCluster, path: spec/ingress/tlsSecretName}
       - {kind: SketchLogCluster, path: spec/storage/database/uriSecretRef/name}
+      - {kind: SketchLogCluster, path: spec/storage/database/caSecretRef/name}
       - {kind: SketchLogCluster, path: spec/podTemplate/spec/containers/env/valueFrom/secretKeyRef/name}
       - {kind: SketchLogCluster, path: spec/podTemplate/spec/containers/envFrom/secretRef/name}
       - {kind: SketchLogCluster, path: spec/podTemplate/spec/initContainers/env/valueFrom/secretKeyRef/name}

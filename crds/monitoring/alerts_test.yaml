@@ -135,7 +135,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, namespace: ns, sketchlog_cluster: c}
             exp_annotations:
-              summary: "A server of ns/c cannot reach the store, so its requests fail."
+              summary: "A server of ns/c cannot use the store or the database, so its requests fail."
               runbook_url: docs/runbooks.md#the-store-is-out-of-reach
       - alertname: SketchLogCommitsFail
         eval_time: 33m

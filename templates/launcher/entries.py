@@ -49,6 +49,14 @@ def of_sketches(sketches: Iterable[Sketch]) -> Addition:
     return _addition(of_state(state), state, _STATE_WORK)
 
 
+def of_saved(compressed: bytes) -> Addition:
+    """For the first entry of a stream that the makers' server has saved. A damaged one is kept, so that a read names it."""
+    try:
+        return _addition(_STATE + compressed, decompress(compressed), _STATE_WORK)
+    except (Damaged, LookupError, TypeError, ValueError):
+        return Addition(_STATE + compressed, 0, b"", b"", _STATE_WORK)
+
+
 def of_state(state: State) -> bytes:
     return _STATE + zlib.compress(to_json(state), 1)
 

@@ -18,8 +18,7 @@ PERHAPS_COUNTED = HTTPStatus.GATEWAY_TIMEOUT
 class Fault(Exception):
     """Ends a request with this status, and the message as its detail.
 
-    Of a failed readiness probe the operator sees only the status, so there each has one meaning: 507 a full volume, 500 a failing one,
-    502 a stale copy in the bucket, 403 the same for want of credentials, 409 a copy that someone else writes, and 424 a store out of reach.
+    Of a failed readiness probe the operator sees only the status, so there each has one meaning. docs/architecture.md lists them.
     """
 
     def __init__(self, message: str, status: int) -> None:

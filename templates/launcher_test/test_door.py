@@ -1,3 +1,4 @@
+import asyncio
 import tempfile
 import time
 import unittest
@@ -6,25 +7,41 @@ from unittest import mock
 
 from launcher import tokens
 from launcher.faults import Fault
+from launcher.storage.connection import Unavailable
+from launcher.storage.remote import Store
 from launcher.store.door import Door
+from launcher.store.ports import Ports
 
 
-class DoorTest(unittest.TestCase):
+class DoorTest(unittest.IsolatedAsyncioTestCase):
     def setUp(self):
         self.file = Path(self.enterContext(tempfile.TemporaryDirectory())) / "token"
         self.file.write_text("first\n")
         self.door = Door("ns/c", str(self.file), b"key")
         self.proof = tokens.proof_of(str(self.file))
 
-    def test_a_ticket_outlasts_its_token_for_an_hour_and_does_not_renew_itself(self):
+    def test_a_ticket_outlasts_its_token_for_ten_minutes_and_does_not_renew_itself(self):
         ticket = self.door.admit("ns/c", self.proof, "")
         self.file.write_text("second")
         self.assertRaises(Fault, self.door.admit, "ns/c", self.proof, "")
         now = time.time()
-        with mock.patch("time.time", return_value=now + 3000):
+        with mock.patch("time.time", return_value=now + 500):
             ticket = self.door.admit("ns/c", self.proof, ticket)
-        with mock.patch("time.time", return_value=now + 3601):
+        with mock.patch("time.time", return_value=now + 601):
             self.assertRaises(Fault, self.door.admit, "ns/c", self.proof, ticket)
+
+    async def test_a_connection_that_stays_open_outlasts_its_token_no_longer(self):
+        keeper = mock.Mock(usage=mock.AsyncMock(return_value=[7]))
+        server = await self.enterAsyncContext(await asyncio.start_server(Ports(keeper, self.door).serve_calls, "127.0.0.1"))
+        address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        session = await Store({"SKETCHLOG_STORE_ADDRESS": address, "SKETCHLOG_CLUSTER": "ns/c", "SKETCHLOG_TOKEN_FILE": str(self.file)}).open()
+        self.addCleanup(session.close)
+        now = time.time()
+        with mock.patch("time.time", return_value=now + 601):
+            self.assertEqual((await session.usage()).streams, 7)
+        self.file.write_text("second")
+        with mock.patch("time.time", return_value=now + 1202), self.assertRaises(Unavailable):
+            await session.usage()
 
     def test_only_this_door_makes_its_tickets(self):
         expiry, _, signature = self.door.admit("ns/c", self.proof, "").partition(":")

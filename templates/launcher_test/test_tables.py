@@ -1,11 +1,14 @@
+import os
 import random
 import tempfile
 import unittest
 from pathlib import Path
 
 from launcher import entries, makers
+from launcher.postgres.database import Database
+from launcher.postgres.uri import address_of
 from launcher.storage.model import Change, Outcome, Position
-from launcher.storage.tables import Tables
+from launcher.storage.tables import SCHEMA, Tables
 from launcher.store.file import File
 
 
@@ -17,7 +20,7 @@ def deletion(name):
     return Change(name, None, [])
 
 
-class TablesTest(unittest.IsolatedAsyncioTestCase):
+class SQLiteTest(unittest.IsolatedAsyncioTestCase):
     def setUp(self):
         file = File(Path(self.enterContext(tempfile.TemporaryDirectory())) / "store.db")
         self.addCleanup(file.close)
@@ -100,3 +103,14 @@ class TablesTest(unittest.IsolatedAsyncioTestCase):
                 if sketch:
                     folds.append((cache[name][0], entries.of_state(sketch.to_dict())))
             self.assertEqual(await self.tables.count(), len(model))
+
+
+class PostgresTest(SQLiteTest):
+    def setUp(self):
+        self.batch = 0
+
+    async def asyncSetUp(self):
+        database = await Database.open(address_of(os.environ["TEST_DATABASE_URI"], ""))
+        self.addCleanup(database.close)
+        await database.run_script("DROP TABLE IF EXISTS slc_state, slc_streams, slc_entries, slc_writers;" + SCHEMA)
+        self.tables = Tables(database)

@@ -96,16 +96,29 @@ func (w *world) restartStore(cluster string) {
 	w.AwaitField(w.store(cluster), podReady, "True")
 }
 
-// killStore kills a store that is at work, and waits for the next one to be ready.
+// kill ends a container that is at work.
 // Process 1 ignores SIGKILL from its own container, but not from the kernel, which sends it when a CPU limit is used up.
+func (w *world) kill(pod, container string) {
+	w.Helper()
+	w.expectNoRestarts([]string{pod})
+	// The command may end with the container.
+	_, _ = admin.Kubectl("", "-n", w.Namespace, "exec", pod, "-c", container, "--", "python", "-c", "import resource; resource.prlimit(1, resource.RLIMIT_CPU, (0, 0))")
+	w.AwaitField(pod, ".status.containerStatuses[0].lastState.terminated.exitCode", "137")
+}
+
+// killStore waits for the store to be ready again.
 func (w *world) killStore(cluster string) {
 	w.Helper()
-	const status = `.status.containerStatuses[?(@.name=="store")]`
 	pod := w.store(cluster)
-	w.Expect(pod, status+".restartCount", "0")
-	// The command may end with the container.
-	_, _ = admin.Kubectl("", "-n", w.Namespace, "exec", pod, "-c", "store", "--", "python", "-c", "import resource; resource.prlimit(1, resource.RLIMIT_CPU, (0, 0))")
-	w.AwaitField(pod, status+"['restartCount', 'ready']", "1 true")
+	w.kill(pod, "store")
+	w.AwaitField(pod, ".status.containerStatuses[0]['restartCount', 'ready']", "1 true")
+}
+
+func (w *world) expectNoRestarts(pods []string) {
+	w.Helper()
+	for _, pod := range pods {
+		w.Expect(pod, ".status.containerStatuses[0].restartCount", "0")
+	}
 }
 
 // loseClaim returns once the claim and the pod that had it have gone.
@@ -138,7 +151,7 @@ func (w *world) damageStream(cluster, id string) {
 	w.inStore(cluster, fmt.Sprintf(`
 import sqlite3
 with sqlite3.connect("/data/store.db", timeout=60) as db:
-    assert db.execute("UPDATE entries SET data = substr(data, 1, 9) WHERE name = ?", [b"default\xff" + b%q]).rowcount`, id))
+    assert db.execute("UPDATE slc_entries SET data = substr(data, 1, 9) WHERE name = ?", [b"default\xff" + b%q]).rowcount`, id))
 }
 
 // damageFile overwrites some pages of the store's file.

@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"sketchlog.io/operator/cmd/tools/internal/scene"
@@ -41,9 +43,39 @@ func TestARestartOfTheStoreFailsNoRequest(t *testing.T) {
 	})
 
 	l.check()
-	for _, server := range servers {
-		w.Expect(server, ".status.containerStatuses[0].restartCount", "0")
+	w.expectNoRestarts(servers)
+}
+
+var kills = flag.Int("kills", 3, "how often TestKills kills the store, and how often a server")
+
+// A killed pod is deleted too, since the kubelet would wait ever longer before it restarts its container.
+func TestKills(t *testing.T) {
+	longTrial(t)
+	w := newWorld(t)
+	l := w.startManual()
+	result := l.useDuring(func() {
+		for range *kills {
+			store := w.store(manual)
+			w.kill(store, "store")
+			w.Kubectl("", "delete", store)
+			w.AwaitField(w.store(manual), podReady, "True")
+		}
+	})
+	t.Logf("%d kills of the store: %d requests", *kills, result.Sent)
+
+	traffic := l.KeepUsing(service(manual))
+	for range *kills {
+		server := ids(w.servers(manual))[0]
+		w.kill(server, "sketchlog")
+		w.Kubectl("", "delete", server, "--grace-period=1")
+		w.awaitServers(manual, 3)
 	}
+	result = traffic.Stop()
+	for _, failure := range result.Failures {
+		w.expect(failure, 0) // only the killed server's connections
+	}
+	l.check()
+	t.Logf("%d kills of servers: %d requests, of which %d had no answer", *kills, result.Sent, len(result.Failures))
 }
 
 // awaitSecondStore returns once a store beside the first has found the file taken.
@@ -84,7 +116,15 @@ func TestARolloutOrAScaleFailsNoRequest(t *testing.T) {
 		scale(4)
 		scale(2)
 	})
-	w.Expect(store, ".status.containerStatuses[0].restartCount", "0")
+	// No metrics server runs, but an autoscaler holds its bounds without one.
+	underLoad("an autoscaler adds a replica, and takes it away", func() {
+		autoscaler := strings.ReplaceAll(w.example("companions/hpa.yaml"), "name: metrics", "name: "+manual)
+		w.Kubectl(strings.Replace(autoscaler, "minReplicas: 2", "minReplicas: 3", 1), "apply", "-f", "-")
+		w.awaitServers(manual, 3)
+		w.Kubectl(strings.Replace(autoscaler, "maxReplicas: 10", "maxReplicas: 2", 1), "apply", "-f", "-")
+		w.awaitServers(manual, 2)
+	})
+	w.expectNoRestarts([]string{store})
 
 	underLoad("a token is added", func() {
 		w.setSecret("metrics", "token="+w.token)

@@ -236,7 +236,7 @@ func TestAClaimThatIsLostWhileNoOperatorRunsIsMissed(t *testing.T) {
 func TestAStoreIsToldToExpectItsFileOnceItHasHadOne(t *testing.T) {
 	r := newRig(t)
 	r.start()
-	const expectsFile = ".data.SKETCHLOG_EXPECTS_FILE"
+	const expectsFile = ".data.SKETCHLOG_EXPECTS_DATA"
 	r.ready("{replicas: 0}")
 	r.AwaitField(cluster, ".status.claim", claimName)
 	r.Expect(configMap, expectsFile, "")

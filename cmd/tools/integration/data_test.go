@@ -35,16 +35,27 @@ func TestOtherStorageIsHeldByDefault(t *testing.T) {
 	r.Expect(store, mountedClaim, "")
 }
 
-func TestADatabaseIsRefusedAndTheStoreServesOn(t *testing.T) {
+func TestAClusterMovesToADatabaseAndBackOnlyWithConsent(t *testing.T) {
+	const onDatabase = "storage: {" + database + "}"
 	r := newRig(t)
 	r.startSweeping()
 	r.ready("{}")
-	r.proxy.take()
-	r.Apply("c", "{keepData: false, storage: {"+database+"}}")
-	r.Await("c", crds.PhaseError, "InvalidSpec", "spec.storage.database")
+	r.expectHeld("{" + onDatabase + "}")
+
+	// Until the new servers run, the old ones need their store.
+	r.Apply("c", `{keepData: false, image: "x:missing", `+onDatabase+"}")
+	r.Await("c", crds.PhaseError, "ImagePullFailed")
 	r.awaitSweeps()
-	r.expectNoChildWrites()
-	r.replace(store, metav1.DeletePropagationBackground)
+	r.Expect(store, mountedClaim, claimName)
+	r.ready("{keepData: false, " + onDatabase + "}")
+	r.AwaitGone(store, "service/c-store")
+
+	r.ready("{" + onDatabase + "}")
+	r.Expect(cluster, ".status.storageUsed", "database")
+	r.Expect(configMap, ".data.SKETCHLOG_EXPECTS_DATA", "true")
+	r.Expect(configMap, ".data.SKETCHLOG_CLUSTER_UID", string(r.Get(cluster).GetUID()))
+	r.expectHeld("{}")
+	r.ready("{keepData: false}")
 	r.Expect(store, mountedClaim, claimName)
 }
 

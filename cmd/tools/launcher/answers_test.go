@@ -156,138 +156,141 @@ func TestThreeReplicasAnswerAsOneStockServer(t *testing.T) {
 				succeeded[r.route]++
 			}
 			if i%1000 == 999 {
-				c.store.kill()
-				c.store.launch()
+				c.restartStorage()
 			}
 		}
 		if len(succeeded) != 13 {
 			t.Errorf("only these routes ever succeeded: %v", slices.Sorted(maps.Keys(succeeded)))
 		}
-		if c.sql("SELECT count(*) FROM streams WHERE version > (SELECT count(*) FROM entries WHERE name = streams.name)") == "0" {
+		if c.sql("SELECT count(*) FROM slc_streams WHERE version > (SELECT count(*) FROM slc_entries WHERE name = slc_streams.name)") == "0" {
 			t.Error("no stream was folded")
 		}
 	})
 }
 
 func TestAHotStreamIsExactFromTheMomentOfEachReply(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, "").up(3)
-	const clients, writes = 9, 300
-	var all sync.WaitGroup
-	for client := range clients {
-		all.Go(func() {
-			for n := 1; n <= writes && !t.Failed(); n++ {
-				to, from := c.servers[(client+n)%3], c.servers[(client+n+1)%3]
-				c.expect(c.post(to.origin+"/v1/streams/hot/events", fmt.Sprintf(`{"events": {"client-%d": 1}}`, client)), http.StatusAccepted)
-				c.expect(c.get(fmt.Sprint(from.origin, "/v1/streams/hot/events?name=client-", client)), http.StatusOK, fmt.Sprintf(`"count":%d}`, n))
-			}
-		})
-	}
-	all.Wait()
-	c.expectTotal("hot", clients*writes)
+	forEachStorage(t, "", func(t *testing.T, c *cluster) {
+		c.up(3)
+		const clients, writes = 9, 300
+		var all sync.WaitGroup
+		for client := range clients {
+			all.Go(func() {
+				for n := 1; n <= writes && !t.Failed(); n++ {
+					to, from := c.servers[(client+n)%3], c.servers[(client+n+1)%3]
+					c.expect(c.post(to.origin+"/v1/streams/hot/events", fmt.Sprintf(`{"events": {"client-%d": 1}}`, client)), http.StatusAccepted)
+					c.expect(c.get(fmt.Sprint(from.origin, "/v1/streams/hot/events?name=client-", client)), http.StatusOK, fmt.Sprintf(`"count":%d}`, n))
+				}
+			})
+		}
+		all.Wait()
+		c.expectTotal("hot", clients*writes)
+	})
 }
 
 func TestAWebSocketFollowsWritesToOtherServers(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, "").up(2)
-	socket, _ := c.openWebSocket(c.servers[0].origin + "/v1/streams/a/ws")
-	defer socket.Close()
-	awaitMessage := func(text string) {
-		c.eventually(func() error {
-			_, message, err := socket.ReadMessage()
-			c.must(err)
-			if !strings.Contains(string(message), text) {
-				return fmt.Errorf("%.100s lacks %s", message, text)
-			}
-			return nil
-		})
-	}
-	awaitMessage("Stream not found")
-	c.store.kill()
-	c.store.launch()
-	c.expect(c.post(c.servers[1].origin+"/v1/streams/a/events", oneEvent), http.StatusAccepted)
-	awaitMessage(`"total_events":"1"`)
-	c.expect(c.delete(c.servers[1].origin+"/v1/streams/a"), http.StatusNoContent)
-	awaitMessage("Stream not found")
+	forEachStorage(t, "", func(t *testing.T, c *cluster) {
+		c.up(2)
+		socket, _ := c.openWebSocket(c.servers[0].origin + "/v1/streams/a/ws")
+		defer socket.Close()
+		awaitMessage := func(text string) {
+			c.eventually(func() error {
+				_, message, err := socket.ReadMessage()
+				c.must(err)
+				if !strings.Contains(string(message), text) {
+					return fmt.Errorf("%.100s lacks %s", message, text)
+				}
+				return nil
+			})
+		}
+		awaitMessage("Stream not found")
+		c.restartStorage()
+		c.expect(c.post(c.servers[1].origin+"/v1/streams/a/events", oneEvent), http.StatusAccepted)
+		awaitMessage(`"total_events":"1"`)
+		c.expect(c.delete(c.servers[1].origin+"/v1/streams/a"), http.StatusNoContent)
+		awaitMessage("Stream not found")
+	})
 }
 
 func TestInputThatCanNeverSucceedGets422AndDisturbsNobody(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, "").up(2)
-	inBins := func(from, to int) string {
-		var latencies []float64
-		for i := from; i < to; i++ {
-			latencies = append(latencies, 1.001*math.Pow(1.05, float64(i)))
+	forEachStorage(t, "", func(t *testing.T, c *cluster) {
+		c.up(2)
+		inBins := func(from, to int) string {
+			var latencies []float64
+			for i := from; i < to; i++ {
+				latencies = append(latencies, 1.001*math.Pow(1.05, float64(i)))
+			}
+			return asJSON(map[string]any{"latencies": latencies})
 		}
-		return asJSON(map[string]any{"latencies": latencies})
-	}
-	c.write("wide", inBins(0, 1024))
-	c.write("large", `{"events": {"a": 9223372036854775806}}`)
-	bad := []request{
-		{path: "new/events", body: `{"latencies": [5, 0.9801980198019803]}`},
-		{path: "new/events", body: `{"latencies": [1` + strings.Repeat("0", 400) + `]}`},
-		{path: "new/events", body: `{"uniques": ["\ud800"]}`},
-		{path: "new/events", body: inBins(0, 1025)},
-		{path: "new/events", body: `{"events": {"a": 9223372036854775807, "b": 1}}`},
-		{path: "new/merge", body: c.state("hll_precision=8", "[1]")},
-		{path: "new/merge", body: c.state("relative_accuracy=0.02", "[3]")},
-		{path: "new/merge", body: `{"state": {"total": 1, "events": {"total": 0}, "latency": {"zero_count": 0, "count": 0, "positive": []}}}`},
-		{path: "wide/events", body: inBins(1023, 1025)},
-		{path: "wide/merge", body: c.state("", "[0.001]")},
-		{path: "large/events", body: `{"latencies": [1, 2]}`},
-		{path: "large/merge", body: c.state("", "[1]")},
-		{path: "wide/slo/evaluate", body: `{"baseline_stream_id": "\ud800"}`},
-	}
-	l := c.newLedger(50)
-	traffic := l.KeepUsing(service)
-	for range 10 {
-		for _, r := range bad {
-			c.expect(c.post(service+"/v1/streams/"+r.path, r.body), http.StatusUnprocessableEntity)
+		c.write("wide", inBins(0, 1024))
+		c.write("large", `{"events": {"a": 9223372036854775806}}`)
+		bad := []request{
+			{path: "new/events", body: `{"latencies": [5, 0.9801980198019803]}`},
+			{path: "new/events", body: `{"latencies": [1` + strings.Repeat("0", 400) + `]}`},
+			{path: "new/events", body: `{"uniques": ["\ud800"]}`},
+			{path: "new/events", body: inBins(0, 1025)},
+			{path: "new/events", body: `{"events": {"a": 9223372036854775807, "b": 1}}`},
+			{path: "new/merge", body: c.state("hll_precision=8", "[1]")},
+			{path: "new/merge", body: c.state("relative_accuracy=0.02", "[3]")},
+			{path: "new/merge", body: `{"state": {"total": 1, "events": {"total": 0}, "latency": {"zero_count": 0, "count": 0, "positive": []}}}`},
+			{path: strings.Repeat("long", 600) + "/merge", body: c.state("", "[1]")},
+			{path: "wide/events", body: inBins(1023, 1025)},
+			{path: "wide/merge", body: c.state("", "[0.001]")},
+			{path: "large/events", body: `{"latencies": [1, 2]}`},
+			{path: "large/merge", body: c.state("", "[1]")},
+			{path: "wide/slo/evaluate", body: `{"baseline_stream_id": "\ud800"}`},
 		}
-	}
-	c.stopWithNoFailure(traffic)
-	c.check(l)
-	c.expect(c.get(service+"/v1/streams/new/metrics"), http.StatusNotFound)
-	// Up to its limits a stream still takes writes.
-	c.write("wide", inBins(1000, 1024))
-	c.write("wide", `{"latencies": [-1, 0]}`)
-	c.expectTotal("wide", 1024+24+2)
-	c.write("large", oneEvent)
-	c.expectTotal("large", math.MaxInt64)
+		l := c.newLedger(50)
+		traffic := l.KeepUsing(service)
+		for range 10 {
+			for _, r := range bad {
+				c.expect(c.post(service+"/v1/streams/"+r.path, r.body), http.StatusUnprocessableEntity)
+			}
+		}
+		c.stopWithNoFailure(traffic)
+		c.check(l)
+		c.expect(c.get(service+"/v1/streams/new/metrics"), http.StatusNotFound)
+		// Up to its limits a stream still takes writes.
+		c.write("wide", inBins(1000, 1024))
+		c.write("wide", `{"latencies": [-1, 0]}`)
+		c.expectTotal("wide", 1024+24+2)
+		c.write("large", oneEvent)
+		c.expectTotal("large", math.MaxInt64)
+	})
 }
 
 func TestFoldsKeepStreamsSmallAndExact(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, "maxStreams: 1").up(2)
-	awaitEntries := func(stream string, most int) {
+	forEachStorage(t, "maxStreams: 1", func(t *testing.T, c *cluster) {
+		c.up(2)
+		awaitEntries := func(events, most int) {
+			c.eventually(func() error {
+				count := c.sql(fmt.Sprintf("SELECT count(*) FROM slc_entries JOIN slc_streams USING (name) WHERE events = %d HAVING count(*) NOT BETWEEN 1 AND %d", events, most))
+				if count != "" {
+					return fmt.Errorf("the stream of %d events has %s entries", events, count)
+				}
+				return nil
+			})
+		}
+		for range 300 {
+			c.write("small", oneEvent)
+		}
+		awaitEntries(300, 128)
+		for range 12 {
+			c.write("large", `{"latencies": [1`+strings.Repeat(", 2", 9999)+"]}")
+		}
+		awaitEntries(120_000, 4)
+
+		c.write("quiet", `{"latencies": [1], "uniques": ["someone's address"]}`)
+		c.sql("UPDATE slc_streams SET unfolded_since = unfolded_since - 4000 WHERE unfolded_since > 0")
 		c.eventually(func() error {
-			count := c.sql(fmt.Sprintf("SELECT count(*) FROM entries WHERE name = CAST('default' || x'ff' || '%s' AS BLOB) HAVING count(*) > %d", stream, most))
-			if count != "" {
-				return fmt.Errorf("%s has %s entries", stream, count)
+			if c.sql("SELECT count(*) FROM slc_entries WHERE length(data) < 100") != "0" {
+				return fmt.Errorf("the unique is still there in clear")
 			}
 			return nil
 		})
-	}
-	for range 300 {
-		c.write("small", oneEvent)
-	}
-	awaitEntries("small", 128)
-	for range 12 {
-		c.write("large", `{"latencies": [1`+strings.Repeat(", 2", 9999)+"]}")
-	}
-	awaitEntries("large", 4)
-
-	c.write("quiet", `{"latencies": [1], "uniques": ["someone's address"]}`)
-	c.sql("UPDATE streams SET unfolded_since = unfolded_since - 4000 WHERE unfolded_since > 0")
-	c.eventually(func() error {
-		if c.sql("SELECT count(*) FROM entries WHERE instr(data, CAST('address' AS BLOB))") != "0" {
-			return fmt.Errorf("the unique is still there in clear")
-		}
-		return nil
+		c.expectTotal("small", 300)
+		c.expectTotal("large", 120_000)
+		c.expect(c.get(service+"/v1/streams/quiet/metrics"), http.StatusOK, `"unique_count":1,"total_events":1,`)
 	})
-	c.expectTotal("small", 300)
-	c.expectTotal("large", 120_000)
-	c.expect(c.get(service+"/v1/streams/quiet/metrics"), http.StatusOK, `"unique_count":1,"total_events":1,`)
 }
 
 func TestTheCacheFitsTheMemoryLimit(t *testing.T) {

@@ -72,41 +72,48 @@ func (c *cluster) put(origin string, l load, requests int) {
 	})
 }
 
-// cost is the time that requests took, and the CPU of each pod, in seconds.
+// cost is the time that requests took, and the CPU of the server and of its storage, in seconds.
 type cost struct {
 	seconds float64
 	cpu     [2]float64
 }
 
-func (total *cost) add(work func(), pods ...*pod) {
-	for i, pod := range pods {
-		total.cpu[i] -= pod.cpuSeconds()
+func (total *cost) add(work func(), meters ...func() float64) {
+	for i, cpuSeconds := range meters {
+		total.cpu[i] -= cpuSeconds()
 	}
 	started := time.Now()
 	work()
 	total.seconds += time.Since(started).Seconds()
-	for i, pod := range pods {
-		total.cpu[i] += pod.cpuSeconds()
+	for i, cpuSeconds := range meters {
+		total.cpu[i] += cpuSeconds()
 	}
 }
 
 // The stock server and ours take short turns, and all of them count. A warm-up lets the folds begin, where the streams are few.
 func BenchmarkBesideStock(b *testing.B) {
 	for _, trial := range []struct {
-		name, spec    string
+		name          string
+		newCluster    func(testing.TB, string) *cluster
+		spec          string
 		load          load
 		warmUp, turns int
 	}{
-		{"10 events to 300 streams", "", load{300, bodies(10)}, 30_000, 2000},
-		{"10 events to one stream", "", load{1, bodies(10)}, 1000, 2000},
-		{"10 events to 20000 streams", "", load{20_000, bodies(10)}, 30_000, 2000},
+		{"10 events to 300 streams", newCluster, "", load{300, bodies(10)}, 30_000, 2000},
+		{"10 events to one stream", newCluster, "", load{1, bodies(10)}, 1000, 2000},
+		{"10 events to 20000 streams", newCluster, "", load{20_000, bodies(10)}, 30_000, 2000},
 		// As many streams cost once their folds have begun: each fold must load its stream.
-		{"10 events to 300 streams with no cache", "maxStreams: 1", load{300, bodies(10)}, 70_000, 2000},
-		{"1000 events to 300 streams", "", load{300, bodies(1000)}, 10_000, 1000},
-		{"reads of 300 streams", "", load{300, nil}, 3000, 2000},
+		{"10 events to 300 streams with no cache", newCluster, "maxStreams: 1", load{300, bodies(10)}, 70_000, 2000},
+		{"1000 events to 300 streams", newCluster, "", load{300, bodies(1000)}, 10_000, 1000},
+		{"reads of 300 streams", newCluster, "", load{300, nil}, 3000, 2000},
+		{"PostgreSQL, 10 events to 300 streams", newOnDatabase, "", load{300, bodies(10)}, 30_000, 2000},
+		{"PostgreSQL, 10 events to one stream", newOnDatabase, "", load{1, bodies(10)}, 1000, 1000},
+		{"PostgreSQL, 10 events to 20000 streams", newOnDatabase, "", load{20_000, bodies(10)}, 10_000, 1000},
+		{"PostgreSQL, 1000 events to 300 streams", newOnDatabase, "", load{300, bodies(1000)}, 10_000, 600},
+		{"PostgreSQL, reads of 300 streams", newOnDatabase, "", load{300, nil}, 3000, 1000},
 	} {
 		b.Run(trial.name, func(b *testing.B) {
-			c := newCluster(b, trial.spec).up(1)
+			c := trial.newCluster(b, trial.spec).up(1)
 			stock := c.startStock()
 			c.fill(stock.origin, trial.load.streams, bodies(100))
 			c.fill(service, trial.load.streams, bodies(100))
@@ -114,8 +121,8 @@ func BenchmarkBesideStock(b *testing.B) {
 			const rounds = 20
 			var theirs, ours cost
 			for range rounds {
-				theirs.add(func() { c.put(stock.origin, trial.load, trial.turns/4) }, stock)
-				ours.add(func() { c.put(service, trial.load, trial.turns) }, c.servers[0], c.store)
+				theirs.add(func() { c.put(stock.origin, trial.load, trial.turns/4) }, stock.cpuSeconds)
+				ours.add(func() { c.put(service, trial.load, trial.turns) }, c.servers[0].cpuSeconds, c.storageCPUSeconds)
 			}
 			requests, stockRequests := float64(rounds*trial.turns), float64(rounds*trial.turns/4)
 			cpu, stockCPU := (ours.cpu[0]+ours.cpu[1])/requests, theirs.cpu[0]/stockRequests
@@ -125,7 +132,7 @@ func BenchmarkBesideStock(b *testing.B) {
 			b.ReportMetric(stockCPU*1000, "stock-cpu-ms")
 			b.ReportMetric(cpu*1000, "cpu-ms")
 			b.ReportMetric(cpu/stockCPU, "cpu-ratio")
-			b.ReportMetric(ours.cpu[1]/(ours.cpu[0]+ours.cpu[1]), "store-share")
+			b.ReportMetric(ours.cpu[1]/(ours.cpu[0]+ours.cpu[1]), "storage-share")
 			b.ReportMetric(0, "ns/op")
 		})
 	}
@@ -201,6 +208,25 @@ func BenchmarkManyStreams(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
+// An hour's worth of 100 writes a second to 300 streams, at ten times that rate. So autovacuum looks ten times as often too.
+func BenchmarkDatabaseSize(b *testing.B) {
+	c := newOnDatabase(b, "")
+	c.database.Set("autovacuum_naptime", "6s")
+	c.up(1)
+	writes := load{300, bodies(10)}
+	ticks := time.Tick(time.Second)
+	for part := 1; part <= 6; part++ {
+		for range 60 {
+			c.put(service, writes, 1000)
+			<-ticks
+		}
+		size, err := strconv.ParseFloat(c.sql("SELECT pg_database_size('app')"), 64)
+		c.must(err)
+		b.ReportMetric(size/(1<<20), fmt.Sprintf("MiB-after-%d0-min", part))
+	}
+	b.ReportMetric(0, "ns/op")
+}
+
 // Two clusters have 2,500 streams each. One gets no request, and the other 100 writes a second, spread over all of them.
 // The figures for an hour are six times those of ten minutes, which has two of Litestream's clean-ups.
 func BenchmarkBucket(b *testing.B) {
@@ -243,19 +269,42 @@ func peakMiB(pid int) (sum float64) {
 	_, value, _ := strings.Cut(string(status), "VmHWM:")
 	_, _ = fmt.Sscan(value, &sum) // a child may just have ended
 	sum /= 1024
-	children, _ := os.ReadFile(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", pid))
-	for text := range strings.FieldsSeq(string(children)) {
-		child, _ := strconv.Atoi(text)
+	for _, child := range childrenOf(pid) {
 		sum += peakMiB(child)
 	}
 	return sum
 }
 
-func (p *pod) cpuSeconds() float64 {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.main().Process.Pid))
-	p.must(err)
-	fields := strings.Fields(string(stat))
-	user, _ := strconv.ParseFloat(fields[13], 64)
-	system, _ := strconv.ParseFloat(fields[14], 64)
-	return (user + system) / 100
+func childrenOf(pid int) (children []int) {
+	list, _ := os.ReadFile(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", pid))
+	for text := range strings.FieldsSeq(string(list)) {
+		child, _ := strconv.Atoi(text)
+		children = append(children, child)
+	}
+	return children
+}
+
+func (p *pod) cpuSeconds() float64 { return cpuSecondsOf(p.main().Process.Pid) }
+
+func (c *cluster) storageCPUSeconds() float64 {
+	if c.database != nil {
+		return cpuSecondsOf(c.database.Pid())
+	}
+	return c.store.cpuSeconds()
+}
+
+// cpuSecondsOf adds up a process and its children, also those that have ended.
+func cpuSecondsOf(pid int) (sum float64) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil { // a child has just ended
+		return 0
+	}
+	for _, field := range strings.Fields(string(stat))[13:17] {
+		ticks, _ := strconv.ParseFloat(field, 64)
+		sum += ticks / 100
+	}
+	for _, child := range childrenOf(pid) {
+		sum += cpuSecondsOf(child)
+	}
+	return sum
 }

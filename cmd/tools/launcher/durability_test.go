@@ -14,28 +14,32 @@ import (
 	"syscall"
 	"testing"
 
+	"sketchlog.io/operator/cmd/tools/internal/postgres"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 )
 
-var kills = flag.Int("kills", 8, "how often TestKills kills the store, and how often a server")
+var kills = flag.Int("kills", 8, "how often TestKills kills the store or the database, and how often a server")
 
 // fewCached makes most reads miss the cache.
 const fewCached = "maxStreams: 20"
 
 func TestKills(t *testing.T) {
 	forEachVersion(t, fewCached, func(t *testing.T, c *cluster) {
+		if c.database != nil { // left to these, a kill would lose the last seconds
+			c.database.Set("synchronous_commit", "off")
+			c.database.Set("wal_writer_delay", "10s")
+		}
 		random := rand.New(rand.NewPCG(1, 18))
 		l := c.up(3).newLedger(60)
 		traffic := l.KeepUsing(service)
 		for range *kills {
 			c.awaitTraffic(traffic, 1+random.IntN(400))
-			c.store.kill()
-			c.store.launch()
+			c.restartStorage()
 		}
 		c.awaitTraffic(traffic, 100)
 		result := c.stopWithNoFailure(traffic)
 		c.check(l)
-		t.Logf("%d kills of the store: %d requests, of which the longest took %.1f s", *kills, result.Sent, result.Longest)
+		t.Logf("%d kills of storage: %d requests, of which the longest took %.1f s", *kills, result.Sent, result.Longest)
 
 		sent := 0
 		for range *kills {
@@ -146,28 +150,29 @@ func TestACacheDoesNotOutliveTheFileThatItCameFrom(t *testing.T) {
 }
 
 func TestARolloutFailsNoRequest(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, "").up(1)
-	l := c.newLedger(100)
-	traffic := l.KeepUsing(service)
-	old := c.servers[0]
-	socket, _ := c.openWebSocket(old.origin + "/v1/streams/a/ws")
-	defer socket.Close()
-	c.servers[0] = c.admit(c.newServer().launch())
+	forEachStorage(t, "", func(t *testing.T, c *cluster) {
+		c.up(1)
+		l := c.newLedger(100)
+		traffic := l.KeepUsing(service)
+		old := c.servers[0]
+		socket, _ := c.openWebSocket(old.origin + "/v1/streams/a/ws")
+		defer socket.Close()
+		c.servers[0] = c.admit(c.newServer().launch())
 
-	c.must(old.main().Process.Signal(syscall.SIGTERM))
-	c.awaitTraffic(traffic, 200) // the nodes hear of it late
-	c.endpoints.set(old.origin, false)
-	<-old.main().Done
-	c.awaitTraffic(traffic, 200)
-	c.stopWithNoFailure(traffic)
-	c.check(l)
+		c.must(old.main().Process.Signal(syscall.SIGTERM))
+		c.awaitTraffic(traffic, 200) // the nodes hear of it late
+		c.endpoints.set(old.origin, false)
+		<-old.main().Done
+		c.awaitTraffic(traffic, 200)
+		c.stopWithNoFailure(traffic)
+		c.check(l)
 
-	var closed error
-	for closed == nil {
-		_, _, closed = socket.ReadMessage()
-	}
-	c.expectText(fmt.Sprint(closed, old.main().ProcessState), "close 1012", "exit status 0")
+		var closed error
+		for closed == nil {
+			_, _, closed = socket.ReadMessage()
+		}
+		c.expectText(fmt.Sprint(closed, old.main().ProcessState), "close 1012", "exit status 0")
+	})
 }
 
 func TestAStoppingServerFinishesTheWritesThatWait(t *testing.T) {
@@ -203,9 +208,9 @@ func TestTheFileIsAStoredFormat(t *testing.T) {
 	fresh.expect(fresh.post(service+"/v1/namespaces/pay/streams/checkout/merge", fresh.state("", "[10, 20]")), http.StatusAccepted)
 	fresh.expect(fresh.post(service+"/v1/namespaces/pay/streams/checkout/events", `{"latencies": [-1.5, 0, 30, 2000], "uniques": ["é"], "events": {"error": 2}}`), http.StatusAccepted)
 	for _, query := range []string{
-		"SELECT hex(name), version, events, hex(positive_bins), hex(negative_bins) FROM streams",
-		"SELECT hex(data) FROM entries WHERE version = 2",
-		"SELECT * FROM store_state ORDER BY name",
+		"SELECT hex(name), version, events, hex(positive_bins), hex(negative_bins) FROM slc_streams",
+		"SELECT hex(data) FROM slc_entries WHERE version = 2",
+		"SELECT * FROM slc_state ORDER BY name",
 	} {
 		if fresh.sql(query) != stored.sql(query) {
 			t.Errorf("%s:\nstored: %s\nnew:    %s", query, stored.sql(query), fresh.sql(query))
@@ -220,6 +225,7 @@ func TestUnits(t *testing.T) {
 	t.Parallel()
 	command := testbed.Command(python(t), "-B", "-m", "unittest", "discover", "--start-directory", "launcher_test", "--top-level-directory", ".")
 	command.Dir = testbed.Path("templates")
+	command.Env = append(command.Env, "TEST_DATABASE_URI="+postgres.URI(postgres.Start(t, "127.0.0.1").Address))
 	output, err := command.CombinedOutput()
 	if err != nil || strings.Contains(string(output), "Ran 0 tests") {
 		t.Errorf("%v\n%s", err, output)

@@ -68,10 +68,32 @@ func (p *pod) fillVolumes() {
 				p.writeAtOnce(filepath.Join(folder, name), content)
 			}
 		}
+		if volume.Projected != nil {
+			p.project(folder, volume.Projected.Sources)
+		}
 		if volume.Secret != nil {
 			item := volume.Secret.Items[0]
 			p.writeAtOnce(filepath.Join(folder, item.Path), []byte(p.secrets[volume.Secret.SecretName][item.Key]))
 		}
+	}
+}
+
+func (p *pod) project(folder string, sources []corev1.VolumeProjection) {
+	write := func(items []corev1.KeyToPath, values map[string]string) {
+		for _, item := range items {
+			value, exists := values[item.Key]
+			if exists {
+				p.writeAtOnce(filepath.Join(folder, item.Path), []byte(value))
+			}
+		}
+	}
+	for _, source := range sources {
+		if source.Secret != nil {
+			write(source.Secret.Items, p.secrets[source.Secret.Name])
+			continue
+		}
+		values, _, _ := unstructured.NestedStringMap(p.object("ConfigMap", source.ConfigMap.Name).Object, "data")
+		write(source.ConfigMap.Items, values)
 	}
 }
 

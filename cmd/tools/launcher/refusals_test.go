@@ -19,7 +19,7 @@ func TestADamagedRowIsAnErrorForItsStreamAlone(t *testing.T) {
 	c.write("bad-events", `{"latencies": [1, 2]}`)
 	c.expect(c.post(service+"/v1/streams/bad-state/merge", c.state("", "[1]")), http.StatusAccepted)
 	// One byte of a latency, and one of a compressed state.
-	c.sql("UPDATE entries SET data = CAST(substr(data, 1, 20) || 'x' || substr(data, 22) AS BLOB) WHERE instr(name, CAST('bad-' AS BLOB))")
+	c.sql("UPDATE slc_entries SET data = CAST(substr(data, 1, 20) || 'x' || substr(data, 22) AS BLOB) WHERE instr(name, CAST('bad-' AS BLOB))")
 
 	c.check(l)
 	answer := c.ask(`{"operation": "export"}`)
@@ -68,7 +68,7 @@ func TestDeletingTheStoresFiles(t *testing.T) {
 	c.store.expectRefusal("DatabaseDamaged: ", "is gone, though this volume has had one")
 
 	c.claim = t.TempDir()
-	c.store.extra = []string{"SKETCHLOG_EXPECTS_FILE=true"}
+	c.store.extra = []string{"SKETCHLOG_EXPECTS_DATA=true"}
 	c.store.expectRefusal("ClaimLost: ")
 	c.store.extra = nil
 	c.store.start()
@@ -87,7 +87,7 @@ func TestAFileOfAnotherReleaseIsLeftAlone(t *testing.T) {
 
 	later := newCluster(t, "")
 	later.newStore().start().stop()
-	later.sql("UPDATE store_state SET value = 2 WHERE name = 'version'")
+	later.sql("UPDATE slc_state SET value = 2 WHERE name = 'version'")
 	later.newStore().expectRefusal("UnsupportedImage: ", "a newer operator")
 }
 

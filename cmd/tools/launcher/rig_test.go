@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"sketchlog.io/operator/cmd/tools/internal/ledger"
+	"sketchlog.io/operator/cmd/tools/internal/postgres"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/render"
@@ -35,7 +36,7 @@ const oneEvent = `{"latencies": [1]}`
 
 func TestMain(m *testing.M) {
 	// Many of the tests wait out a timeout of the launcher's, and need no core meanwhile.
-	if err := flag.Set("test.parallel", "6"); err != nil {
+	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)
 	}
 	m.Run()
@@ -51,6 +52,8 @@ type cluster struct {
 	// everywhere are variables that a test adds to every container, and enterMounts what it puts before their commands.
 	everywhere, enterMounts []string
 
+	// A cluster has either a database or a store.
+	database     *postgres.Server
 	storeAddress string
 	store        *pod
 	servers      []*pod
@@ -108,7 +111,9 @@ func (c *cluster) newServer() *pod { return c.newPod(c.name + "-sketchlog") }
 // up starts the store and some servers.
 func (c *cluster) up(servers int) *cluster {
 	c.Helper()
-	c.store = c.newStore().launch()
+	if c.database == nil {
+		c.store = c.newStore().launch()
+	}
 	for range servers {
 		c.servers = append(c.servers, c.newServer().launch())
 	}
@@ -116,6 +121,18 @@ func (c *cluster) up(servers int) *cluster {
 		c.admit(server)
 	}
 	return c
+}
+
+// restartStorage kills the store or the database, and starts it again.
+func (c *cluster) restartStorage() {
+	c.Helper()
+	if c.database != nil {
+		c.database.Kill()
+		c.database.Up()
+		return
+	}
+	c.store.kill()
+	c.store.launch()
 }
 
 // admit puts a server in the Service once it is ready.
@@ -134,20 +151,25 @@ func (c *cluster) startStock() *pod {
 	return stock.awaitStatus("/health", http.StatusOK)
 }
 
-// forEachVersion runs a test on each server that the launcher is meant for.
-func forEachVersion(t *testing.T, spec string, test func(t *testing.T, c *cluster)) {
+// forEachStorage runs a test on the store, and on PostgreSQL.
+func forEachStorage(t *testing.T, spec string, test func(t *testing.T, c *cluster)) {
 	t.Parallel()
-	for version, path := range map[string]string{"1.2.5": "", "1.2.4": installation(t, "OLDER_SKETCHLOG")} {
-		t.Run(version, func(t *testing.T) {
-			c := newCluster(t, spec)
-			c.everywhere = []string{"PYTHONPATH=" + path}
-			have := c.python("import sketchlog; print(sketchlog.__version__)")
-			if have != version {
-				t.Fatalf("this is version %s", have)
-			}
-			test(t, c)
-		})
-	}
+	t.Run("store", func(t *testing.T) { test(t, newCluster(t, spec)) })
+	t.Run("postgres", func(t *testing.T) { test(t, newOnDatabase(t, spec)) })
+}
+
+// forEachVersion also runs it on the oldest server that the launcher is meant for.
+func forEachVersion(t *testing.T, spec string, test func(t *testing.T, c *cluster)) {
+	forEachStorage(t, spec, test)
+	t.Run("1.2.4", func(t *testing.T) {
+		c := newCluster(t, spec)
+		c.everywhere = []string{"PYTHONPATH=" + installation(t, "OLDER_SKETCHLOG")}
+		have := c.python("import sketchlog; print(sketchlog.__version__)")
+		if have != "1.2.4" {
+			t.Fatalf("this is version %s", have)
+		}
+		test(t, c)
+	})
 }
 
 type endpoints struct {
@@ -296,6 +318,9 @@ func (c *cluster) python(script string) string {
 
 func (c *cluster) sql(statement string) string {
 	c.Helper()
+	if c.database != nil {
+		return c.database.SQL(statement)
+	}
 	return c.python(fmt.Sprintf("for row in db().execute(%q): print(*row)", statement))
 }
 

@@ -5,11 +5,9 @@ package launcher
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 )
@@ -76,52 +74,12 @@ func TestAfterAMinuteOnlyWhatWasSentIsInDoubt(t *testing.T) {
 	c.expectTotal("unsent", 2)
 }
 
-// link leads to the store, and swallows all that is sent while it is cut.
-type link struct{ isCut atomic.Bool }
-
-func (c *cluster) newLink() (l *link, address string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	c.must(err)
-	c.Cleanup(func() { listener.Close() })
-	l = &link{}
-	go func() {
-		for {
-			server, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			store, err := net.Dial("tcp", c.storeAddress)
-			if err != nil {
-				server.Close()
-				continue
-			}
-			go l.pass(server, store)
-			go l.pass(store, server)
-		}
-	}()
-	return l, listener.Addr().String()
-}
-
-func (l *link) pass(from, to net.Conn) {
-	defer to.Close()
-	buffer := make([]byte, 1<<16)
-	for {
-		n, err := from.Read(buffer)
-		if err == nil && !l.isCut.Load() {
-			_, err = to.Write(buffer[:n])
-		}
-		if err != nil {
-			return
-		}
-	}
-}
-
 func TestAChangeIsNotSentAgainAfterIts504(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "").up(1)
-	link, address := c.newLink()
+	link := c.newLink(c.storeAddress)
 	cutOff := c.newServer()
-	cutOff.extra = []string{"SKETCHLOG_STORE_ADDRESS=" + address}
+	cutOff.extra = []string{"SKETCHLOG_STORE_ADDRESS=" + link.address}
 	cutOff.launch().awaitStatus("/ready", http.StatusOK)
 	c.expect(c.post(cutOff.origin+"/v1/streams/a/events", oneEvent), http.StatusAccepted)
 

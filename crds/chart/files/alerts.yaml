@@ -88,7 +88,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: A server of {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} cannot reach the store, so its requests fail.
+          summary: A server of {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} cannot use the store or the database, so its requests fail.
           runbook_url: docs/runbooks.md#the-store-is-out-of-reach
       - alert: SketchLogCommitsFail
         expr: sum by (namespace, sketchlog_cluster) (increase(sketchlog_commit_failures_total{job="sketchlog"}[5m])) > 0

@@ -35,7 +35,7 @@ func TestCompare(t *testing.T) {
 
 func TestThatTheStoreExpectsAFileIsNoChange(t *testing.T) {
 	before := &unstructured.Unstructured{Object: map[string]any{"data": map[string]any{"a": "b"}}}
-	after := &unstructured.Unstructured{Object: map[string]any{"data": map[string]any{"a": "b", "SKETCHLOG_EXPECTS_FILE": "true"}}}
+	after := &unstructured.Unstructured{Object: map[string]any{"data": map[string]any{"a": "b", "SKETCHLOG_EXPECTS_DATA": "true"}}}
 	if changes := Compare(before, after); len(changes) > 0 {
 		t.Error(changes)
 	}

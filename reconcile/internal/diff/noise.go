@@ -24,6 +24,7 @@ func withoutBookkeeping(object *unstructured.Unstructured) map[string]any {
 
 	annotations := object.GetAnnotations()
 	delete(annotations, observe.HashAnnotation)
+	delete(annotations, observe.StorageUsedAnnotation)
 	delete(annotations, render.CommonLabelsAnnotation)
 	delete(annotations, render.CommonAnnotationsAnnotation)
 	delete(annotations, render.InventoryAnnotation)
@@ -35,7 +36,7 @@ func withoutBookkeeping(object *unstructured.Unstructured) map[string]any {
 		kept.SetAnnotations(annotations)
 	}
 
-	unstructured.RemoveNestedField(content, "data", render.ExpectsFileVariable) // it follows the status
+	unstructured.RemoveNestedField(content, "data", render.ExpectsDataVariable) // it follows the status
 	files, _ := content["binaryData"].(map[string]any)
 	for name, encoded := range files {
 		sum := sha256.Sum256(fmt.Append(nil, encoded))

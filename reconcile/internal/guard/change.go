@@ -8,8 +8,10 @@ import "sketchlog.io/operator/crds"
 // Change is the step from what runs to what a spec asks for.
 type Change struct {
 	// From is zero for a new cluster.
-	From, To       Storage
-	Claim          ClaimState
+	From, To Storage
+	Claim    ClaimState
+	// UsedDatabase is set if a server has been available on one.
+	UsedDatabase   bool
 	Servers, Store Workload
 }
 

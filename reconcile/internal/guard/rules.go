@@ -55,7 +55,8 @@ var rules = []rule{
 	{
 		workload: render.RoleStore,
 		applies: func(c Change) bool {
-			return c.From.Kind == crds.StorageVolume && c.To.Kind != c.From.Kind && c.Claim != ClaimUnused
+			hasStreams := c.From.Kind == crds.StorageVolume && c.Claim != ClaimUnused || c.From.Kind == crds.StorageDatabase && c.UsedDatabase
+			return hasStreams && c.To.Kind != c.From.Kind
 		},
 		words: func(Change) string {
 			return "moves to other storage; saved streams stay in the old storage, and will no longer be read"
@@ -85,6 +86,8 @@ type Cause string
 const (
 	SpecEdit     Cause = "the change %s. To go on, change the spec back, or set spec.keepData to false"
 	HandEdit     Cause = "someone has edited it, and undoing that %s. To go on, undo the edit yourself, or set spec.keepData to false"
+	OtherStorage Cause = "the change %s. To take the streams along, stop the writers, run sketchlog-operator backup, set spec.keepData to false " +
+		"until the cluster is Ready, and run sketchlog-operator restore. Or change the spec back"
 	NewRendering Cause = "it differs from what this operator renders, and updating it %s. To go on, take a backup, and set spec.keepData to false"
 	Takeover     Cause = "the change %s. To go on, delete the Deployment, or set spec.keepData to false"
 )

@@ -43,7 +43,7 @@ func unlessReconnecting(servers State, observed observe.Snapshot, now time.Time)
 func ofPods(servers, store State) State {
 	mayAwaitStore := slices.Contains([]string{RollingOut, observe.PodNotReady, observe.StoreUnreachable, RolloutTimedOut}, servers.Reason)
 	switch {
-	case store.Phase == crds.PhaseReady:
+	case store.Phase == crds.PhaseReady, store.Phase == "":
 		return Worst(servers, store)
 	case mayAwaitStore:
 		return Worst(store, State{RequeueAfter: servers.RequeueAfter})
@@ -62,13 +62,15 @@ func withCure(state State, observed observe.Snapshot, token *crds.SecretRef) Sta
 	case state.Reason == ClaimLost:
 		state.Message += fmt.Sprintf(". To get its streams back, replace %s by one from a snapshot or for its retained volume. "+
 			"The store takes a change at its next start, or at once if you delete its pod. %s", observed.Claim.ID, HowToStartAnew(observed.Cluster))
+	case state.Reason == observe.DatabaseEmpty:
+		state.Message += ". To get its streams back, restore the database or mend the URI. " + HowToStartAnew(observed.Cluster)
 	case state.Reason == observe.ClaimUnbound && observed.Claim.Active() && !observed.Claim.Current.Claim.Bound:
 		state.Message = strings.TrimSuffix(state.Message, ".") + ". " + cureForUnbound(observed.Claim)
 	}
 	return state
 }
 
-// HowToStartAnew ends the message of a lost claim.
+// HowToStartAnew ends the message of a lost claim or database.
 func HowToStartAnew(cluster *observe.Cluster) string {
 	return fmt.Sprintf("To start anew with no streams, set spec.keepData to false until the cluster is Ready: "+
 		`kubectl -n %s patch sketchlogcluster %s --type=merge -p '{"spec":{"keepData":false}}'`, cluster.Namespace, cluster.Name)

@@ -23,11 +23,13 @@ const (
 // Findings are what a plan has to say in the status. The state of the pods is added to them.
 type Findings struct {
 	// InForce is set if a spec is, so that the workloads' rollouts count.
-	InForce      bool
-	Warnings     []string
-	Accepted     crds.Accepted
-	Claim        string
-	ClaimHasFile bool
+	InForce     bool
+	Warnings    []string
+	Accepted    crds.Accepted
+	Claim       string
+	StorageUsed crds.StorageKind
+	// HasStore is set if that spec has one.
+	HasStore bool
 	// ImpliedToken is the token of a cluster that is published, and names none.
 	ImpliedToken *crds.SecretRef
 
@@ -44,7 +46,7 @@ type Findings struct {
 
 // LastFindings returns what the status keeps if a reconcile fails before it has findings of its own.
 func LastFindings(cluster *observe.Cluster) Findings {
-	last := Findings{Accepted: cluster.Status.Accepted, Claim: cluster.Status.Claim, ClaimHasFile: cluster.Status.ClaimHasFile}
+	last := Findings{Accepted: cluster.Status.Accepted, Claim: cluster.Status.Claim, StorageUsed: cluster.Status.StorageUsed}
 	if cluster.Observed() {
 		last.Warnings = cluster.Status.Warnings
 		last.Held = Held(cluster.Status)
@@ -70,7 +72,7 @@ func Status(observed observe.Snapshot, state State, findings Findings, now time.
 		Selector:           observe.ClusterLabel + "=" + cluster.Name,
 		Warnings:           findings.Warnings,
 		Claim:              findings.Claim,
-		ClaimHasFile:       findings.ClaimHasFile,
+		StorageUsed:        findings.StorageUsed,
 		Accepted:           findings.Accepted,
 	}
 	if observed.Children == nil || len(observed.Leftovers) > 0 { // we cannot count the servers

@@ -64,7 +64,8 @@ type Summary struct {
 	AppliedHash string
 	// OwnedFields is our entry in managedFields.
 	OwnedFields     unique.Handle[string]
-	Inventory       []string // the kinds in [render.InventoryAnnotation]
+	Inventory       []string         // the kinds in [render.InventoryAnnotation]
+	StorageUsed     crds.StorageKind // the value of StorageUsedAnnotation
 	ManagedByPython bool
 	Earlier         bool      // an earlier release made it
 	AwaitsAddress   bool      // for a Service of type LoadBalancer
@@ -113,6 +114,7 @@ func summarize(cluster string, object metav1.Object) *Summary {
 	summary.OwnedFields = unique.Make(record)
 	summary.AppliedHash = object.GetAnnotations()[HashAnnotation]
 	summary.Inventory = render.Inventory(object)
+	summary.StorageUsed = crds.StorageKind(object.GetAnnotations()[StorageUsedAnnotation])
 	summary.ManagedByPython = fields.ManagedByPython(object.GetManagedFields())
 	summary.Earlier = earlier.Made(object)
 	switch object := object.(type) {

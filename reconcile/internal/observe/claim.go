@@ -82,20 +82,6 @@ func (s Snapshot) UsedClaim() bool {
 	return statusIsLost
 }
 
-// ClaimHasFile reports whether a store has been available on the cluster's claim, so that a blank one means a loss.
-func (s Snapshot) ClaimHasFile() bool {
-	if s.Cluster.Status.ClaimHasFile {
-		return true
-	}
-	store := s.ByRole(render.RoleStore)
-	if !store.Active() || !s.Claim.Active() || !s.Claim.Current.Claim.Bound {
-		return false
-	}
-	// A pod of an earlier template may be ephemeral.
-	w := store.Current.Workload
-	return w.MountsClaim && w.Observed && w.Updated == w.Pods && w.Available > 0
-}
-
 // DeployedBackupURL returns where the store keeps its copy. It is empty unless the store's Deployment has been read.
 func (s Snapshot) DeployedBackupURL() string {
 	store := s.ByRole(render.RoleStore)

@@ -30,25 +30,48 @@ func (r Reader) DiagnoseByEvents(ctx context.Context, namespace string, pod *Unr
 func explain(explained UnreadyPod, event *corev1.Event) *UnreadyPod {
 	explained.Reason, explained.Message = diagnoseEvent(event), event.Reason+": "+event.Message
 	_, status, _ := strings.Cut(event.Message, "Readiness probe failed: HTTP probe failed with statuscode: ")
-	why, known := launcherStatuses[explained.Role][status]
+	statuses := serverStatuses
+	if explained.Role == render.RoleStore {
+		statuses = storeStatuses
+	} else if explained.UsesDatabase {
+		statuses = databaseStatuses
+	}
+	why, known := statuses[status]
 	if known {
 		explained.Reason, explained.Message = why.reason, why.message
 	}
 	return &explained
 }
 
-// launcherStatuses are those with which the launcher fails a readiness probe. The kubelet reports no more than the number.
-var launcherStatuses = map[render.Role]map[string]struct{ reason, message string }{
-	render.RoleServers: {
-		"424": {StoreUnreachable, "it cannot reach the store; check DNS, network policies and the store's Service"},
-	},
-	render.RoleStore: {
-		"507": {CannotSave, "its volume is full, so it refuses writes"},
-		"500": {CannotSave, "its volume is read-only or failing, so it refuses writes"},
-		"502": {BackupStale, "its changes are not reaching the bucket; the log of its container backup says why"},
-		"403": {BackupStale, "its changes are not reaching the bucket, which refuses its credentials"},
-		"409": {BackupConflict, "its copy in the bucket has changes that did not come from its claim, so it has stopped copying"},
-	},
+// probeStatuses are those with which the launcher fails a readiness probe. The kubelet reports no more than the number.
+type probeStatuses map[string]struct{ reason, message string }
+
+var serverStatuses = probeStatuses{
+	"424": {StoreUnreachable, "it cannot reach the store; check DNS, network policies and the store's Service"},
+}
+
+var storeStatuses = probeStatuses{
+	"507": {CannotSave, "its volume is full, so it refuses writes"},
+	"500": {CannotSave, "its volume is read-only or failing, so it refuses writes"},
+	"502": {BackupStale, "its changes are not reaching the bucket; the log of its container backup says why"},
+	"403": {BackupStale, "its changes are not reaching the bucket, which refuses its credentials"},
+	"409": {BackupConflict, "its copy in the bucket has changes that did not come from its claim, so it has stopped copying"},
+}
+
+var databaseStatuses = probeStatuses{
+	"424": {DatabaseUnreachable, "it cannot reach the database, or gets no commit through; its log says why"},
+	"401": {DatabaseLoginRefused, "the database refuses its user or password"},
+	"423": {DatabaseReadOnly, "the database is read-only, or a standby"},
+	"507": {DatabaseFull, "the database's disk is full, so it refuses writes"},
+	"409": {DatabaseTaken, "the database belongs to another cluster, which its log names"},
+	"410": {DatabaseEmpty, "the database has none of its tables, though this cluster has had streams in one"},
+	"400": {DatabaseUnusable, "the Secret has no valid PostgreSQL URI; its log says why"},
+	"403": {DatabaseUnusable, "its user may not make or use tables in the database"},
+	"404": {DatabaseUnusable, "the database that the URI names does not exist"},
+	"412": {DatabaseUnusable, "the database runs with fsync off, so a power cut would lose accepted events"},
+	"426": {DatabaseUnusable, "it cannot trust the database's certificate; check the URI's host and spec.storage.database.caSecretRef"},
+	"500": {DatabaseUnusable, "the database reports damage"},
+	"501": {DatabaseUnusable, "a newer operator has made the database's tables; upgrade this one"},
 }
 
 // diagnoseEvent reports a Secret or ConfigMap that a volume lacks as it would one that a variable lacks.

@@ -140,7 +140,7 @@ var seed = maphash.MakeSeed()
 func (s Snapshot) Fingerprint() uint64 {
 	var hash maphash.Hash
 	hash.SetSeed(seed)
-	fmt.Fprintln(&hash, s.Cluster.UID, s.Cluster.Generation)
+	fmt.Fprintln(&hash, s.Cluster.UID, s.Cluster.Generation, s.Cluster.ServesOnlyReads())
 	for _, child := range s.Children {
 		child.writeTo(&hash)
 	}

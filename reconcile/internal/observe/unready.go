@@ -24,6 +24,14 @@ const (
 	BackupStale      = "BackupStale"
 	StoreUnreachable = "StoreUnreachable"
 
+	DatabaseUnreachable  = "DatabaseUnreachable"
+	DatabaseLoginRefused = "DatabaseLoginRefused"
+	DatabaseReadOnly     = "DatabaseReadOnly"
+	DatabaseFull         = "DatabaseFull"
+	DatabaseTaken        = "DatabaseTaken"
+	DatabaseEmpty        = "DatabaseEmpty"
+	DatabaseUnusable     = "DatabaseUnusable"
+
 	// The launcher gives these itself, at the start of its termination message.
 	DatabaseDamaged   = "DatabaseDamaged"
 	UnsupportedImage  = "UnsupportedImage"
@@ -56,6 +64,7 @@ type UnreadyPod struct {
 	UID             types.UID
 	ResourceVersion string
 	Running         bool
+	UsesDatabase    bool
 	Started         bool      // as in [Pod]
 	Since           time.Time // when it became unready; zero if the kubelet has not said
 	// StopBy is when a terminating pod should be gone, and zero for any other.
@@ -79,6 +88,7 @@ func newUnreadyPod(pod *corev1.Pod) *UnreadyPod {
 		Revision:        revisionOf(pod),
 		UID:             pod.UID,
 		ResourceVersion: pod.ResourceVersion,
+		UsesDatabase:    render.UsesDatabase(pod.Spec),
 		Running:         pod.Status.Phase == corev1.PodRunning,
 		Started:         hasStarted(mainContainer(pod.Status)),
 	}

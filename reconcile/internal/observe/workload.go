@@ -7,6 +7,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sketchlog.io/operator/render"
 )
 
 // Workload is how far the rollout of a Deployment has come.
@@ -18,8 +20,9 @@ type Workload struct {
 	// Revision is that of the pods of the latest spec, if the controller has said.
 	Revision string
 	// RolledOut is set once those pods have all been available, whatever has become of them since.
-	RolledOut   bool
-	MountsClaim bool
+	RolledOut    bool
+	MountsClaim  bool
+	UsesDatabase bool
 	// Applied is when our apply last changed the object.
 	Applied time.Time
 	// AvailableSince is zero unless enough pods are available.
@@ -42,15 +45,16 @@ type Failure struct {
 func newWorkload(cluster string, deployment *appsv1.Deployment, applied *metav1.Time) *Workload {
 	status := deployment.Status
 	w := &Workload{
-		Edited:      deployment.Generation > 1,
-		Observed:    status.ObservedGeneration >= deployment.Generation,
-		Paused:      deployment.Spec.Paused,
-		MountsClaim: MountsClaim(deployment.Spec.Template.Spec, cluster),
-		Wanted:      *deployment.Spec.Replicas,
-		Pods:        status.Replicas,
-		Updated:     status.UpdatedReplicas,
-		Ready:       status.ReadyReplicas,
-		Available:   status.AvailableReplicas,
+		Edited:       deployment.Generation > 1,
+		Observed:     status.ObservedGeneration >= deployment.Generation,
+		Paused:       deployment.Spec.Paused,
+		MountsClaim:  MountsClaim(deployment.Spec.Template.Spec, cluster),
+		UsesDatabase: render.UsesDatabase(deployment.Spec.Template.Spec),
+		Wanted:       *deployment.Spec.Replicas,
+		Pods:         status.Replicas,
+		Updated:      status.UpdatedReplicas,
+		Ready:        status.ReadyReplicas,
+		Available:    status.AvailableReplicas,
 	}
 	if applied != nil {
 		w.Applied = applied.Time

@@ -18,11 +18,12 @@ import (
 // Change gathers the facts that package guard judges. The step of a workload that has pods needs its Result.
 func (p Plan) Change() guard.Change {
 	return guard.Change{
-		From:    p.storageInForce(),
-		To:      guard.Storage{Kind: p.Target.Spec.StorageKind(), BackupURL: p.Target.BackupURL},
-		Claim:   p.claimState(),
-		Servers: p.workloadChange(p.byRole(render.RoleServers)),
-		Store:   p.workloadChange(p.byRole(render.RoleStore)),
+		From:         p.storageInForce(),
+		To:           guard.Storage{Kind: p.Target.Spec.StorageKind(), BackupURL: p.Target.BackupURL},
+		Claim:        p.claimState(),
+		UsedDatabase: p.Observed.HasUsed(crds.StorageDatabase),
+		Servers:      p.workloadChange(p.byRole(render.RoleServers)),
+		Store:        p.workloadChange(p.byRole(render.RoleStore)),
 	}
 }
 
@@ -39,10 +40,13 @@ func (p Plan) storageInForce() guard.Storage {
 	return accepted
 }
 
-// storageDeployed is zero unless the store's Deployment has been read.
+// storageDeployed is zero if the Deployments do not say.
 func (p Plan) storageDeployed() guard.Storage {
+	servers := p.Observed.ByRole(render.RoleServers)
 	store := p.Observed.ByRole(render.RoleStore)
 	switch {
+	case servers.Active() && servers.Current.Workload.UsesDatabase:
+		return guard.Storage{Kind: crds.StorageDatabase}
 	case !store.Active() || store.Live == nil:
 		return guard.Storage{}
 	case !store.Current.Workload.MountsClaim:
@@ -71,14 +75,14 @@ func (p Plan) claimState() guard.ClaimState {
 
 func (p Plan) workloadChange(step Step) guard.Workload {
 	listed := p.Observed.PodsOf(step.Row.Role)
-	if !step.Writes() || !step.Active() && len(listed) == 0 {
+	if !step.Changes() || !step.Active() && len(listed) == 0 {
 		return guard.Workload{}
 	}
 	// Pods can outlast their Deployment. A new one adopts them, and replaces those that differ.
 	w := guard.Workload{Before: int32(len(listed)), After: replicasOf(step.Desired), Restarts: true}
 	if step.Active() {
 		w.Before = step.Current.Workload.Wanted
-		w.Restarts = changesPods(step)
+		w.Restarts = step.Writes() && changesPods(step)
 	}
 	for range p.Observed.Unlisted(step.Child) { // assume the worst of them
 		unlisted := observe.Pod{Template: render.PodTemplate(step.Live), Started: true, HasRun: true}
@@ -140,6 +144,9 @@ func differBeyondDefaults(before, after corev1.PodSpec) bool {
 }
 
 func replicasOf(workload *unstructured.Unstructured) int32 {
+	if workload == nil {
+		return 0
+	}
 	replicas, _, _ := unstructured.NestedInt64(workload.Object, "spec", "replicas")
 	return int32(replicas)
 }

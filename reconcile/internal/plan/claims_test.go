@@ -24,7 +24,7 @@ func neverBound() world {
 
 // beforeItsFirstStore does not know yet that the claim has a file.
 func (w world) beforeItsFirstStore() world {
-	w.status.ClaimHasFile = false
+	w.status.StorageUsed = ""
 	return w.with(applied("{keepData: false}"), settings)
 }
 
@@ -91,9 +91,9 @@ func TestABlankClaimIsRefusedOnceAStoreHasBeenAvailableOnTheClaim(t *testing.T) 
 				t.Errorf("%s: the write counts as a repair", name)
 			}
 		}
-		value, _, _ := unstructured.NestedString(config.Object, "data", render.ExpectsFileVariable)
-		if decision.Findings.ClaimHasFile != test.remembered || (value == "true") != test.refuse {
-			t.Errorf("%s: the status has %v, and the ConfigMap %q", name, decision.Findings.ClaimHasFile, value)
+		value, _, _ := unstructured.NestedString(config.Object, "data", render.ExpectsDataVariable)
+		if (decision.Findings.StorageUsed != "") != test.remembered || (value == "true") != test.refuse {
+			t.Errorf("%s: the status has %v, and the ConfigMap %q", name, decision.Findings.StorageUsed, value)
 		}
 	}
 	checkDecisions(t, map[string]decisionCase{"no pod restarts": {first(), "{}", configured(settings)}})

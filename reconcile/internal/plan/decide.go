@@ -35,7 +35,7 @@ type Decision struct {
 func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
 	holds := []hold{
 		invalid(p), nameTaken(p), refused(p), terminating(p), paused(p), keepData(p),
-		awaitClaim(p), awaitVelero(p), closeBeforeNoToken(p), awaitServer(p),
+		awaitClaim(p), awaitVelero(p), closeBeforeNoToken(p), awaitServer(p), awaitLastCaller(p),
 	}
 	if !p.IsEdit { // a new spec never waits for a backoff
 		holds = append(holds, conflicts.backOff(p, now))
@@ -102,10 +102,23 @@ func (p Plan) describe(findings *health.Findings) {
 	findings.Missing, unreachable = p.missingAPIs()
 	findings.Warnings = slices.Concat(p.Target.Warnings, p.claimWarnings(), unreachable)
 	findings.InForce = p.Target.HasSpec()
+	findings.HasStore = p.byRole(render.RoleStore).Wanted()
 	findings.Accepted = p.Target.Record()
 	findings.Claim = p.claimOnRecord()
-	findings.ClaimHasFile = findings.Claim != "" && p.Observed.ClaimHasFile()
+	findings.StorageUsed = p.storageUsed()
 	findings.ImpliedToken = p.Target.ImpliedToken()
+}
+
+// storageUsed returns the value for status.storageUsed.
+func (p Plan) storageUsed() crds.StorageKind {
+	if !p.Target.HasSpec() {
+		return p.Observed.Cluster.Status.StorageUsed
+	}
+	kind := p.Target.Spec.StorageKind()
+	if !p.Observed.HasUsed(kind) {
+		return ""
+	}
+	return kind
 }
 
 // turnOf orders the writes, so that no pod starts before all that it needs is there.
@@ -130,7 +143,7 @@ func LeaveAlone(observed observe.Snapshot) Decision {
 	}
 	status := observed.Cluster.Status
 	why := health.Pending(health.EarlierRelease, "%s", earlier.Explain(names))
-	findings := health.Findings{Blocked: why, Accepted: status.Accepted, Claim: status.Claim, ClaimHasFile: status.ClaimHasFile}
+	findings := health.Findings{Blocked: why, Accepted: status.Accepted, Claim: status.Claim, StorageUsed: status.StorageUsed}
 	return Decision{Findings: findings, Settles: true}
 }
 

@@ -97,6 +97,8 @@ func keepData(p Plan) hold {
 	switch {
 	case store.UndoesEdit():
 		cause = guard.HandEdit
+	case editsStore && change.From.Kind != change.To.Kind:
+		cause = guard.OtherStorage
 	case editsStore, change.From.BackupURL != change.To.BackupURL:
 		cause = guard.SpecEdit
 	}

@@ -65,8 +65,7 @@ func (p Plan) untilToken(step Step) Step {
 // closeBeforeNoToken keeps the servers' token until what published them is seen to be gone.
 func closeBeforeNoToken(p Plan) hold {
 	servers := p.byRole(render.RoleServers)
-	anonymous := p.Target.Spec.Auth != nil && p.Target.Spec.Auth.Anonymous
-	if !servers.Writes() || p.Target.Token != nil || anonymous {
+	if !servers.Writes() || p.Target.Token != nil || p.Target.Spec.IsAnonymous() {
 		return hold{}
 	}
 	if servers.Active() && !render.RequiresToken(render.PodTemplate(servers.Live).Spec) {

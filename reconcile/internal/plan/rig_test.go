@@ -68,13 +68,16 @@ func nameOf(id kube.ID) string { return id.Kind + "/" + id.Name }
 // applied returns a spec that is in force and fully rolled out, with its objects as the API server would store them.
 func applied(spec string) world {
 	cluster := clusterWith(spec)
-	cluster.Status.ClaimHasFile = true
+	kind := target.Render(cluster).Spec.StorageKind()
+	if kind != crds.StorageEphemeral {
+		cluster.Status.StorageUsed = kind
+	}
 	observed := observe.Empty(cluster)
 	rendered := target.Render(cluster).Fit(observed)
 	if rendered.Invalid != nil {
 		panic(rendered.Invalid)
 	}
-	w := world{objects: map[string]*unstructured.Unstructured{}, status: crds.Status{Accepted: rendered.Record()}}
+	w := world{objects: map[string]*unstructured.Unstructured{}, status: crds.Status{Accepted: rendered.Record(), StorageUsed: cluster.Status.StorageUsed}}
 	for id, desired := range rendered.Objects {
 		empty := &unstructured.Unstructured{}
 		empty.SetGroupVersionKind(desired.GroupVersionKind())
@@ -84,7 +87,6 @@ func applied(spec string) world {
 		case kube.Claim:
 			object.Object["status"] = map[string]any{"phase": "Bound", "capacity": map[string]any{"storage": rendered.Spec.Volume().Size.String()}}
 			w.status.Claim = id.Name
-			w.status.ClaimHasFile = true
 		case kube.Deployment:
 			replicas := int64(replicasOf(object))
 			object.Object["status"] = map[string]any{"replicas": replicas, "updatedReplicas": replicas, "readyReplicas": replicas, "availableReplicas": replicas}

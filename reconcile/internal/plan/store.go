@@ -80,6 +80,19 @@ func (p Plan) serversRollout() *observe.Workload {
 	return servers.Current.Workload
 }
 
+// awaitLastCaller keeps a store that a database replaces, until no server calls it. The new servers may never get ready.
+func awaitLastCaller(p Plan) hold {
+	steps := p.Where(func(step Step) bool {
+		return step.Prunes() && (step.Row.Role == render.RoleStore || step.Row.Role == render.RoleStoreService)
+	})
+	callsStore := func(pod observe.Pod) bool { return !render.UsesDatabase(pod.Template.Spec) }
+	if len(steps) == 0 || !slices.ContainsFunc(p.Observed.PodsOf(render.RoleServers), callsStore) {
+		return hold{}
+	}
+	why := health.Pending(health.RollingOut, "%s will be deleted once the last server that calls it has stopped", list(steps))
+	return hold{steps: steps, why: why, awaitsPods: true}
+}
+
 // awaitVelero leaves the store's Deployment alone while Velero fills the volume. Velero restores the pod
 // first, and a Deployment whose template differs in any way would replace it, with its files half written.
 func awaitVelero(p Plan) hold {

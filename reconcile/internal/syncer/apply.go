@@ -36,12 +36,12 @@ func (s *Syncer) apply(ctx context.Context, p plan.Plan, d plan.Decision, firstA
 	case d.Findings.Accepted != cluster.Status.Accepted && cluster.UID != "":
 		// The record goes first. If it lagged behind the children, holding back the next edit would undo this one.
 		write = s.applier().Write
-		record := crds.Status{Accepted: d.Findings.Accepted, Claim: d.Findings.Claim, ClaimHasFile: d.Findings.ClaimHasFile}
+		record := crds.Status{Accepted: d.Findings.Accepted, Claim: d.Findings.Claim, StorageUsed: d.Findings.StorageUsed}
 		done.observed.Cluster, err = s.patchStatus(ctx, cluster, recordPatch(cluster.Status, record))
 		if err != nil { // a spec that was not recorded is not in force
 			done.findings.Accepted = cluster.Status.Accepted
 			done.findings.Claim = cmp.Or(cluster.Status.Claim, d.Findings.Claim)
-			done.findings.ClaimHasFile = cluster.Status.ClaimHasFile || d.Findings.ClaimHasFile
+			done.findings.StorageUsed = cmp.Or(cluster.Status.StorageUsed, d.Findings.StorageUsed)
 		}
 	default:
 		err = s.checkUnchanged(ctx, cluster)
@@ -63,7 +63,7 @@ func (s *Syncer) apply(ctx context.Context, p plan.Plan, d plan.Decision, firstA
 	if err != nil && plan.IsNew(p.Observed) { // nor is one that never ran
 		done.findings.Accepted = crds.Accepted{}
 		done.findings.Claim = ""
-		done.findings.ClaimHasFile = false
+		done.findings.StorageUsed = ""
 	}
 	for _, step := range done.steps {
 		step.Current = step.After
@@ -83,7 +83,7 @@ func (s *Syncer) checkUnchanged(ctx context.Context, cluster *observe.Cluster) e
 		return err
 	}
 	// A claim that we have not heard of may be a lost one.
-	if !cluster.Same(fresh) || cluster.Status.Claim != fresh.Status.Claim || cluster.Status.ClaimHasFile != fresh.Status.ClaimHasFile {
+	if !cluster.Same(fresh) || cluster.Status.Claim != fresh.Status.Claim || cluster.Status.StorageUsed != fresh.Status.StorageUsed {
 		return errStale
 	}
 	return nil

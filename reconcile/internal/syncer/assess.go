@@ -32,7 +32,9 @@ func (s *Syncer) assess(ctx context.Context, observed observe.Snapshot, findings
 	isExplained := findings.Blocked.Phase == crds.PhaseError || findings.Unsafe.Phase == crds.PhaseError
 	if findings.InForce && !isExplained {
 		var err error
-		store, err = s.rollout(ctx, observed, render.RoleStore, &cached.store)
+		if findings.HasStore {
+			store, err = s.rollout(ctx, observed, render.RoleStore, &cached.store)
+		}
 		if err != nil {
 			return health.State{}, err
 		}
@@ -41,7 +43,11 @@ func (s *Syncer) assess(ctx context.Context, observed observe.Snapshot, findings
 			return health.State{}, err
 		}
 	}
-	return health.Overall(observed, findings, servers, store, time.Now()), nil
+	state := health.Overall(observed, findings, servers, store, time.Now())
+	if observe.LeavesReads(state.Reason) != observed.Cluster.ServesOnlyReads() { // the Service follows the new status
+		state.RequeueAfter = health.Sooner(state.RequeueAfter, time.Millisecond)
+	}
+	return state, nil
 }
 
 // rollout returns the state of one workload. Its RequeueAfter includes when to read a pod's Events again.

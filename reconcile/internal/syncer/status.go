@@ -66,12 +66,12 @@ func statusPatch(before, after crds.Status) map[string]any {
 
 // recordPatch leaves a record that has not changed as it is, with any fields that an earlier release gave it.
 func recordPatch(before, after crds.Status) map[string]any {
-	patch := map[string]any{"claim": nil, "claimHasFile": nil}
+	patch := map[string]any{"claim": nil, "storageUsed": nil}
 	if after.Claim != "" {
 		patch["claim"] = after.Claim
 	}
-	if after.ClaimHasFile {
-		patch["claimHasFile"] = true
+	if after.StorageUsed != "" {
+		patch["storageUsed"] = after.StorageUsed
 	}
 	switch after.Accepted {
 	case before.Accepted:

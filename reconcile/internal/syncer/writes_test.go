@@ -62,9 +62,9 @@ func TestARollbackLeavesTheClaim(t *testing.T) {
 
 func TestAFailedReconcileRemembersTheClaim(t *testing.T) {
 	s := &server{refused: "configmaps/c-config"}
-	result := s.sync(t, "{}", `{claim: data-c-sketchlog-0, claimHasFile: true, accepted: {spec: "{}"}}`)
+	result := s.sync(t, "{}", `{claim: data-c-sketchlog-0, storageUsed: volume, accepted: {spec: "{}"}}`)
 	status := s.statusPatch(t)
-	if result.Reason != health.Refused || status["claim"] != "data-c-sketchlog-0" || status["claimHasFile"] != true {
+	if result.Reason != health.Refused || status["claim"] != "data-c-sketchlog-0" || status["storageUsed"] != "volume" {
 		t.Errorf("%s, with the status %v", result.Reason, status)
 	}
 }
@@ -72,7 +72,7 @@ func TestAFailedReconcileRemembersTheClaim(t *testing.T) {
 // The store would start on it with the old settings, and refuse it.
 func TestNoNewClaimIsMadeBeforeTheSettings(t *testing.T) {
 	s := &server{refused: "configmaps/c-config"}
-	s.sync(t, "{keepData: false}", `{claim: data-c-sketchlog-0, claimHasFile: true, accepted: {spec: '{"keepData":false}'}}`)
+	s.sync(t, "{keepData: false}", `{claim: data-c-sketchlog-0, storageUsed: volume, accepted: {spec: '{"keepData":false}'}}`)
 	for _, w := range s.childWrites() {
 		if w.object == claim {
 			t.Errorf("%s %s", w.Method, w.URL)

@@ -94,19 +94,32 @@ func (t Target) Fit(observed observe.Snapshot) Target {
 		if kinds != "" && (role == render.RoleSettings || role == render.RoleService) {
 			annotate(object, render.InventoryAnnotation, kinds)
 		}
-		if role == render.RoleSettings && t.Spec.Backup != nil && observed.Cluster.UID != "" {
-			// With it, a pod can tell whether its copy is this cluster's, or that of an earlier one with the same name.
-			object = object.DeepCopy()
-			set(object, string(observed.Cluster.UID), "data", "SKETCHLOG_CLUSTER_UID")
+		if role == render.RoleSettings {
+			object = t.fitSettings(object, observed)
 		}
-		if role == render.RoleSettings && t.Spec.KeepsData() && t.Wants(observed.Claim) && observed.ClaimHasFile() {
-			// With it, the store does not start empty on a blank claim.
+		if role == render.RoleService && observed.Cluster.ServesOnlyReads() {
+			// A server can only report the fault by being unready.
 			object = object.DeepCopy()
-			set(object, "true", "data", render.ExpectsFileVariable)
+			set(object, true, "spec", "publishNotReadyAddresses")
 		}
 		t.Objects[child.ID] = stamped(object, observed.Cluster)
 	}
 	return t
+}
+
+// fitSettings adds what the pods must know, and the spec does not say.
+func (t Target) fitSettings(rendered *unstructured.Unstructured, observed observe.Snapshot) *unstructured.Unstructured {
+	settings := rendered.DeepCopy()
+	kind := t.Spec.StorageKind()
+	if observed.Cluster.UID != "" && (t.Spec.Backup != nil || kind == crds.StorageDatabase) {
+		// With it, a pod can tell whether a copy or a database is this cluster's, or that of another with the same name.
+		set(settings, string(observed.Cluster.UID), "data", "SKETCHLOG_CLUSTER_UID")
+	}
+	if t.Spec.KeepsData() && observed.HasUsed(kind) {
+		set(settings, "true", "data", render.ExpectsDataVariable)
+		annotate(settings, observe.StorageUsedAnnotation, string(kind))
+	}
+	return settings
 }
 
 // Restamped returns a fitted object that has been changed, as if it had been rendered so.

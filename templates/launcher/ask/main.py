@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 from launcher import entries
 from launcher.ask.holdings import Holding, Saved, addition_of, holding
 from launcher.faults import Fault
+from launcher.routes import route_for
+from launcher.storage.connection import Connection, Route
 from launcher.storage.model import Change, Exported, Outcome, name_of, namespace_and_id
-from launcher.storage.remote import Connection, Route
 from launcher.storage.tables import UNKNOWN_ORIGIN
 
 _Json = dict[str, Any]
@@ -24,7 +25,7 @@ _CHUNK = 20
 _REFUSALS = {
     Outcome.TOO_MANY_BINS: "its latencies would occupy too many bins",
     Outcome.TOO_MANY_EVENTS: "it would have too many events",
-    Outcome.NO_ROOM: "the volume is full",
+    Outcome.NO_ROOM: "the disk is full",
 }
 
 
@@ -33,7 +34,7 @@ class Failure(Exception):
 
 
 def main(variables: Mapping[str, str]) -> None:
-    operations = Operations(Route(variables))
+    operations = Operations(route_for(variables))
     with asyncio.Runner() as runner:
         for line in sys.stdin:
             try:
@@ -41,12 +42,13 @@ def main(variables: Mapping[str, str]) -> None:
             except (Failure, Fault) as error:
                 answer = {"error": str(error)}
             print(json.dumps(answer), flush=True)
+        operations.close()
 
 
 class Operations:
     def __init__(self, route: Route) -> None:
         self._route = route
-        self._store = Connection(route)
+        self._storage = Connection(route)
 
     async def perform(self, request: _Json) -> _Json:
         match request:
@@ -62,15 +64,18 @@ class Operations:
                 return {"holds": holdings}
         raise Failure("the cluster's launcher does not know this request; use the sketchlog-operator of the operator's version")
 
+    def close(self) -> None:
+        self._storage.close()
+
     async def _usage(self) -> _Json:
-        usage = await self._within(5, self._store.usage())
+        usage = await self._within(5, self._storage.usage())
         fields = {"streams": usage.streams, "sizeBytes": usage.size_bytes, "freeBytes": usage.free_bytes}
         if usage.backup_through is not None and usage.backup_lag_seconds is not None:
             fields |= {"backupThrough": int(usage.backup_through), "backupLagSeconds": int(usage.backup_lag_seconds)}
         return fields
 
     async def _export(self, after: bytes) -> _Json:
-        names = [listed.name for listed in await self._within(60, self._store.page(after, _PAGE))]
+        names = [listed.name for listed in await self._within(60, self._storage.page(after, _PAGE))]
         answer: _Json = {"streams": [], "damaged": [], "next": names[-1].hex() if len(names) == _PAGE else ""}
         for name, stored in zip(names, await self._fetch(names), strict=True):
             if stored is None:  # it has just been deleted
@@ -97,7 +102,7 @@ class Operations:
         if not places:
             return
         changes = [_change_for(streams[i], backup_origin) for i in places]
-        committed = await self._within(60, self._store.commit(changes))
+        committed = await self._within(60, self._storage.commit(changes))
         for i, outcome in zip(places, committed.outcomes, strict=True):
             if outcome in _REFUSALS:
                 raise Failure(f"{_describe(streams[i])} cannot take the backup's events: {_REFUSALS[outcome]}")
@@ -107,14 +112,14 @@ class Operations:
     async def _fetch(self, names: list[bytes]) -> list[Exported | None]:
         found = []
         for start in range(0, len(names), _CHUNK):
-            found += await self._within(60, self._store.export(names[start : start + _CHUNK]))
+            found += await self._within(60, self._storage.export(names[start : start + _CHUNK]))
         return found
 
     async def _within(self, seconds: int, call: Awaitable[_Result]) -> _Result:
         try:
             return await asyncio.wait_for(call, seconds)
         except TimeoutError:
-            raise Failure(self._route.problem or f"the store has not answered in {seconds} s") from None
+            raise Failure(f"gave up after {seconds} s: {self._route.why_no_answer()}") from None
 
 
 def _change_for(saved: Saved, backup_origin: str) -> Change:

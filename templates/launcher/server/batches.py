@@ -1,17 +1,18 @@
 """Lets requests wait for storage together. Those that arrive during one call share the next."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Generic, TypeVar
 
-from launcher.faults import Fault
-from launcher.storage.remote import Connection, Route
+from launcher.faults import PERHAPS_COUNTED, Fault
+from launcher.storage.connection import Connection, Route
 
 WAIT_SECONDS = 60
-# A request that is sent at the end of its wait still gets this long for its answer.
-_LAST_CHANCE_SECONDS = 5
+# A request with less time left is not sent, since its batch would end in doubt.
+_ANSWER_SECONDS = 2
 _ENOUGH_ITEMS = 16
 # The turns of the event loop in which a request gets from its socket into the queue.
 _TURNS_TO_ARRIVE = 4
@@ -20,6 +21,10 @@ MOST_WAITING_BYTES = 32 << 20
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
+
+def new_deadline() -> float:
+    return time.monotonic() + WAIT_SECONDS
 
 
 class WaitingRoom:
@@ -31,7 +36,7 @@ class WaitingRoom:
 
     def enter(self, size: int) -> None:
         if self.requests >= MOST_WAITING or self._bytes + size > MOST_WAITING_BYTES:
-            raise Fault("too many requests are waiting for the store; try again", HTTPStatus.SERVICE_UNAVAILABLE)
+            raise Fault("too many requests are waiting for storage; try again", HTTPStatus.SERVICE_UNAVAILABLE)
         self.requests += 1
         self._bytes += size
 
@@ -59,23 +64,21 @@ class Batches(Generic[_Item, _Result]):
         room: WaitingRoom,
         send: Callable[[Connection, list[_Item]], Awaitable[Sequence[_Result | Fault]]],
         most_items: int,
-        status_if_unanswered: int,
     ) -> None:
         self._route = route
         self._room = room
         self._send = send
         self._most_items = most_items
-        self._status_if_unanswered = status_if_unanswered
         self._unsent: dict[_Waiter[_Item, _Result], None] = {}  # a set that keeps its order
         self._has_unsent = asyncio.Event()
 
-    async def submit(self, item: _Item, size: int = 0) -> _Result:
+    async def submit(self, item: _Item, size: int, deadline: float) -> _Result:
         self._room.enter(size)
         loop = asyncio.get_running_loop()
-        waiter: _Waiter[_Item, _Result] = _Waiter(item, size, loop.time() + WAIT_SECONDS, loop.create_future())
+        waiter: _Waiter[_Item, _Result] = _Waiter(item, size, deadline, loop.create_future())
         self._unsent[waiter] = None
         self._has_unsent.set()
-        timer = loop.call_at(waiter.deadline, self._give_up_if_unsent, waiter)
+        timer = loop.call_later(deadline - _ANSWER_SECONDS - time.monotonic(), self._give_up_if_unsent, waiter)
         try:
             answer = await waiter.answer
         finally:
@@ -88,6 +91,7 @@ class Batches(Generic[_Item, _Result]):
     async def run(self) -> None:
         connection = Connection(self._route)
         while True:
+            await connection.await_open()  # also with nothing to send, so that the route knows whether a problem has passed
             await self._has_unsent.wait()
             await self._gather()
             # Until there is a connection nothing is taken, so that a write which times out has surely not counted.
@@ -110,12 +114,12 @@ class Batches(Generic[_Item, _Result]):
 
     async def _answers_for(self, batch: list[_Waiter[_Item, _Result]], connection: Connection) -> Sequence[_Result | Fault]:
         """A batch is given up whole. Sent after a client has had its 504, a change could undo what that client did next."""
-        deadline = max(batch[0].deadline, asyncio.get_running_loop().time() + _LAST_CHANCE_SECONDS)
+        deadline = min(waiter.deadline for waiter in batch)
         try:
-            async with asyncio.timeout_at(deadline):
+            async with asyncio.timeout(deadline - time.monotonic()):
                 return await self._send(connection, [waiter.item for waiter in batch])
         except TimeoutError:
-            return [self._timed_out(self._status_if_unanswered)] * len(batch)
+            return [self._timed_out(PERHAPS_COUNTED if connection.is_in_doubt else HTTPStatus.SERVICE_UNAVAILABLE)] * len(batch)
         except Fault as fault:
             return [fault] * len(batch)
 
@@ -139,4 +143,4 @@ class Batches(Generic[_Item, _Result]):
             waiter.answer.set_result(self._timed_out(HTTPStatus.SERVICE_UNAVAILABLE))
 
     def _timed_out(self, status: int) -> Fault:
-        return Fault(f"gave up after a wait of up to {WAIT_SECONDS} s: {self._route.problem or 'the store is too slow'}", status)
+        return Fault(f"gave up after a wait of up to {WAIT_SECONDS} s: {self._route.why_no_answer()}", status)

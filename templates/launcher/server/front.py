@@ -16,25 +16,21 @@ from launcher.faults import Fault
 from launcher.server.access import NOTHING, Tokens
 from launcher.server.draining import Draining
 from launcher.server.metrics import Metrics
+from launcher.server.readiness import Readiness
 from launcher.server.registry import Request, current
 from launcher.server.writes import Writes
 from launcher.storage.model import Addition
-from launcher.storage.remote import Route
 
-# Longer than a request waits, so that a restart of the store takes no server out of the Service.
-_UNREACHABLE_SECONDS = 90
-# The kubelet reports only a pod's first 25 failed probes at once, so a new server must name the cause before that.
-_FIRST_CONTACT_SECONDS = 20
 # Storage fails only with a Fault, and all else in a handler is computation. So these would come again with the same request.
 _BAD_INPUT = (ValueError, TypeError, AttributeError, OverflowError, RuntimeError)
 
 
 class Front:
-    def __init__(self, handlers: ASGIApp, tokens: Tokens, writes: Writes, route: Route, metrics: Metrics, draining: Draining) -> None:
+    def __init__(self, handlers: ASGIApp, tokens: Tokens, writes: Writes, readiness: Readiness, metrics: Metrics, draining: Draining) -> None:
         self._handlers = handlers
         self._tokens = tokens
         self._writes = writes
-        self._route = route
+        self._readiness = readiness
         self._metrics = metrics
         self._draining = draining
 
@@ -73,19 +69,10 @@ class Front:
         except _BAD_INPUT as error:
             raise Fault(f"the server cannot take this input: {error!a:.300}", HTTPStatus.UNPROCESSABLE_ENTITY) from error
         if write is not None:
-            await self._writes.add(*write)
+            await self._writes.add(*write, request.deadline())
         elif scope["path"] == "/ready":
-            self._check_route()
+            await self._readiness.check(may_hold=b"x-sketchlog-may-hold" in dict(scope["headers"]))
         return reply
-
-    def _check_route(self) -> None:
-        """The operator tells the two statuses apart in a failed readiness probe."""
-        route = self._route
-        patience = _UNREACHABLE_SECONDS if route.has_worked else _FIRST_CONTACT_SECONDS
-        if route.problem and time.monotonic() - route.problem_since > patience:
-            raise Fault(route.problem, HTTPStatus.FAILED_DEPENDENCY)
-        if not route.has_worked:
-            raise Fault(route.problem, HTTPStatus.SERVICE_UNAVAILABLE)
 
     async def _serve_websocket(self, scope: Scope, receive: Receive, send: Send) -> None:
         """The handler accepts before it touches its stream. That is held back, so that a wrong token gets no handshake."""
@@ -96,7 +83,7 @@ class Front:
             while held and message["type"] != "websocket.accept":
                 await send(held.pop(0))
 
-        current.set(Request(self._tokens.access_of(scope)))
+        current.set(Request(self._tokens.access_of(scope), is_endless=True))
         try:
             await self._handlers(scope, receive, send_once_permitted)
         except Fault as fault:

@@ -11,17 +11,18 @@ from starlette.types import ASGIApp
 
 from launcher import makers
 from launcher.faults import TESTED_IMAGES, keep_running, stop
+from launcher.routes import route_for
 from launcher.server.access import Tokens
 from launcher.server.batches import WaitingRoom
 from launcher.server.draining import Draining
 from launcher.server.front import Front
 from launcher.server.metrics import Metrics
+from launcher.server.readiness import Readiness
 from launcher.server.reads import Reads, cache_size
 from launcher.server.registry import Registry
 from launcher.server.shortcut import Shortcut
 from launcher.server.upkeep import Upkeep
 from launcher.server.writes import Writes
-from launcher.storage.remote import Route
 
 
 def main(variables: MutableMapping[str, str]) -> None:
@@ -31,10 +32,11 @@ def main(variables: MutableMapping[str, str]) -> None:
     if server.PEERS or server.ADVERTISED_ADDRESS or server.storage_backend:
         stop("UnsupportedImage", "a variable gives the server a mesh or storage of its own; take it out")
 
-    route = Route(variables)
+    route = route_for(variables)
     room = WaitingRoom()
     metrics = Metrics()
     draining = Draining()
+    readiness = Readiness(route, draining)
     most_cached = cache_size(int(variables["SKETCHLOG_MAX_STREAMS"]), int(variables.get("SKETCHLOG_MEMORY_LIMIT_BYTES", "0")))
     reads = Reads(route, room, metrics, most_cached)
     upkeep = Upkeep(route, reads, metrics)
@@ -42,11 +44,11 @@ def main(variables: MutableMapping[str, str]) -> None:
 
     server.ACTIVE_STREAMS.set_function(reads.count_cached)
     metrics.add_gauge("sketchlog_max_streams", "Streams that the server caches, at most", lambda: most_cached)
-    metrics.add_gauge("sketchlog_waiting_requests", "Requests that are waiting for the store", lambda: room.requests)
-    metrics.add_gauge("sketchlog_store_up", "Whether this server reaches the store", lambda: not route.problem)
+    metrics.add_gauge("sketchlog_waiting_requests", "Requests that are waiting for storage", lambda: room.requests)
+    metrics.add_gauge("sketchlog_store_up", "Whether this server can use the store, or the database", lambda: route.has_worked and not route.problem())
 
     server.registry = Registry(reads, writes)
-    _replace_middlewares(server, lambda handlers: Front(Shortcut(handlers), tokens, writes, route, metrics, draining))
+    _replace_middlewares(server, lambda handlers: Front(Shortcut(handlers), tokens, writes, readiness, metrics, draining))
     _run_beside(server, [reads.run, writes.run, upkeep.run_folds, upkeep.run_rounds])
     draining.take_over_signals()
     gc.freeze()  # so that no collection goes through the libraries again

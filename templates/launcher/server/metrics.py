@@ -28,9 +28,9 @@ class Metrics:
         buckets = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 10]
         self.commit_seconds = Histogram("sketchlog_commit_duration_seconds", "Time that a commit took", buckets=buckets, registry=self._registry)
         self.damaged_reads = Counter("sketchlog_damaged_stream_reads_total", "Reads that met a damaged stream", registry=self._registry)
-        self._failures = Counter("sketchlog_commit_failures_total", "Commits that the volume did not take", registry=self._registry)
+        self._failures = Counter("sketchlog_commit_failures_total", "Commits that storage did not take", registry=self._registry)
         self._last_failure = Gauge("sketchlog_last_commit_failure_timestamp_seconds", "When a commit last failed, or 0", registry=self._registry)
-        self.add_gauge("sketchlog_stored_streams", "Streams in the store", lambda: self._used("streams"))
+        self.add_gauge("sketchlog_stored_streams", "Streams in storage", lambda: self._used("streams"))
         self.add_gauge("sketchlog_volume_size_bytes", "Size of the store's volume", lambda: self._used("size_bytes"))
         self.add_gauge("sketchlog_volume_free_bytes", "Room left on the store's volume", lambda: self._used("free_bytes"))
         self._backup_gauges: list[Gauge] = []
@@ -66,7 +66,8 @@ class Metrics:
             ]
 
     def _used(self, field: str) -> float:
-        return getattr(self._usage, field, math.nan)
+        value: float | None = getattr(self._usage, field, None)
+        return math.nan if value is None else value
 
     def _backup_lag(self) -> float:
         return self._used("backup_lag_seconds") + time.monotonic() - self._usage_time

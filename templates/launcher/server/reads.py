@@ -1,7 +1,6 @@
 """Reads streams. A cache saves replaying what a server has seen before, but each read asks storage what has come since."""
 
 from collections import OrderedDict
-from http import HTTPStatus
 from typing import NamedTuple
 
 from launcher import entries
@@ -9,8 +8,8 @@ from launcher.faults import Fault
 from launcher.makers import Sketch
 from launcher.server.batches import Batches, WaitingRoom
 from launcher.server.metrics import Metrics
+from launcher.storage.connection import Connection, Route
 from launcher.storage.model import Position, Tail, namespace_and_id
-from launcher.storage.remote import Connection, Route
 
 _STREAM_BYTES = 130 << 10
 # The server itself, and the requests that may be waiting.
@@ -46,7 +45,7 @@ class Reads:
         self._metrics = metrics
         self._most_cached = most_cached
         self._cache: OrderedDict[bytes, Stream] = OrderedDict()
-        self._batches: Batches[bytes, Read] = Batches(route, room, self._fetch, 32, HTTPStatus.SERVICE_UNAVAILABLE)
+        self._batches: Batches[bytes, Read] = Batches(route, room, self._fetch, 32)
         self.run = self._batches.run
         # The streams whose last read, or last fold, met damage.
         self.damaged: set[bytes] = set()
@@ -54,9 +53,9 @@ class Reads:
     def count_cached(self) -> int:
         return len(self._cache)
 
-    async def read(self, name: bytes) -> Read:
+    async def read(self, name: bytes, deadline: float) -> Read:
         """Has every write that was accepted before the call, on any server."""
-        return await self._batches.submit(name, len(name))
+        return await self._batches.submit(name, len(name), deadline)
 
     async def _fetch(self, connection: Connection, names: list[bytes]) -> list[Read | Fault]:
         """Only this changes the cache, and it never runs twice at once. So no entry is replayed twice."""

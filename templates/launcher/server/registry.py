@@ -9,9 +9,13 @@ from launcher import entries
 from launcher.faults import Fault
 from launcher.makers import Sketch
 from launcher.server.access import Access
+from launcher.server.batches import new_deadline
 from launcher.server.reads import Reads
 from launcher.server.writes import Writes
 from launcher.storage.model import Addition, name_of
+
+# The route events allows no longer one. The route merge would, but PostgreSQL's index could not hold it.
+_MOST_NAME_BYTES = 2048
 
 
 class Draft:
@@ -44,7 +48,15 @@ class Draft:
 class Request:
     access: Access
     is_deletion: bool = False
+    is_endless: bool = False
     draft: Draft | None = None
+    _deadline: float = 0
+
+    def deadline(self) -> float:
+        """All of a request's waits share one, which begins with the first."""
+        if self.is_endless or not self._deadline:
+            self._deadline = new_deadline()
+        return self._deadline
 
 
 current: ContextVar[Request] = ContextVar("request")
@@ -65,7 +77,7 @@ class Registry:
         name = _permitted_name(namespace, stream_id)
         # That handler asks whether there is a stream, and then deletes it. One step does both, and also works on a damaged one.
         if current.get().is_deletion:
-            return object() if await self._writes.delete(name) else None
+            return object() if await self._writes.delete(name, current.get().deadline()) else None
         return await self._read(name)
 
     async def delete(self, namespace: str, stream_id: str) -> None:
@@ -73,6 +85,8 @@ class Registry:
 
     async def get_or_create(self, namespace: str, stream_id: str) -> Draft:
         name = _permitted_name(namespace, stream_id)
+        if len(name) > _MOST_NAME_BYTES:
+            raise Fault("Stream ID too long", HTTPStatus.UNPROCESSABLE_ENTITY)
         if name in self._reads.damaged:  # nobody could read these events, unless the stream has been replaced
             await self._read(name)
         draft = Draft(name)
@@ -80,7 +94,7 @@ class Registry:
         return draft
 
     async def _read(self, name: bytes) -> Sketch | None:
-        stream, damage = await self._reads.read(name)
+        stream, damage = await self._reads.read(name, current.get().deadline())
         if damage:
             raise Fault(damage, HTTPStatus.INTERNAL_SERVER_ERROR)
         return stream and stream.sketch

@@ -1,4 +1,4 @@
-"""What a server does besides answering: it folds streams, and keeps in touch with the store.
+"""What a server does besides answering: it folds streams, and keeps in touch with storage.
 
 Folding puts one state in the place of a stream's entries. That bounds the room that the stream takes, and the time of a first read.
 """
@@ -10,9 +10,10 @@ from contextlib import suppress
 
 from launcher import entries
 from launcher.faults import Fault
+from launcher.server.batches import new_deadline
 from launcher.server.metrics import Metrics
 from launcher.server.reads import Reads
-from launcher.storage.remote import Connection, Route
+from launcher.storage.connection import Connection, Route
 
 _ROUND_SECONDS = 2
 # Each round looks at so many streams, and folds those with an entry that is this old. Entries have uniques in clear, and a state does not.
@@ -48,8 +49,8 @@ class Upkeep:
     async def run_rounds(self) -> None:
         after = b""
         while True:
-            await self._connection.renew_ticket()
-            with suppress(Fault):  # the store reports its own failures
+            with suppress(Fault):  # these reach the status by other ways
+                await self._connection.keep_in_touch()
                 self._metrics.note_usage(await self._connection.usage())
                 after = await self._sweep(after)
             await asyncio.sleep(_ROUND_SECONDS)
@@ -61,6 +62,6 @@ class Upkeep:
         return page[-1].name if len(page) == _SWEEP_STREAMS else b""
 
     async def _fold(self, names: list[bytes]) -> None:
-        found = await asyncio.gather(*map(self._reads.read, names))
+        found = await asyncio.gather(*(self._reads.read(name, new_deadline()) for name in names))
         streams = [read.stream for read in found if read.stream is not None]
         await self._connection.fold([(stream.position, entries.of_state(stream.sketch.to_dict())) for stream in streams])

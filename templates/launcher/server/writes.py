@@ -4,17 +4,17 @@ import time
 from collections.abc import Callable
 from http import HTTPStatus
 
-from launcher.faults import PERHAPS_COUNTED, Fault
+from launcher.faults import Fault
 from launcher.server.batches import Batches, WaitingRoom
 from launcher.server.metrics import Metrics
+from launcher.storage.connection import Connection, Route
 from launcher.storage.model import Addition, Change, Outcome
-from launcher.storage.remote import Connection, Route
 from launcher.storage.tables import MOST_BINS
 
 _REFUSALS = {
     Outcome.TOO_MANY_BINS: (f"the stream's latencies would occupy more than {MOST_BINS} bins", HTTPStatus.UNPROCESSABLE_ENTITY),
     Outcome.TOO_MANY_EVENTS: ("the stream would have more than 2^63 - 1 events", HTTPStatus.UNPROCESSABLE_ENTITY),
-    Outcome.NO_ROOM: ("cannot save to the volume: it is full", HTTPStatus.INSUFFICIENT_STORAGE),
+    Outcome.NO_ROOM: ("cannot save: the disk is full", HTTPStatus.INSUFFICIENT_STORAGE),
 }
 
 
@@ -24,17 +24,17 @@ class Writes:
     def __init__(self, route: Route, room: WaitingRoom, metrics: Metrics, fold_soon: Callable[[list[bytes]], None]) -> None:
         self._metrics = metrics
         self._fold_soon = fold_soon
-        self._batches: Batches[Change, Outcome] = Batches(route, room, self._commit, 256, PERHAPS_COUNTED)
+        self._batches: Batches[Change, Outcome] = Batches(route, room, self._commit, 256)
         self.run = self._batches.run
 
-    async def add(self, name: bytes, addition: Addition) -> None:
+    async def add(self, name: bytes, addition: Addition, deadline: float) -> None:
         size = len(name) + len(addition.entry) + len(addition.positive_bins) + len(addition.negative_bins)
-        await self._batches.submit(Change(name, addition, []), size)
+        await self._batches.submit(Change(name, addition, []), size, deadline)
         self._metrics.events.inc(addition.events)
 
-    async def delete(self, name: bytes) -> bool:
+    async def delete(self, name: bytes, deadline: float) -> bool:
         """Returns False if there was no such stream."""
-        return await self._batches.submit(Change(name, None, []), len(name)) is Outcome.DONE
+        return await self._batches.submit(Change(name, None, []), len(name), deadline) is Outcome.DONE
 
     async def _commit(self, connection: Connection, changes: list[Change]) -> list[Outcome | Fault]:
         started = time.monotonic()

@@ -84,8 +84,9 @@ class Exported(NamedTuple):
 
 class Usage(NamedTuple):
     streams: int
-    size_bytes: int
-    free_bytes: int
+    # Of the volume. Both are None with a database.
+    size_bytes: int | None = None
+    free_bytes: int | None = None
     # Both are None without a backup. The bucket has every commit from before the time, which is 0 if it has no copy.
-    backup_through: float | None
-    backup_lag_seconds: float | None
+    backup_through: float | None = None
+    backup_lag_seconds: float | None = None

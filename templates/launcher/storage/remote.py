@@ -1,21 +1,18 @@
-"""Calls the store. An operation that comes twice counts once, so each is sent until it has an answer, or is cancelled."""
+"""The store, as its callers see it."""
 
 import asyncio
 import contextlib
 import socket
 import struct
-import sys
-import time
-import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from launcher import tokens
-from launcher.faults import PERHAPS_COUNTED, Fault
+from launcher.faults import Fault
 from launcher.storage import wire
+from launcher.storage.connection import Unavailable
 from launcher.storage.model import Change, Committed, Exported, Listed, Outcome, Position, Tail, Usage
 
-_RETRY_SECONDS = 0.1
 # The address of a pod that has gone may swallow a connection, and a node that has died closes none.
 _CONNECT_SECONDS = 1
 _ANSWER_SECONDS = 10
@@ -23,8 +20,8 @@ _ANSWER_SECONDS = 10
 _Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
-class Route:
-    """The way to the store, and how well it works. All of a program's connections share it."""
+class Store:
+    retry_seconds = 0.1
 
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._address = variables["SKETCHLOG_STORE_ADDRESS"]
@@ -33,13 +30,28 @@ class Route:
         self._ticket = ""
         self._ip = ""
         self._lookup: asyncio.Task[None] | None = None
+        self.name = f"the store at {self._address}"
 
-        self.has_worked = False
-        # Why the store is out of reach, or "". The time is from time.monotonic.
-        self.problem = f"the store at {self._address} has not answered yet"
-        self.problem_since = time.monotonic()
+    async def open(self) -> "StoreSession":
+        try:
+            session = StoreSession(self, await self._connect())
+        except OSError as error:
+            raise _out_of_reach(error) from error
+        try:
+            await self.greet(session)
+        except BaseException:
+            session.close()
+            raise
+        return session
 
-    async def connect(self) -> _Streams:
+    async def greet(self, session: "StoreSession") -> None:
+        """This also renews the ticket."""
+        try:
+            self._ticket = await session.call("greet", self._cluster, tokens.proof_of(self._token_file), self._ticket)
+        except (Fault, OSError) as error:
+            raise _out_of_reach(error) from error
+
+    async def _connect(self) -> _Streams:
         host, _, port = self._address.rpartition(":")
         # The Service's address rarely changes, so DNS that is slow or down holds up no reconnection.
         if self._lookup is None or self._lookup.done():
@@ -54,116 +66,57 @@ class Route:
         writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         return reader, writer
 
-    async def greet(self, streams: _Streams) -> None:
-        greeting = ["greet", self._cluster, tokens.proof_of(self._token_file), self._ticket]
-        fault, self._ticket = await _exchange(streams, greeting)
-        if fault:
-            raise ConnectionRefusedError(fault[0])
-        if self.problem and self.has_worked:
-            print("the store answers again", file=sys.stderr)
-        self.has_worked = True
-        self.problem = ""
-
-    def note_failure(self, error: Exception) -> None:
-        cause = "it closed the connection" if isinstance(error, EOFError) else str(error) or "no answer"
-        problem = f"the store at {self._address} is out of reach: {cause}"
-        if not self.problem:
-            self.problem_since = time.monotonic()
-            print(problem, file=sys.stderr)
-        self.problem = problem
-
     async def _look_up(self, host: str) -> None:
         with contextlib.suppress(OSError):
             found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
             self._ip = str(found[0][4][0])
 
 
-class Connection:
-    """Makes one call at a time. tables.py says what each operation does."""
+class StoreSession:
+    def __init__(self, store: Store, streams: _Streams) -> None:
+        self._store = store
+        self._reader, self._writer = streams
 
-    def __init__(self, route: Route) -> None:
-        self._route = route
-        self._streams: _Streams | None = None
-        self._turn = asyncio.Lock()
-        self._writer_id = uuid.uuid4().hex
-        self._batches = 0
-
-    async def await_open(self) -> None:
-        async with self._turn:
-            await self._open()
-
-    async def commit(self, changes: list[Change]) -> Committed:
-        self._batches += 1
-        outcomes, due = await self._call("commit", self._writer_id, self._batches, changes)
+    async def commit(self, writer: str, batch: int, changes: list[Change], is_repeat: bool) -> Committed:
+        outcomes, due = await self.call("commit", writer, batch, changes)
         return Committed([Outcome(word) for word in outcomes], due)
 
     async def read(self, positions: list[Position]) -> list[Tail]:
-        return [Tail(*tail) for tail in await self._call("read", positions)]
+        return [Tail(*tail) for tail in await self.call("read", positions)]
 
     async def fold(self, folds: list[tuple[Position, bytes]]) -> None:
-        await self._call("fold", folds)
+        await self.call("fold", folds)
 
     async def page(self, after: bytes, limit: int) -> list[Listed]:
-        return [Listed(*listed) for listed in await self._call("page", after, limit)]
+        return [Listed(*listed) for listed in await self.call("page", after, limit)]
 
     async def export(self, names: list[bytes]) -> list[Exported | None]:
-        return [stream and Exported(*stream) for stream in await self._call("export", names)]
+        return [stream and Exported(*stream) for stream in await self.call("export", names)]
 
     async def usage(self) -> Usage:
-        return Usage(*await self._call("usage"))
+        return Usage(*await self.call("usage"))
 
-    async def renew_ticket(self) -> None:
-        async with self._turn:
-            streams = await self._open()
-            try:
-                await self._route.greet(streams)
-            except wire.BROKEN as error:
-                self._close(error)
+    async def keep_in_touch(self) -> None:
+        await self._store.greet(self)
 
-    async def _call(self, operation: str, *arguments: object) -> Any:
-        async with self._turn:
-            is_repeat = False
-            while True:
-                streams = await self._open()
-                try:
-                    fault, result = await _exchange(streams, [operation, *arguments])
-                    break
-                except wire.BROKEN as error:
-                    self._close(error)
-                    is_repeat = True
-                    await asyncio.sleep(_RETRY_SECONDS)
+    def is_closed(self) -> bool:
+        return self._reader.at_eof() or self._writer.is_closing()
+
+    def close(self) -> None:
+        self._writer.transport.abort()
+
+    async def call(self, operation: str, *arguments: object) -> Any:
+        try:
+            async with asyncio.timeout(_ANSWER_SECONDS):
+                await wire.send(self._writer, [operation, *arguments])
+                fault, result = await wire.receive(self._reader)
+        except wire.BROKEN as error:
+            raise _out_of_reach(error) from error
         if fault:
-            message, status = fault
-            # A store that fails now cannot say what became of the first attempt.
-            raise Fault(message, PERHAPS_COUNTED if is_repeat and operation == "commit" else status)
+            raise Fault(*fault)
         return result
 
-    async def _open(self) -> _Streams:
-        if self._streams is not None and (self._streams[0].at_eof() or self._streams[1].is_closing()):
-            self._close(EOFError())
-        while self._streams is None:
-            try:
-                self._streams = await self._route.connect()
-                await self._route.greet(self._streams)
-            except wire.BROKEN as error:
-                self._close(error)
-                await asyncio.sleep(_RETRY_SECONDS)
-        return self._streams
 
-    def _close(self, cause: Exception) -> None:
-        self._route.note_failure(cause)
-        if self._streams is not None:
-            self._streams[1].transport.abort()
-        self._streams = None
-
-
-async def _exchange(streams: _Streams, call: Sequence[object]) -> Any:
-    """Returns a fault and a result, of which one is None."""
-    reader, writer = streams
-    try:
-        async with asyncio.timeout(_ANSWER_SECONDS):
-            await wire.send(writer, call)
-            return await wire.receive(reader)
-    except asyncio.CancelledError:
-        writer.transport.abort()  # or the next call would get this one's answer
-        raise
+def _out_of_reach(error: Exception) -> Unavailable:
+    cause = "it closed the connection" if isinstance(error, EOFError) else str(error) or "no answer"
+    return Unavailable(f"is out of reach: {cause}")

@@ -1,16 +1,20 @@
-"""The storage logic. A stream is a row in streams, and a run of entries that add up to its sketch.
+"""The storage logic. A stream is a row in slc_streams, and a run of entries that add up to its sketch.
 
 The tables are a stored format, which docs/architecture.md describes.
 """
 
+import itertools
+import operator
 import random
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, NamedTuple, Protocol
 
 from launcher.storage.model import Addition, Change, Committed, Exported, Listed, Outcome, Position, Tail
+
+VERSION = 1
 
 # The makers' sketch raises an error beyond either.
 MOST_BINS = 1024
@@ -28,14 +32,30 @@ _WRITER_KEPT_SECONDS = 7 * 24 * 3600
 _WRITERS_KEPT = 100
 
 
+# Where the two engines differ, SQL is SQLite's, and the other's Database translates it.
+SCHEMA = f"""
+CREATE TABLE slc_state (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE slc_streams (
+    name BLOB PRIMARY KEY, version BIGINT NOT NULL, events BIGINT NOT NULL,
+    positive_bins BLOB NOT NULL, negative_bins BLOB NOT NULL,
+    unfolded_work BIGINT NOT NULL, unfolded_bytes BIGINT NOT NULL, unfolded_since BIGINT NOT NULL,
+    last_write BIGINT NOT NULL, origins TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE slc_entries (name BLOB NOT NULL, version BIGINT NOT NULL, stamp BIGINT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (name, version));
+CREATE TABLE slc_writers (id TEXT PRIMARY KEY, batch BIGINT NOT NULL, outcomes TEXT NOT NULL, seen BIGINT NOT NULL) WITHOUT ROWID;
+INSERT INTO slc_state VALUES ('version', '{VERSION}'), ('streams', '0');
+"""
+
+
 class Database(Protocol):
     async def fetch(self, sql: str, *values: object) -> list[Any]: ...
     async def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None: ...
-    def transaction(self) -> AbstractAsyncContextManager[None]: ...
+
+    def transaction(self, locks: Iterable[bytes]) -> AbstractAsyncContextManager[None]:
+        """Two that have a lock in common run one after the other. When one ends without an error, it would survive a power cut."""
 
 
 class Head(NamedTuple):
-    """A row of streams."""
+    """A row of slc_streams."""
 
     name: bytes
     version: int
@@ -50,8 +70,15 @@ class Head(NamedTuple):
 
 
 _COLUMNS = ", ".join(Head._fields)
-_SAVE_HEAD = f"""INSERT INTO streams ({_COLUMNS}) VALUES ({", ".join("?" * len(Head._fields))})
+_SAVE_HEAD = f"""INSERT INTO slc_streams ({_COLUMNS}) VALUES ({", ".join("?" * len(Head._fields))})
     ON CONFLICT (name) DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in Head._fields[1:])}"""
+
+# The entry at the position comes without its data. If the stream lacks that entry, all come with theirs.
+_READ = """WITH asked (name, version, stamp) AS (VALUES {})
+    SELECT entry.name, entry.version, entry.stamp, CASE WHEN entry.version > coalesce(known.version, 0) THEN entry.data END
+    FROM asked
+    LEFT JOIN slc_entries known ON known.name = asked.name AND known.version = asked.version AND known.stamp = asked.stamp
+    JOIN slc_entries entry ON entry.name = asked.name AND entry.version >= coalesce(known.version, 0)"""
 
 
 class Tables:
@@ -61,8 +88,8 @@ class Tables:
 
     async def commit(self, writer: str, batch: int, changes: list[Change], has_room: bool) -> Committed:
         """Makes the changes in order, each whole or not at all. A writer numbers its batches, so one that comes again counts once."""
-        async with self._database.transaction():
-            last = await self._database.fetch("SELECT batch, outcomes FROM writers WHERE id = ?", writer)
+        async with self._database.transaction([writer.encode(), *(change.name for change in changes)]):
+            last = await self._database.fetch("SELECT batch, outcomes FROM slc_writers WHERE id = ?", writer)
             if last and batch <= last[0][0]:  # nobody is waiting for a batch before the last
                 return Committed([Outcome(word) for word in last[0][1].split()], [])
             committed = await self._make(changes, has_room)
@@ -71,38 +98,43 @@ class Tables:
         return committed
 
     async def read(self, positions: list[Position]) -> list[Tail]:
-        return [await self._tail(position) for position in positions]
+        """Takes each stream once. It is one statement, and so from one moment."""
+        sql = _READ.format(", ".join(["(CAST(? AS BLOB), CAST(? AS BIGINT), CAST(? AS BIGINT))"] * len(positions)))
+        found: dict[bytes, list[Any]] = {position.name: [] for position in positions}
+        for row in await self._database.fetch(sql, *itertools.chain(*positions)):
+            found[row[0]].append(row)
+        return [_tail_of(found[position.name]) for position in positions]
 
     async def fold(self, folds: list[tuple[Position, bytes]]) -> None:
         """Puts one entry in the place of all up to a position. A stream that no longer has the position is left alone."""
         fetch = self._database.fetch
-        async with self._database.transaction():
+        async with self._database.transaction(position.name for position, _ in folds):
             for (name, version, stamp), entry in folds:
-                if not await fetch("SELECT 1 FROM entries WHERE name = ? AND version = ? AND stamp = ?", name, version, stamp):
+                if not await fetch("SELECT 1 FROM slc_entries WHERE name = ? AND version = ? AND stamp = ?", name, version, stamp):
                     continue
-                await fetch("DELETE FROM entries WHERE name = ? AND version <= ?", name, version)
-                [(count, size)] = await fetch("SELECT count(*), coalesce(sum(length(data)), 0) FROM entries WHERE name = ?", name)
-                await fetch("INSERT INTO entries VALUES (?, ?, ?, ?)", name, version, stamp, entry)
+                await fetch("DELETE FROM slc_entries WHERE name = ? AND version <= ?", name, version)
+                [(count, size)] = await fetch("SELECT count(*), coalesce(sum(length(data)), 0) FROM slc_entries WHERE name = ?", name)
+                await fetch("INSERT INTO slc_entries VALUES (?, ?, ?, ?)", name, version, stamp, entry)
                 since = int(time.time()) if count else 0
-                await fetch("UPDATE streams SET unfolded_work = ?, unfolded_bytes = ?, unfolded_since = ? WHERE name = ?", count, size, since, name)
+                await fetch("UPDATE slc_streams SET unfolded_work = ?, unfolded_bytes = ?, unfolded_since = ? WHERE name = ?", count, size, since, name)
 
     async def page(self, after: bytes, limit: int) -> list[Listed]:
-        rows = await self._database.fetch("SELECT name, unfolded_since FROM streams WHERE name > ? ORDER BY name LIMIT ?", after, limit)
+        rows = await self._database.fetch("SELECT name, unfolded_since FROM slc_streams WHERE name > ? ORDER BY name LIMIT ?", after, limit)
         return [Listed(*row) for row in rows]
 
     async def export(self, names: list[bytes]) -> list[Exported | None]:
         """One statement for each stream, so that its origins are those of its entries."""
-        sql = "SELECT origins, data FROM streams JOIN entries USING (name) WHERE name = ? ORDER BY entries.version"
+        sql = "SELECT origins, data FROM slc_streams JOIN slc_entries USING (name) WHERE name = ? ORDER BY slc_entries.version"
         found = [await self._database.fetch(sql, name) for name in names]
         return [Exported(rows[0][0].split(), [data for _, data in rows]) if rows else None for rows in found]
 
     async def count(self) -> int:
-        rows = await self._database.fetch("SELECT value FROM store_state WHERE name = 'streams'")
+        rows = await self._database.fetch("SELECT value FROM slc_state WHERE name = 'streams'")
         return int(rows[0][0])
 
     async def _make(self, changes: list[Change], has_room: bool) -> Committed:
         names = list({change.name for change in changes})
-        rows = await self._database.fetch(f"SELECT {_COLUMNS} FROM streams WHERE name IN ({', '.join('?' * len(names))})", *names)
+        rows = await self._database.fetch(f"SELECT {_COLUMNS} FROM slc_streams WHERE name IN ({', '.join('?' * len(names))})", *names)
         heads = {row[0]: Head(*row) for row in rows}
         new_entries: dict[bytes, list[tuple[bytes, int, int, bytes]]] = {}
         committed = Committed([], [])
@@ -126,9 +158,9 @@ class Tables:
                 committed.due.append(name)
 
         await self._database.execute_many(_SAVE_HEAD, [heads[name] for name in new_entries])
-        await self._database.execute_many("INSERT INTO entries VALUES (?, ?, ?, ?)", [row for run in new_entries.values() for row in run])
+        await self._database.execute_many("INSERT INTO slc_entries VALUES (?, ?, ?, ?)", [row for run in new_entries.values() for row in run])
         if len(heads) != len(rows):
-            await self._database.fetch("UPDATE store_state SET value = CAST(value AS BIGINT) + ? WHERE name = 'streams'", len(heads) - len(rows))
+            await self._database.fetch("UPDATE slc_state SET value = CAST(value AS BIGINT) + ? WHERE name = 'streams'", len(heads) - len(rows))
         return committed
 
     def _has_become_due(self, before: Head, after: Head) -> bool:
@@ -140,35 +172,31 @@ class Tables:
     async def _delete(self, head: Head | None) -> Outcome:
         if head is None:
             return Outcome.NO_SUCH_STREAM
-        await self._database.fetch("DELETE FROM entries WHERE name = ?", head.name)
-        await self._database.fetch("DELETE FROM streams WHERE name = ?", head.name)
+        await self._database.fetch("DELETE FROM slc_entries WHERE name = ?", head.name)
+        await self._database.fetch("DELETE FROM slc_streams WHERE name = ?", head.name)
         return Outcome.DONE
 
     async def _note_batch(self, writer: str, batch: int, outcomes: list[Outcome], is_first: bool) -> None:
         now = int(time.time())
         if is_first:
             await self._database.fetch(
-                "DELETE FROM writers WHERE seen < ? AND id NOT IN (SELECT id FROM writers ORDER BY seen DESC LIMIT ?)",
+                "DELETE FROM slc_writers WHERE seen < ? AND id NOT IN (SELECT id FROM slc_writers ORDER BY seen DESC LIMIT ?)",
                 now - _WRITER_KEPT_SECONDS, _WRITERS_KEPT,
             )
         await self._database.fetch(
-            """INSERT INTO writers VALUES (?, ?, ?, ?)
+            """INSERT INTO slc_writers VALUES (?, ?, ?, ?)
             ON CONFLICT (id) DO UPDATE SET batch = excluded.batch, outcomes = excluded.outcomes, seen = excluded.seen""",
             writer, batch, " ".join(outcomes), now,
         )
 
-    async def _tail(self, position: Position) -> Tail:
-        """Each answer comes from one statement, and so from one moment."""
-        name, version, stamp = position
-        if version:
-            rows = await self._database.fetch(
-                "SELECT version, stamp, CASE WHEN version > ? THEN data END FROM entries WHERE name = ? AND version >= ? ORDER BY version",
-                version, name, version,
-            )
-            if rows and rows[0][0] == version and rows[0][1] == stamp:
-                return Tail(False, [row[2] for row in rows[1:]], rows[-1][0], rows[-1][1])
-        rows = await self._database.fetch("SELECT version, stamp, data FROM entries WHERE name = ? ORDER BY version", name)
-        return Tail(True, [row[2] for row in rows], rows[-1][0], rows[-1][1]) if rows else Tail(True, [], 0, 0)
+
+def _tail_of(rows: list[Any]) -> Tail:
+    if not rows:
+        return Tail(True, [], 0, 0)
+    rows.sort(key=operator.itemgetter(1))
+    entries = [data for _, _, _, data in rows if data is not None]
+    _, version, stamp, _ = rows[-1]
+    return Tail(len(entries) == len(rows), entries, version, stamp)
 
 
 def _new_head(name: bytes, restored_origins: list[str], now: int) -> Head:

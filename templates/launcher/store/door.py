@@ -1,6 +1,6 @@
-"""Decides who may call the store: whoever has the main token, or had it within the last hour.
+"""Decides who may call the store: whoever has the main token, or had it within the last ten minutes.
 
-The hour lets running servers through while a new token reaches the pods, or while they are replaced by ones that have it.
+That lets running servers through while a new token reaches the pods, or while they are replaced by ones that have it.
 """
 
 import hmac
@@ -10,7 +10,8 @@ from http import HTTPStatus
 from launcher import tokens
 from launcher.faults import Fault
 
-_TICKET_SECONDS = 3600
+# As long as Kubernetes gives a rollout to make progress.
+_TICKET_SECONDS = 600
 
 
 class Door:
@@ -25,13 +26,21 @@ class Door:
             raise Fault("it is the store of another cluster", HTTPStatus.FORBIDDEN)
         if not self._token_file or proof and _equal(proof, tokens.proof_of(self._token_file)):
             return self._ticket_until(int(time.time()) + _TICKET_SECONDS)
-        expiry = ticket.partition(":")[0]
-        if expiry.isdecimal() and time.time() < int(expiry) and _equal(ticket, self._ticket_until(int(expiry))):
+        if not has_expired(ticket) and _equal(ticket, self._ticket_until(_expiry_of(ticket))):
             return ticket
         raise Fault("it refuses this pod's token", HTTPStatus.UNAUTHORIZED)
 
     def _ticket_until(self, expiry: int) -> str:
         return f"{expiry}:{hmac.digest(self._key, str(expiry).encode(), 'sha256').hex()}"
+
+
+def has_expired(ticket: str) -> bool:
+    return time.time() >= _expiry_of(ticket)
+
+
+def _expiry_of(ticket: str) -> int:
+    expiry = ticket.partition(":")[0]
+    return int(expiry) if expiry.isdecimal() else 0
 
 
 def _equal(given: str, expected: str) -> bool:

@@ -4,32 +4,18 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, NoReturn
 
 from launcher.faults import PERHAPS_COUNTED, Fault, stop
+from launcher.storage.tables import SCHEMA, VERSION
 
 NAME = "store.db"
 LOCK_NAME = "store.lock"
 
-# A stored format.
-_VERSION = 1
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE store_state (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE streams (
-    name BLOB PRIMARY KEY, version INTEGER NOT NULL, events INTEGER NOT NULL,
-    positive_bins BLOB NOT NULL, negative_bins BLOB NOT NULL,
-    unfolded_work INTEGER NOT NULL, unfolded_bytes INTEGER NOT NULL, unfolded_since INTEGER NOT NULL,
-    last_write INTEGER NOT NULL, origins TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE entries (name BLOB NOT NULL, version INTEGER NOT NULL, stamp INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (name, version));
-CREATE TABLE writers (id TEXT PRIMARY KEY, batch INTEGER NOT NULL, outcomes TEXT NOT NULL, seen INTEGER NOT NULL) WITHOUT ROWID;
-INSERT INTO store_state VALUES ('version', '{_VERSION}'), ('streams', '0');
-COMMIT;
-"""
 _SETTINGS = """
 PRAGMA synchronous = FULL;
 PRAGMA cache_size = -16000;
@@ -57,7 +43,7 @@ def exists(path: Path) -> bool:
 
 def refuse_new_file(variables: Mapping[str, str]) -> None:
     """The operator sets this variable once the cluster has had a file, unless spec.keepData is false."""
-    if variables.get("SKETCHLOG_EXPECTS_FILE"):
+    if variables.get("SKETCHLOG_EXPECTS_DATA"):
         stop("ClaimLost", "the claim is empty, though this cluster has had streams on one")
 
 
@@ -99,8 +85,7 @@ class File:
             raise self._fault_for(error) from error
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[None]:
-        """When this ends without an error, its changes would survive a power cut."""
+    async def transaction(self, locks: Iterable[bytes]) -> AsyncIterator[None]:
         self.query("BEGIN IMMEDIATE")
         try:
             yield
@@ -109,10 +94,10 @@ class File:
             self._connection.rollback()
 
     def state(self) -> dict[str, str]:
-        return dict(self.query("SELECT name, value FROM store_state"))
+        return dict(self.query("SELECT name, value FROM slc_state"))
 
     def set_state(self, name: str, value: str) -> None:
-        self.query("INSERT OR REPLACE INTO store_state VALUES (?, ?)", name, value)
+        self.query("INSERT OR REPLACE INTO slc_state VALUES (?, ?)", name, value)
 
     def try_a_write(self) -> None:
         self.set_state("checked", str(time.time_ns()))
@@ -171,8 +156,8 @@ class File:
         if self.query("PRAGMA journal_mode = WAL") != [("wal",)]:
             stop("CannotSave", "the volume's file system does not allow SQLite's write-ahead log")
         if is_new:
-            self._connection.executescript(_SCHEMA)
-        if int(self.state()["version"]) > _VERSION:
+            self._connection.executescript(f"BEGIN IMMEDIATE; {SCHEMA} COMMIT;")
+        if int(self.state()["version"]) > VERSION:
             stop("UnsupportedImage", f"{self._path} was written by a newer operator; upgrade the operator")
 
     def _check_pages(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from launcher.faults import Fault
 from launcher.storage import wire
 from launcher.storage.model import Addition, Change, Position
-from launcher.store.door import Door
+from launcher.store.door import Door, has_expired
 from launcher.store.keeper import Keeper
 
 # What a stranger can make the store hold.
@@ -26,13 +26,15 @@ class Ports:
 
     async def serve_calls(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """A call is a list of an operation and its arguments. The first must be a greeting that passes."""
-        with closing(writer), suppress(*wire.BROKEN):
+        with closing(writer), suppress(*wire.BROKEN, Fault):
             async with asyncio.timeout(_GREETING_SECONDS):
                 _, *greeting = await wire.receive(reader, _GREETING_BYTES)
-            is_admitted = await self._answer(writer, ["greet", *greeting])
-            while is_admitted:
+            ticket = await self._answer(writer, ["greet", *greeting])
+            while ticket:
                 async with asyncio.timeout(_IDLE_SECONDS):
                     call = await wire.receive(reader, _CALL_BYTES)
+                if has_expired(ticket):  # the token may have changed since
+                    ticket = self._door.admit(*greeting)
                 await self._answer(writer, call)
 
     async def serve_probe(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -48,14 +50,15 @@ class Ports:
                 status, text = HTTPStatus(fault.status), str(fault)
             writer.write(f"HTTP/1.0 {status.value} {status.phrase}\r\nContent-Type: text/plain\r\n\r\n{text}\n".encode())
 
-    async def _answer(self, writer: asyncio.StreamWriter, call: list[Any]) -> bool:
+    async def _answer(self, writer: asyncio.StreamWriter, call: list[Any]) -> Any:
+        """Returns the result, or None after a fault."""
         try:
             result = await self._perform(call)
         except Fault as fault:
             await wire.send(writer, [[str(fault), fault.status], ""])
-            return False
+            return None
         await wire.send(writer, [None, result])
-        return True
+        return result
 
     async def _perform(self, call: list[Any]) -> object:
         keeper = self._keeper

@@ -10,7 +10,7 @@ var cures = map[string]string{
 	"RollingOut":         "Wait. If it lasts, kubectl describe pod.",
 	"RolloutPaused":      "Run kubectl rollout resume on the Deployment.",
 	"PodTerminating":     "Look at its finalizers and its node.",
-	"PodNotReady":        "See the message. A server answers 503 until it has first reached the store.",
+	"PodNotReady":        "See the message. A server answers 503 until it has first reached the store or the database.",
 	"Unschedulable":      "Lower resources, loosen the scheduling rules, or add a node.",
 	"ClaimUnbound":       "Check the storage class. A claim keeps its class: to change it, delete the unbound claim and the store's pod. With no class at all, set storage.ephemeral.",
 	"Paused":             "Unset paused.",
@@ -44,4 +44,12 @@ var cures = map[string]string{
 	"Refused":            "Mend the field, policy, quota or right that the message names.",
 	"APIError":           "Look at the API server and its webhooks.",
 	"InternalError":      "Report it, with the stack from the log.",
+
+	"DatabaseUnreachable":  "Read a server's log. Look at the database, its standbys, DNS and network policies.",
+	"DatabaseLoginRefused": "Mend the URI in the Secret. The servers take it without a restart.",
+	"DatabaseReadOnly":     "Make it writable, or give the URI the primary's address.",
+	"DatabaseFull":         "Give the database more room.",
+	"DatabaseTaken":        "Give this cluster a database or schema of its own.",
+	"DatabaseEmpty":        "Restore the database, or mend the URI. Or set keepData to false until the cluster is Ready, which starts it with no streams.",
+	"DatabaseUnusable":     "Mend what the message names. A server's log has the details.",
 }

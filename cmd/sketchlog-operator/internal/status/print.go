@@ -57,13 +57,16 @@ func Print(w io.Writer, clusters []Cluster) error {
 			row(values...)
 		}
 		if c.UsageError != "" {
-			heading(1, "  Cannot ask the store: "+c.UsageError)
+			heading(1, "  Cannot ask for its usage: "+c.UsageError)
 		}
 	}
 	return table.Flush()
 }
 
 func usageCells(usage Usage) (names, values []string) {
+	if usage.SizeBytes == 0 {
+		return []string{"  STREAMS", "DISK"}, []string{fmt.Sprintf("  %d", usage.Streams), "the database's"}
+	}
 	used := usage.SizeBytes - usage.FreeBytes
 	names = []string{"  STREAMS", "DISK"}
 	values = []string{fmt.Sprintf("  %d", usage.Streams), fmt.Sprintf("%d of %d MiB used", used>>20, usage.SizeBytes>>20)}

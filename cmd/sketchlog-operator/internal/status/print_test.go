@@ -17,7 +17,7 @@ func TestTheStoresUsageIsShownLast(t *testing.T) {
 		"STREAMS DISK COPY IN THE BUCKET 0 24 of 1024 MiB used 0 s old": {
 			Usage: &Usage{SizeBytes: size, FreeBytes: free, BackupLagSeconds: new(int64(0)), BackupThrough: 1},
 		},
-		"Cannot ask the store: \ufffd[2Jno answer": {
+		"Cannot ask for its usage: \ufffd[2Jno answer": {
 			UsageError: "\x1b[2Jno answer",
 		},
 	} {

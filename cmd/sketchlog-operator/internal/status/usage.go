@@ -9,7 +9,7 @@ import (
 	"sketchlog.io/operator/cmd/sketchlog-operator/internal/launcher"
 )
 
-// Usage is what the store says about its volume.
+// Usage is what the store or the database says of itself. A database gives no sizes.
 type Usage struct {
 	Streams   int64 `json:"streams"`
 	SizeBytes int64 `json:"sizeBytes"`

@@ -1,0 +1,19 @@
+{{- /* Files, because unlike variables they follow a change, so that no server restarts for one. */ -}}
+{{- define "databaseVolume" -}}
+- name: sketchlog-database
+  projected:
+    sources:
+      {{- with .Database.URISecretRef }}
+      - secret: {name: {{ quote .Name }}, items: [{key: {{ quote .Key }}, path: uri}]}
+      {{- end }}
+      {{- with .Database.CASecretRef }}
+      - secret: {name: {{ quote .Name }}, items: [{key: {{ quote .Key }}, path: ca.crt}]}
+      {{- end }}
+      # The operator adds these two keys.
+      - configMap:
+          name: {{ .NameOf "configmap.yaml" | quote }}
+          optional: true
+          items:
+            - {key: SKETCHLOG_CLUSTER_UID, path: cluster-uid}
+            - {key: SKETCHLOG_EXPECTS_DATA, path: expects-data}
+{{- end }}

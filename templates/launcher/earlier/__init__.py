@@ -1,0 +1,1 @@
+"""Reads what earlier releases have stored. No other folder knows their formats."""

@@ -1,0 +1,35 @@
+"""Takes in the makers' table, in which an earlier release's server saved to a database. The table is read once, and left as it is."""
+
+import json
+
+from launcher import entries
+from launcher.postgres.database import Database
+from launcher.storage.model import Change, name_of
+from launcher.storage.tables import UNKNOWN_ORIGIN, Tables
+
+NAME = "sketchlog_streams"
+# While there is more to read, this row of slc_state has the number of the next page, and the last stream before it.
+PROGRESS = "earlier_table"
+START = json.dumps([1, "", ""])
+
+_PAGE = f"SELECT namespace, stream_id, payload FROM {NAME} WHERE (namespace, stream_id) > (?, ?) ORDER BY namespace, stream_id LIMIT 100"
+
+
+async def take_in(database: Database) -> None:
+    """Returns once all is read. A page is a numbered batch, so it counts once, however many servers are at it."""
+    while True:
+        async with database.transaction():
+            found = await database.fetch("SELECT value FROM slc_state WHERE name = ?", PROGRESS)
+            if not found:
+                return
+            [[progress]] = found
+            page, *after = json.loads(progress)
+            rows = await database.fetch(_PAGE, *after)
+            if not rows:
+                await database.fetch("DELETE FROM slc_state WHERE name = ?", PROGRESS)
+                return
+        changes = [Change(name_of(namespace, stream_id), entries.of_saved(saved), [UNKNOWN_ORIGIN]) for namespace, stream_id, saved in rows]
+        await Tables(database).commit(NAME, page, changes, has_room=True)
+        following = json.dumps([page + 1, *rows[-1][:2]])
+        async with database.transaction():
+            await database.fetch("UPDATE slc_state SET value = ? WHERE name = ? AND value = ?", following, PROGRESS, progress)

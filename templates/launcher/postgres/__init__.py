@@ -1,0 +1,1 @@
+"""Runs the storage logic on PostgreSQL, from within a server."""

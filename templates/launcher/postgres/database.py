@@ -1,0 +1,105 @@
+"""One connection to PostgreSQL. It keeps nothing between transactions, so it also works through PgBouncer."""
+
+import functools
+import itertools
+import re
+import time
+import zlib
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+import asyncpg  # type: ignore[import-untyped]
+
+from launcher.faults import Fault
+from launcher.postgres import failures
+from launcher.postgres.uri import Address
+from launcher.storage.connection import Unavailable
+
+APPLICATION = "sketchlog"
+# A database that has gone silent closes no connection.
+ANSWER_SECONDS = 5
+# A read-only database may be a demoted one that is falling behind, so its address is soon asked again.
+_READ_ONLY_SECONDS = 2
+
+_LOCK_CLASS = zlib.crc32(APPLICATION.encode()) >> 1
+# Streams share these, so that any number of servers fit in PostgreSQL's table of locks.
+_LOCKS = 4096
+# It selects no row if the database is read-only. The locks are taken in the order of the array.
+_BEGIN = f"""BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; SET LOCAL lock_timeout = '3s';
+    SELECT count(pg_advisory_xact_lock({_LOCK_CLASS}, lock)) FROM unnest(ARRAY[{{}}]::int[]) lock
+    HAVING current_setting('transaction_read_only') = 'off'"""
+
+
+class Database:
+    def __init__(self, connection: asyncpg.Connection) -> None:
+        self._connection = connection
+        self._opened = time.monotonic()
+        self._is_read_only = False
+
+    @classmethod
+    async def open(cls, address: Address) -> "Database":
+        try:
+            connection = await asyncpg.connect(
+                **address._asdict(),
+                timeout=ANSWER_SECONDS,
+                command_timeout=ANSWER_SECONDS,
+                statement_cache_size=0,
+                target_session_attrs="primary",
+                server_settings={"application_name": APPLICATION},
+            )
+        except failures.ERRORS as error:
+            raise failures.meaning_of(error) from None
+        return cls(connection)
+
+    async def fetch(self, sql: str, *values: object) -> list[Any]:
+        rows: list[Any] = await self._connection.fetch(_translated(sql), *values)
+        return rows
+
+    async def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            await self._connection.executemany(_translated(sql), rows)
+
+    async def run_script(self, sql: str) -> None:
+        await self._connection.execute(_translated(sql))
+
+    @asynccontextmanager
+    async def transaction(self, locks: Iterable[bytes] = ()) -> AsyncIterator[None]:
+        """Every statement runs in one. Only this turns the driver's errors into ours."""
+        try:
+            await self._begin(sorted({zlib.crc32(lock) % _LOCKS for lock in locks}))
+            yield
+        except failures.ERRORS as error:
+            meaning = failures.meaning_of(error)
+            if isinstance(meaning, Fault):  # the connection stays in use
+                await self._end("ROLLBACK")
+            raise meaning from None
+        await self._end("COMMIT")
+
+    def is_closed(self) -> bool:
+        return bool(self._connection.is_closed()) or self._is_read_only and self._is_old()
+
+    def close(self) -> None:
+        self._connection.terminate()
+
+    async def _begin(self, locks: list[int]) -> None:
+        outcome = await self._connection.execute(_BEGIN.format(",".join(map(str, locks))))
+        self._is_read_only = outcome == "SELECT 0"
+        if self._is_read_only and self._is_old():
+            raise failures.read_only()
+
+    async def _end(self, how: str) -> None:
+        try:
+            await self._connection.execute(how)
+        except failures.ERRORS as error:
+            raise Unavailable(f"is out of reach: {str(error) or 'no answer'}") from None
+
+    def _is_old(self) -> bool:
+        return time.monotonic() - self._opened > _READ_ONLY_SECONDS
+
+
+@functools.lru_cache(maxsize=128)
+def _translated(sql: str) -> str:
+    numbers = itertools.count(1)
+    numbered = re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
+    return numbered.replace("BLOB", "BYTEA").replace(" WITHOUT ROWID", "")

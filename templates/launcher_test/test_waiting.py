@@ -1,0 +1,53 @@
+import asyncio
+import time
+import unittest
+from unittest import mock
+
+from launcher.faults import Fault
+from launcher.server.access import EVERYTHING
+from launcher.server.batches import Batches, WaitingRoom
+from launcher.server.draining import Draining
+from launcher.server.readiness import Readiness
+from launcher.server.registry import Request
+from launcher.storage.connection import Route, Unavailable
+
+
+class WaitingTest(unittest.IsolatedAsyncioTestCase):
+    def setUp(self):
+        self.session = mock.Mock(is_closed=lambda: False)
+        self.route = Route(mock.Mock(retry_seconds=0.01, open=mock.AsyncMock(return_value=self.session)))
+
+    async def status_of_a_write(self, seconds_left):
+        batches = Batches(self.route, WaitingRoom(), lambda connection, items: connection.commit(items), 10)
+        self.addCleanup(asyncio.create_task(batches.run()).cancel)
+        with self.assertRaises(Fault) as raised:
+            await batches.submit("change", 1, time.monotonic() + seconds_left)
+        return raised.exception.status
+
+    async def test_a_write_near_its_deadline_is_not_sent(self):
+        self.assertEqual(await self.status_of_a_write(1), 503)
+        self.session.commit.assert_not_called()
+
+    async def test_only_an_attempt_with_no_answer_leaves_a_doubt(self):
+        refusal = Unavailable("is read-only", is_in_doubt=False)
+        for first, status in ((refusal, 503), (Unavailable("is out of reach"), 504)):
+            self.session.commit = mock.AsyncMock(side_effect=[first, *[refusal] * 1000])
+            self.assertEqual(await self.status_of_a_write(3), status)
+
+    def test_the_waits_of_a_request_share_a_deadline_but_not_those_of_a_websocket(self):
+        for is_endless, deadlines in ((False, [61, 61]), (True, [61, 110])):
+            request = Request(EVERYTHING, is_endless=is_endless)
+            with mock.patch("time.monotonic", side_effect=[1, 50]):
+                self.assertEqual([request.deadline(), request.deadline()], deadlines)
+
+    async def test_a_failed_probe_that_is_no_news_waits_until_there_is_some(self):
+        readiness = Readiness(self.route, Draining())
+        for _ in range(3):
+            with self.assertRaises(Fault):
+                await readiness.check(may_hold=True)
+        held = asyncio.create_task(readiness.check(may_hold=True))
+        with self.assertRaises(Fault):
+            await readiness.check(may_hold=False)
+        await asyncio.sleep(0)
+        self.route.note_success(self)
+        await held
