@@ -142,7 +142,7 @@ type Status struct {
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`
 	// Claim is set once the claim has been seen bound. It tells a lost claim from a new cluster.
 	Claim string `json:"claim,omitempty"`
-	// StorageUsed is set once the cluster has been available on its volume or database. It tells a blank one from a new one.
+	// StorageUsed is set once the cluster has served from its volume or database. It tells a blank one from a new one.
 	StorageUsed StorageKind `json:"storageUsed,omitempty"`
 	Accepted    Accepted    `json:"accepted,omitzero"`
 }

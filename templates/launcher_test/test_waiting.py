@@ -34,6 +34,18 @@ class WaitingTest(unittest.IsolatedAsyncioTestCase):
             self.session.commit = mock.AsyncMock(side_effect=[first, *[refusal] * 1000])
             self.assertEqual(await self.status_of_a_write(3), status)
 
+    async def test_a_young_write_is_not_given_up_with_an_old_one(self):
+        async def send(connection, items):
+            if "old" in items:
+                await asyncio.Event().wait()
+            return items
+
+        batches = Batches(self.route, WaitingRoom(), send, 10)
+        self.addCleanup(asyncio.create_task(batches.run()).cancel)
+        now = time.monotonic()
+        old, young = await asyncio.gather(batches.submit("old", 1, now + 3), batches.submit("young", 1, now + 60), return_exceptions=True)
+        self.assertEqual([type(old), young], [Fault, "young"])
+
     def test_the_waits_of_a_request_share_a_deadline_but_not_those_of_a_websocket(self):
         for is_endless, deadlines in ((False, [61, 61]), (True, [61, 110])):
             request = Request(EVERYTHING, is_endless=is_endless)

@@ -256,6 +256,18 @@ func TestAStoreIsToldToExpectItsFileOnceItHasHadOne(t *testing.T) {
 	r.Await("c", crds.PhaseError, "ClaimLost", "the claim is blank", claimName, "keepData")
 }
 
+func TestAStoreThatTakesWritesButIsNeverReadyHasHadAFile(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	r.Apply("c", `{image: "x:held"}`)
+	r.AwaitField(cluster, ".status.claim", claimName)
+	r.AwaitField(store, ".status.replicas", "1")
+	r.Expect(configMap, ".data.SKETCHLOG_EXPECTS_DATA", "")
+	r.Patch("pod/"+r.storePod(), `{status: {phase: Running, conditions: [{type: Ready, status: "False"}],
+		containerStatuses: [{name: store, started: true, state: {running: {}}}]}}`, "status")
+	r.AwaitField(configMap, ".data.SKETCHLOG_EXPECTS_DATA", "true")
+}
+
 func TestWithABackupALostClaimIsMadeAgain(t *testing.T) {
 	r := newRig(t)
 	r.start()

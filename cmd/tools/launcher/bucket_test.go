@@ -291,6 +291,11 @@ func TestRestoreFrom(t *testing.T) {
 	const usage = `{"operation": "usage"}`
 	c.loseClaim()
 	c.expectText(c.edit(backupTo(b, bucket.URL)+before).boot().ask(usage), `"streams": 0,`)
+	// Nor one that a tool has restored with a new UID, and which is known to have had data.
+	c.awaitCopy().loseClaim()
+	c.addSetting("SKETCHLOG_EXPECTS_DATA", "true")
+	c.expectText(c.boot("SKETCHLOG_CLUSTER_UID=restored").ask(usage), `"streams": 0,`)
+	c.addSetting("SKETCHLOG_EXPECTS_DATA", "")
 	c.awaitCopy().loseClaim()
 	c.expectText(c.boot("SKETCHLOG_CLUSTER_UID=second").ask(usage), `"streams": 200,`)
 }

@@ -109,9 +109,11 @@ func TestANewServerNamesWhatIsWrongWithItsDatabase(t *testing.T) {
 		{postgres.URI(c.freeAddress()), http.StatusFailedDependency},
 		{"postgresql://app:hidden/app", http.StatusBadRequest},
 		{strings.Replace(uri, "hidden", "hidden-2", 1), http.StatusUnauthorized},
+		{"postgresql://app:hidden@" + strings.Repeat("long-name.", 9) + "example:${PORT}/app", http.StatusBadRequest},
 		{uri + "-2", http.StatusNotFound},
 		{strings.Replace(postgres.URI(c.database.StartPgBouncer()), "hidden", "hidden-2", 1), http.StatusUnauthorized},
 		{"postgresql://guest:hidden@" + c.database.Address + "/app", http.StatusForbidden},
+		{uri + "?schema=public", http.StatusBadRequest},
 		{uri + "?sslmode=verify-full", http.StatusUpgradeRequired},
 		{postgres.URI(standby.Address), http.StatusLocked},
 	} {
@@ -316,7 +318,8 @@ func TestACacheDoesNotOutliveARestoreOfTheDatabase(t *testing.T) {
 	c.write("a", oneEvent)
 	c.expectTotal("a", 2)
 
-	c.useURI(postgres.URI(earlier.Address)).database.Kill()
+	c.useURI(postgres.URI(earlier.Address))
+	earlier.Await("SELECT count(*) FROM pg_stat_activity WHERE usename = 'app'", "2") // though the old one still runs
 	c.write("a", `{"latencies": [1, 2, 3]}`) // which gets the version that the caches have
 	c.expectTotal("a", 4)
 }
@@ -327,6 +330,9 @@ func TestADatabaseThatHasLostItsTablesIsNotFilledAnew(t *testing.T) {
 	c.write("a", oneEvent)
 	c.addSetting("SKETCHLOG_EXPECTS_DATA", "true").sql("DROP TABLE slc_state, slc_streams, slc_entries, slc_writers")
 	server := c.startUnready().awaitStatus("/ready", http.StatusGone)
+	c.sql("CREATE TABLE slc_state (name text, value text)") // as pg_restore begins
+	server.awaitLog("has only a part of its tables")
+	c.sql("DROP TABLE slc_state")
 	c.addSetting("SKETCHLOG_EXPECTS_DATA", "").admit(server)
 	c.expect(c.get(c.servers[0].origin+"/v1/streams/a/metrics"), http.StatusNotFound)
 }
@@ -340,14 +346,34 @@ func TestADatabaseServesOneCluster(t *testing.T) {
 	stranger.awaitStatus("/ready", http.StatusConflict).awaitLog("belongs to the cluster ns/c")
 	namesake.awaitStatus("/ready", http.StatusConflict)
 
-	// So a cluster that is deleted and made again finds its streams.
+	// While nobody can write, the first one's silence gives its namesake no right.
+	c.database.Set("default_transaction_read_only", "on")
+	c.servers[0].awaitStatus("/ready", http.StatusLocked)
+	c.database.Set("default_transaction_read_only", "off")
+	c.servers[0].awaitStatus("/ready", http.StatusOK)
+	namesake.awaitStatus("/ready", http.StatusConflict)
+
+	// A cluster that is deleted and made again finds its streams.
 	c.servers[0].kill()
 	namesake.awaitStatus("/ready", http.StatusOK).expectTotal("a", 1)
 	c.expect(c.get(stranger.origin+"/ready"), http.StatusConflict)
 
-	namesake.kill()
 	c.sql("UPDATE slc_state SET value = 'ns/other' WHERE name = 'cluster'")
-	stranger.awaitStatus("/ready", http.StatusOK).expectTotal("a", 1)
+	stranger.awaitStatus("/ready", http.StatusOK)
+	c.expect(c.post(namesake.origin+"/v1/streams/a/events", oneEvent), http.StatusServiceUnavailable, "belongs to the cluster ns/other")
+	stranger.expectTotal("a", 1)
+}
+
+func TestEachUserWithASchemaOfItsOwnHasItsOwnStreams(t *testing.T) {
+	t.Parallel()
+	c := newOnDatabase(t, "").up(1)
+	c.write("a", oneEvent)
+	c.database.SQL("CREATE USER guest PASSWORD 'hidden'", "CREATE SCHEMA AUTHORIZATION guest")
+	other := c.neighbour("other").useURI("postgresql://guest:hidden@" + c.database.Address + "/app").up(1)
+	other.expect(other.get(service+"/v1/streams/a/metrics"), http.StatusNotFound)
+
+	c.sql("REVOKE ALL ON guest.slc_entries FROM guest")
+	other.servers[0].awaitLog("does not let this user make or use the tables")
 }
 
 func TestABackupCarriesStreamsToADatabaseAndBack(t *testing.T) {

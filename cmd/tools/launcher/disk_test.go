@@ -45,7 +45,7 @@ func (c *cluster) fillWithStreams() (streams int) {
 			streams++
 			refusals = 0
 		} else {
-			c.expect(reply, http.StatusInsufficientStorage, "it is full")
+			c.expect(reply, http.StatusInsufficientStorage, "is full")
 			refusals++
 		}
 		if refusals < 100 {
@@ -109,7 +109,7 @@ func TestAVolumeThatSomethingElseFillsToTheLastByte(t *testing.T) {
 	c.fillToTheLastByte(junk)
 	c.awaitTraffic(traffic, 300)
 	for _, failure := range traffic.Stop().Failures {
-		c.expect(failure, http.StatusInsufficientStorage, "it is full")
+		c.expect(failure, http.StatusInsufficientStorage, "is full")
 	}
 	c.check(l)
 

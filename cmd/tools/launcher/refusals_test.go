@@ -73,6 +73,11 @@ func TestDeletingTheStoresFiles(t *testing.T) {
 	c.store.extra = nil
 	c.store.start()
 	c.expect(c.get(l.Streams[0].URL(service, 0, "/metrics")), http.StatusNotFound)
+
+	// So far even the tables are only in the log.
+	c.store.kill()
+	c.must(os.Remove(c.file() + "-wal"))
+	c.store.expectRefusal("DatabaseDamaged: ", "is gone, though this volume has had one")
 }
 
 func TestAFileOfAnotherReleaseIsLeftAlone(t *testing.T) {

@@ -616,7 +616,7 @@ spec:
                   description: The claim that has the streams, once it has been seen bound. It tells a lost claim from a new cluster.
                   type: string
                 storageUsed:
-                  description: It says volume or database, once the cluster has been available on that. With keepData, it then refuses a blank one.
+                  description: It says volume or database, once the cluster has served from that. With keepData, it then refuses a blank one.
                   type: string
                 accepted:
                   description: What is in force. While an edit is held back or refused, the children are kept as this says.

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/render"
 )
@@ -59,7 +60,7 @@ func MountsClaim(pod corev1.PodSpec, cluster string) bool {
 
 // UsedClaim reports whether the cluster has had a claim with a volume. That tells a lost claim from a new cluster.
 func (s Snapshot) UsedClaim() bool {
-	if s.Cluster.Status.Claim != "" {
+	if s.Cluster.Status.Claim != "" || s.hasNoted(crds.StorageVolume) {
 		return true
 	}
 	// The status may be lost, or no operator may have run since the claim was bound. So ask the store's Deployment.

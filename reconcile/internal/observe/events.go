@@ -48,6 +48,7 @@ type probeStatuses map[string]struct{ reason, message string }
 
 var serverStatuses = probeStatuses{
 	"424": {StoreUnreachable, "it cannot reach the store; check DNS, network policies and the store's Service"},
+	"401": {StoreUnreachable, "the store refuses its token, which is an old one; see why the servers' rollout has not finished"},
 }
 
 var storeStatuses = probeStatuses{
@@ -62,9 +63,9 @@ var databaseStatuses = probeStatuses{
 	"424": {DatabaseUnreachable, "it cannot reach the database, or gets no commit through; its log says why"},
 	"401": {DatabaseLoginRefused, "the database refuses its user or password"},
 	"423": {DatabaseReadOnly, "the database is read-only, or a standby"},
-	"507": {DatabaseFull, "the database's disk is full, so it refuses writes"},
+	"507": {DatabaseFull, "the database's disk is full, so it refuses writes that need more room"},
 	"409": {DatabaseTaken, "the database belongs to another cluster, which its log names"},
-	"410": {DatabaseEmpty, "the database has none of its tables, though this cluster has had streams in one"},
+	"410": {DatabaseEmpty, "the database lacks its tables, though this cluster has had streams in one"},
 	"400": {DatabaseUnusable, "the Secret has no valid PostgreSQL URI; its log says why"},
 	"403": {DatabaseUnusable, "its user may not make or use tables in the database"},
 	"404": {DatabaseUnusable, "the database that the URI names does not exist"},

@@ -45,6 +45,8 @@ func TestStorageThatWasUsedIsRememberedThroughARestoreOfTheNamespace(t *testing.
 			t.Errorf("%s: the cluster would start empty", spec)
 		}
 
+		checkDecisions(t, map[string]decisionCase{spec: {restored, "{" + ephemeral + "}", wouldLose}})
+
 		// A cluster that is made again must not take it from a ConfigMap that is about to be collected.
 		owner := clusterWith(spec).OwnerReference()
 		owner.UID = "earlier"
@@ -55,11 +57,22 @@ func TestStorageThatWasUsedIsRememberedThroughARestoreOfTheNamespace(t *testing.
 	}
 }
 
+func TestAtNoReplicasTheStoreStopsLast(t *testing.T) {
+	const spec = "{replicas: 0}"
+	stopping := applied(spec).with(applied("{}"), store).withPods(applied("{}"), render.RoleServers)
+	checkDecisions(t, map[string]decisionCase{
+		"first":    {applied("{}"), spec, configured(servers) + " | RollingOut"},
+		"not yet":  {stopping.eachPod(render.RoleServers, func(pod *observe.Pod) { pod.Stopping = true }), spec, "RollingOut"},
+		"and then": {applied(spec).with(applied("{}"), store), spec, configured(store)},
+	})
+}
+
 func TestUnreadyServersStayInTheServiceOnlyWhileTheyCanRead(t *testing.T) {
 	const spec = "{" + database + "}"
 	for reason, want := range map[string]string{observe.DatabaseFull: configured(service), observe.DatabaseReadOnly: configured(service), observe.DatabaseTaken: ""} {
 		w := applied(spec)
 		w.status.Conditions = []metav1.Condition{{Type: "Ready", Reason: reason}}
-		checkDecisions(t, map[string]decisionCase{reason: {w, spec, want}})
+		checkDecisions(t, map[string]decisionCase{reason + " beside a ready one": {w, spec, ""}})
+		checkDecisions(t, map[string]decisionCase{reason: {w.set(servers, "status readyReplicas", int64(0)), spec, want}})
 	}
 }

@@ -17,7 +17,7 @@ func TestDecisions(t *testing.T) {
 		"in sync":            {applied("{}"), "{}", ""},
 		"a setting":          {applied("{}"), "{maxStreams: 5}", configured(settings, servers)},
 		"only the store":     {applied("{}"), "{" + storeEdit + "}", configured(store)},
-		"no replicas":        {applied("{}"), "{replicas: 0}", configured(store, servers)},
+		"no replicas":        {applied("{}"), "{replicas: 0}", configured(servers) + " | RollingOut"},
 		"drift":              {applied("{}").drifted(service), "{}", configured(service)},
 		"another's addition": {applied("{}").set(service, "metadata annotations theirs", "x"), "{}", ""},
 		"a deleted child":    {applied("{}").without(service), "{}", created(service)},
@@ -89,7 +89,7 @@ func TestTheStoreWaitsUntilAServerHasStarted(t *testing.T) {
 	mirrored := applied("{}").recording("{image: b}").with(applied("{image: b}"), servers).withoutPods(render.RoleServers).withPods(applied("{image: mirror/b}"), render.RoleServers)
 	checkDecisions(t, map[string]decisionCase{
 		"a webhook rewrites images": {mirrored, "{image: b}", configured(store)},
-		"no server is to start":     {applied("{}"), "{image: b, replicas: 0}", configured(store, servers)},
+		"no server is to start":     {applied("{}"), "{image: b, replicas: 0}", configured(servers) + " | RollingOut"},
 	})
 }
 

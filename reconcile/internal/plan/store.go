@@ -80,16 +80,23 @@ func (p Plan) serversRollout() *observe.Workload {
 	return servers.Current.Workload
 }
 
-// awaitLastCaller keeps a store that a database replaces, until no server calls it. The new servers may never get ready.
+// awaitLastCaller keeps a store from stopping for good while a server calls it. A stopping server still takes requests,
+// and those that a database is to replace may never be.
 func awaitLastCaller(p Plan) hold {
 	steps := p.Where(func(step Step) bool {
-		return step.Prunes() && (step.Row.Role == render.RoleStore || step.Row.Role == render.RoleStoreService)
+		switch step.Row.Role {
+		case render.RoleStore:
+			return step.Prunes() || step.Action == Configured && replicasOf(step.Live) > 0 && replicasOf(step.Desired) == 0
+		case render.RoleStoreService:
+			return step.Prunes()
+		}
+		return false
 	})
 	callsStore := func(pod observe.Pod) bool { return !render.UsesDatabase(pod.Template.Spec) }
 	if len(steps) == 0 || !slices.ContainsFunc(p.Observed.PodsOf(render.RoleServers), callsStore) {
 		return hold{}
 	}
-	why := health.Pending(health.RollingOut, "%s will be deleted once the last server that calls it has stopped", list(steps))
+	why := health.Pending(health.RollingOut, "%s: waiting until the last server that calls the store has stopped", list(steps))
 	return hold{steps: steps, why: why, awaitsPods: true}
 }
 

@@ -97,7 +97,7 @@ func (t Target) Fit(observed observe.Snapshot) Target {
 		if role == render.RoleSettings {
 			object = t.fitSettings(object, observed)
 		}
-		if role == render.RoleService && observed.Cluster.ServesOnlyReads() {
+		if role == render.RoleService && observed.Cluster.ServesOnlyReads() && !observed.HasReadyServer() {
 			// A server can only report the fault by being unready.
 			object = object.DeepCopy()
 			set(object, true, "spec", "publishNotReadyAddresses")

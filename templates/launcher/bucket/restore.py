@@ -71,7 +71,7 @@ class Restorer:
         through = 0.0
         if newest and self._download(self._own) and self._prefers_own_copy():
             through = started
-        elif self._source:
+        elif self._source and not file.is_expected(self._variables):
             self._download_source()
             notes["restored_from"] = self._source_name
         else:
@@ -92,7 +92,7 @@ class Restorer:
 
     def _prefers_own_copy(self) -> bool:
         """restoreFrom is for a new cluster, and counts once. After that, the cluster's own copy is the newer one."""
-        if not self._source:
+        if not self._source or file.is_expected(self._variables):
             return True
         with closing(file.File(self._staged)) as staged:
             state = staged.state()

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import re
-import time
 import zlib
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
@@ -19,8 +18,6 @@ from launcher.storage.connection import Unavailable
 APPLICATION = "sketchlog"
 # A database that has gone silent closes no connection.
 ANSWER_SECONDS = 5
-# A read-only database may be a demoted one that is falling behind, so its address is soon asked again.
-_READ_ONLY_SECONDS = 2
 
 _LOCK_CLASS = zlib.crc32(APPLICATION.encode()) >> 1
 # Streams share these, so that any number of servers fit in PostgreSQL's table of locks.
@@ -34,8 +31,9 @@ _BEGIN = f"""BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit 
 class Database:
     def __init__(self, connection: asyncpg.Connection) -> None:
         self._connection = connection
-        self._opened = time.monotonic()
-        self._is_read_only = False
+        self._is_retired = False
+        # As of the last transaction.
+        self.is_read_only = False
 
     @classmethod
     async def open(cls, address: Address) -> "Database":
@@ -45,11 +43,13 @@ class Database:
                 timeout=ANSWER_SECONDS,
                 command_timeout=ANSWER_SECONDS,
                 statement_cache_size=0,
-                target_session_attrs="primary",
                 server_settings={"application_name": APPLICATION},
             )
         except failures.ERRORS as error:
-            raise failures.meaning_of(error) from None
+            meaning = failures.meaning_of(error)
+            raise meaning if isinstance(meaning, Unavailable) else Unavailable(f"cannot be opened: {meaning}", meaning.status) from None
+        except (ValueError, OverflowError):  # the driver's words would quote the URI
+            raise failures.invalid_uri("has a host or port that is not valid") from None
         return cls(connection)
 
     async def fetch(self, sql: str, *values: object) -> list[Any]:
@@ -77,25 +77,24 @@ class Database:
         await self._end("COMMIT")
 
     def is_closed(self) -> bool:
-        return bool(self._connection.is_closed()) or self._is_read_only and self._is_old()
+        return self._is_retired or self._connection.is_closed()
+
+    def retire(self) -> None:
+        """Its user opens another before the next call."""
+        self._is_retired = True
 
     def close(self) -> None:
         self._connection.terminate()
 
     async def _begin(self, locks: list[int]) -> None:
         outcome = await self._connection.execute(_BEGIN.format(",".join(map(str, locks))))
-        self._is_read_only = outcome == "SELECT 0"
-        if self._is_read_only and self._is_old():
-            raise failures.read_only()
+        self.is_read_only = outcome == "SELECT 0"
 
     async def _end(self, how: str) -> None:
         try:
             await self._connection.execute(how)
         except failures.ERRORS as error:
             raise Unavailable(f"is out of reach: {str(error) or 'no answer'}") from None
-
-    def _is_old(self) -> bool:
-        return time.monotonic() - self._opened > _READ_ONLY_SECONDS
 
 
 @functools.lru_cache(maxsize=128)

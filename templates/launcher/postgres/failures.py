@@ -33,8 +33,8 @@ def meaning_of(error: Exception) -> Fault | Unavailable:
             return Fault(f"the database is damaged: {error}", HTTPStatus.INTERNAL_SERVER_ERROR)
         case asyncpg.ReadOnlySQLTransactionError() | asyncpg.TargetServerAttributeNotMatched():
             return read_only()
-        case asyncpg.ClientConfigurationError():  # its words might quote the URI
-            return invalid_uri("has an option that is not valid")
+        case asyncpg.ClientConfigurationError() | asyncpg.UndefinedObjectError():  # their words might quote the URI
+            return invalid_uri("has an option that is unknown, or not valid")
         case asyncpg.InvalidAuthorizationSpecificationError():
             cause, status = "refuses the login", HTTPStatus.UNAUTHORIZED
         case asyncpg.ProtocolViolationError() if "authentication failed" in str(error):  # PgBouncer has one code for all

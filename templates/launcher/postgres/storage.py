@@ -2,9 +2,11 @@
 
 import asyncio
 import secrets
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from http import HTTPStatus
 from pathlib import Path
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 from launcher.earlier import table
 from launcher.faults import Fault
@@ -20,6 +22,10 @@ from launcher.storage.tables import Tables
 _END_ABANDONED = f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE application_name = '{APPLICATION}' AND datname = current_database() AND usename = session_user
     AND xact_start IS NOT NULL AND wait_event_type = 'Client' AND query_start < now() - interval '{ANSWER_SECONDS} s'"""
+# After these, what a server has open must not take another write.
+_REFUSALS = (HTTPStatus.CONFLICT, HTTPStatus.GONE, HTTPStatus.PRECONDITION_FAILED, HTTPStatus.NOT_IMPLEMENTED)
+
+_Result = TypeVar("_Result")
 
 
 class Postgres:
@@ -28,76 +34,85 @@ class Postgres:
 
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._mounted = Mounted(Path(variables["SKETCHLOG_DATABASE_FOLDER"]))
-        self._preparing = asyncio.Lock()
+        self._taking_in = asyncio.Lock()
+        self._connected: WeakKeyDictionary[Database, uri.Address] = WeakKeyDictionary()
         self.tenancy = Tenancy(variables["SKETCHLOG_CLUSTER"], self._mounted)
         self.may_be_full = False
 
     async def open(self) -> "PostgresSession":
-        try:
-            database = await self._connect()
-            try:
-                await self._prepare(database)
-            except BaseException:
-                database.close()
-                raise
-        except Fault as fault:
-            raise Unavailable(f"cannot be opened: {fault}", fault.status) from None
-        return PostgresSession(self, database)
+        return PostgresSession(self, await self.connect())
 
-    async def _connect(self) -> Database:
+    async def connect(self) -> Database:
+        address = self.follow_uri()
+        database = await Database.open(address)
         try:
-            return await Database.open(uri.address_of(self._mounted.uri(), self._mounted.ca_file()))
+            await self._prepare(database)
+        except BaseException:
+            database.close()
+            raise
+        self._connected[database] = address
+        return database
+
+    def follow_uri(self) -> uri.Address:
+        """Closes what leads elsewhere than the Secret now says. A new password can wait, since the database may not have it yet."""
+        try:
+            address = uri.address_of(self._mounted.uri(), self._mounted.ca_file())
         except uri.Invalid as cause:
             raise failures.invalid_uri(str(cause)) from None
-        except (ValueError, OverflowError):  # the driver's words would quote the URI
-            raise failures.invalid_uri("has a host or port that is not valid") from None
+        for database, opened_with in self._connected.items():
+            if (opened_with.dsn, opened_with.user) != (address.dsn, address.user):
+                database.retire()
+        return address
 
     async def _prepare(self, database: Database) -> None:
-        await _look_around(database)
-        await self.tenancy.move_in(database)
-        async with self._preparing:
-            await table.take_in(database)
+        try:
+            await _look_around(database)
+            await self.tenancy.move_in(database)
+            async with self._taking_in:
+                await table.take_in(database)
+        except Fault as fault:
+            raise Unavailable(f"cannot be opened: {fault}", fault.status) from None
+        except Unavailable as failure:
+            if failure.status in _REFUSALS:
+                for other in self._connected:
+                    other.retire()
+            raise
 
 
 class PostgresSession:
     def __init__(self, postgres: Postgres, database: Database) -> None:
         self._postgres = postgres
         self._database = database
-        self._tables = Tables(database)
-        self.is_closed = database.is_closed
-        self.close = database.close
 
     async def commit(self, writer: str, batch: int, changes: list[Change], is_repeat: bool) -> Committed:
         """On a full disk only the deletions are made."""
+        tables = Tables(self._database)
         try:
-            committed = await self._tables.commit(writer, batch, changes, has_room=True)
+            committed = await tables.commit(writer, batch, changes, has_room=True)
         except failures.Full:
             self._postgres.may_be_full = True
-            committed = await self._tables.commit(writer, batch, changes, has_room=False)
+            committed = await tables.commit(writer, batch, changes, has_room=False)
         if is_repeat:  # the first attempt may be on the primary alone, and only a write waits for a synchronous standby
             await self._postgres.tenancy.renew(self._database)
         return committed
 
     async def read(self, positions: list[Position]) -> list[Tail]:
-        async with self._database.transaction():
-            return await self._tables.read(positions)
+        return await self._query(lambda tables: tables.read(positions))
 
     async def fold(self, folds: list[tuple[Position, bytes]]) -> None:
-        await self._tables.fold(folds)
+        await Tables(self._database).fold(folds)
 
     async def page(self, after: bytes, limit: int) -> list[Listed]:
-        async with self._database.transaction():
-            return await self._tables.page(after, limit)
+        return await self._query(lambda tables: tables.page(after, limit))
 
     async def export(self, names: list[bytes]) -> list[Exported | None]:
-        async with self._database.transaction():
-            return await self._tables.export(names)
+        return await self._query(lambda tables: tables.export(names))
 
     async def usage(self) -> Usage:
-        async with self._database.transaction():
-            return Usage(await self._tables.count())
+        return Usage(await self._query(Tables.count))
 
     async def keep_in_touch(self) -> None:
+        self._postgres.follow_uri()
         await _look_around(self._database)
         try:
             await self._postgres.tenancy.renew(self._database)
@@ -106,6 +121,22 @@ class PostgresSession:
         except failures.Full as full:
             raise Unavailable("is full", full.status) from None
         self._postgres.may_be_full = False
+
+    def is_closed(self) -> bool:
+        return self._database.is_closed()
+
+    def close(self) -> None:
+        self._database.close()
+
+    async def _query(self, query: Callable[[Tables], Awaitable[_Result]]) -> _Result:
+        async with self._database.transaction():
+            if not self._database.is_read_only:
+                return await query(Tables(self._database))
+        # It may be a demoted primary, whose successor has newer events. Only a new connection shows where the address leads now.
+        self._database.close()
+        self._database = await self._postgres.connect()
+        async with self._database.transaction():
+            return await query(Tables(self._database))
 
     async def _try_to_take_room(self) -> None:
         """It takes about a MiB. A small write would fit in a page that the database has already."""
@@ -116,7 +147,9 @@ class PostgresSession:
 
 async def _look_around(database: Database) -> None:
     async with database.transaction():
-        [[syncs]] = await database.fetch("SELECT current_setting('fsync')::bool")
+        [[is_standby, syncs]] = await database.fetch("SELECT pg_is_in_recovery(), current_setting('fsync')::bool")
         await database.fetch(_END_ABANDONED)
+    if is_standby:
+        raise failures.read_only()
     if not syncs:
         raise Unavailable("runs with fsync off, so a power cut would lose accepted events", HTTPStatus.PRECONDITION_FAILED)

@@ -10,6 +10,7 @@ from launcher.postgres.mounted import Mounted
 from launcher.storage.connection import Unavailable
 from launcher.storage.tables import SCHEMA, VERSION
 
+_TABLES = frozenset({"slc_state", "slc_streams", "slc_entries", "slc_writers"})
 # A cluster that is made again takes over once its predecessor's heartbeat has stood still for this long.
 _QUIET_SECONDS = 15
 # If we have not looked for longer, the database may have been away for the other cluster too.
@@ -26,42 +27,52 @@ class Tenancy:
 
     async def move_in(self, database: Database) -> None:
         async with database.transaction():
-            has_tables = await _has_table(database, "slc_state")
-        if not has_tables:
+            tables = await _tables_in(database)
+        if _TABLES.isdisjoint(tables):
             await self._make_tables(database)
-        async with database.transaction():
-            await self._check(database)
+        elif not all(tables.get(name) for name in _TABLES):  # pg_restore makes the keys last
+            raise Unavailable("has only a part of its tables", HTTPStatus.GONE)
+        await self._check(database)
 
     async def renew(self, database: Database) -> None:
-        """This is also the write by which a database is found to be read-only."""
+        """This is also the write by which a database is found to be read-only, or a table to be unusable."""
+        await self._check(database)
         async with database.transaction():
-            await self._check(database)
+            await database.run_script(f"LOCK {', '.join(sorted(_TABLES))} IN ROW EXCLUSIVE MODE")
             await database.fetch("UPDATE slc_state SET value = ? WHERE name = 'heartbeat'", secrets.token_hex(8))
 
     async def _make_tables(self, database: Database) -> None:
         async with database.transaction([b"tables"]):
-            if await _has_table(database, "slc_state"):  # another server came first
+            tables = await _tables_in(database)
+            if "slc_state" in tables:  # another server came first
                 return
             if self._mounted.expects_data():
                 raise Unavailable("has no tables, though this cluster has had streams in a database", HTTPStatus.GONE)
             await database.run_script(SCHEMA)
             facts = {"cluster": self._cluster, "cluster_uid": self._mounted.cluster_uid(), "heartbeat": ""}
-            if await _has_table(database, table.NAME):
+            if table.NAME in tables:
                 facts[table.PROGRESS] = table.START
             await database.execute_many("INSERT INTO slc_state VALUES (?, ?)", list(facts.items()))
 
     async def _check(self, database: Database) -> None:
-        state = dict(await database.fetch("SELECT name, value FROM slc_state"))
+        async with database.transaction():
+            state = dict(await database.fetch("SELECT name, value FROM slc_state"))
+        if not state.keys() >= {"version", "cluster", "cluster_uid", "heartbeat"}:
+            raise Unavailable("has tables that have been emptied", HTTPStatus.GONE)
         if int(state["version"]) > VERSION:
             raise Unavailable("has the tables of a newer operator", HTTPStatus.NOT_IMPLEMENTED)
         if state["cluster"] != self._cluster:
             raise Unavailable(f"belongs to the cluster {state['cluster']}", HTTPStatus.CONFLICT)
-        uid = self._mounted.cluster_uid()
-        if state["cluster_uid"] == uid:
-            return
-        if not self._has_stood_still(state["heartbeat"]):
+        if state["cluster_uid"] != self._mounted.cluster_uid():
+            await self._succeed_namesake(database, state["heartbeat"])
+
+    async def _succeed_namesake(self, database: Database, heartbeat: str) -> None:
+        async with database.transaction():  # the other's silence means something only while writes get through
+            await database.fetch("UPDATE slc_state SET value = value WHERE name = 'cluster_uid'")
+        if not self._has_stood_still(heartbeat):
             raise Unavailable("is in use by another cluster of this name", HTTPStatus.CONFLICT)
-        await database.fetch("UPDATE slc_state SET value = ? WHERE name = 'cluster_uid'", uid)
+        async with database.transaction():
+            await database.fetch("UPDATE slc_state SET value = ? WHERE name = 'cluster_uid'", self._mounted.cluster_uid())
 
     def _has_stood_still(self, heartbeat: str) -> bool:
         now = time.monotonic()
@@ -72,5 +83,6 @@ class Tenancy:
         return now - self._quiet_since > _QUIET_SECONDS
 
 
-async def _has_table(database: Database, name: str) -> bool:
-    return bool(await database.fetch("SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = ANY (current_schemas(false))", name))
+async def _tables_in(database: Database) -> dict[str, bool]:
+    """Returns whether each has an index."""
+    return dict(await database.fetch("SELECT tablename, hasindexes FROM pg_tables WHERE schemaname = current_schema()"))

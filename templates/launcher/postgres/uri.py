@@ -7,12 +7,12 @@ from urllib.parse import parse_qsl, unquote, urlencode
 
 # The password reaches to the last @, so that one which is not escaped works too.
 _URI = re.compile(r"postgres(?:ql)?(?:\+\w+)?://(?:(?P<user>[^:/?]*)(?::(?P<password>.*))?@)?(?P<place>[^?\s]*)(?:\?(?P<query>.*))?", re.IGNORECASE)
-_PLACE = re.compile(r"(?:(?:[\w.%-]+|\[[\w:.%]+\])(?::\d{1,5})?,?)*(?:/.*)?")
+_HOST = re.compile(r"(?:[\w.%-]*|\[[\w:.%]+\])(?::\d{1,5})?")
 _MODES = {mode: mode for mode in ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")} | {"true": "require", "false": "disable"}
 # These are for other clients. asyncpg would pass them to the database, which does not know them.
 _IGNORED = {
     "channel_binding", "connect_timeout", "fallback_application_name", "gssencmode", "keepalives", "keepalives_count", "keepalives_idle",
-    "keepalives_interval", "load_balance_hosts", "pgbouncer", "prepared_statement_cache_size", "sslsni", "statement_cache_size",
+    "keepalives_interval", "load_balance_hosts", "pgbouncer", "prepared_statement_cache_size", "sslcompression", "sslsni", "statement_cache_size",
 }
 
 
@@ -32,9 +32,12 @@ def address_of(uri: str, ca_file: str) -> Address:
     match = _URI.fullmatch(uri)
     if match is None:
         raise Invalid("must be one line that starts with postgresql://")
-    if not _PLACE.fullmatch(match["place"]):
+    hosts = match["place"].partition("/")[0].split(",")
+    if not all(map(_HOST.fullmatch, hosts)):
         raise Invalid("has no valid host and port, as in postgresql://USER:PASSWORD@HOST:5432/DATABASE")
     options = {name: value for name, value in parse_qsl(match["query"]) if name not in _IGNORED}
+    # Only to choose among several, since PgBouncer may give the driver an outdated answer.
+    options["target_session_attrs"] = "primary" if len(hosts) > 1 else "any"
     dsn = f"postgresql://{match['place']}?{urlencode(_with_tls(options, ca_file))}"
     return Address(dsn, unquote(match["user"] or "") or None, unquote(match["password"] or "") or None)
 

@@ -13,6 +13,8 @@ from launcher.storage.connection import Connection, Route
 WAIT_SECONDS = 60
 # A request with less time left is not sent, since its batch would end in doubt.
 _ANSWER_SECONDS = 2
+# A batch is given up at its first deadline, so one that is much later waits for the next.
+_MOST_SPREAD_SECONDS = 2
 _ENOUGH_ITEMS = 16
 # The turns of the event loop in which a request gets from its socket into the queue.
 _TURNS_TO_ARRIVE = 4
@@ -124,9 +126,11 @@ class Batches(Generic[_Item, _Result]):
             return [fault] * len(batch)
 
     def _take(self) -> list[_Waiter[_Item, _Result]]:
-        batch = []
+        batch: list[_Waiter[_Item, _Result]] = []
         size = 0
         for waiter in self._unsent:
+            if batch and abs(waiter.deadline - batch[0].deadline) > _MOST_SPREAD_SECONDS:
+                break
             batch.append(waiter)
             size += waiter.size
             if len(batch) == self._most_items or size >= self._MOST_BYTES:

@@ -48,7 +48,9 @@ class Store:
         """This also renews the ticket."""
         try:
             self._ticket = await session.call("greet", self._cluster, tokens.proof_of(self._token_file), self._ticket)
-        except (Fault, OSError) as error:
+        except Fault as refusal:
+            raise Unavailable(f"is out of reach: {refusal}", refusal.status) from refusal
+        except OSError as error:  # of the token's file
             raise _out_of_reach(error) from error
 
     async def _connect(self) -> _Streams:

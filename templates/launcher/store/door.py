@@ -23,7 +23,7 @@ class Door:
     def admit(self, cluster: str, proof: str, ticket: str) -> str:
         """Returns the ticket for next time."""
         if cluster != self._cluster:
-            raise Fault("it is the store of another cluster", HTTPStatus.FORBIDDEN)
+            raise Fault("it is the store of another cluster", HTTPStatus.FAILED_DEPENDENCY)
         if not self._token_file or proof and _equal(proof, tokens.proof_of(self._token_file)):
             return self._ticket_until(int(time.time()) + _TICKET_SECONDS)
         if not has_expired(ticket) and _equal(ticket, self._ticket_until(_expiry_of(ticket))):

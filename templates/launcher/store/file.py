@@ -19,8 +19,8 @@ LOCK_NAME = "store.lock"
 _SETTINGS = """
 PRAGMA synchronous = FULL;
 PRAGMA cache_size = -16000;
-PRAGMA wal_autocheckpoint = 4000;
-PRAGMA journal_size_limit = 20000000;
+PRAGMA wal_autocheckpoint = 8000;
+PRAGMA journal_size_limit = 40000000;
 -- Overwriting deleted rows would take room in the log, and a full disk has none.
 PRAGMA secure_delete = FAST;
 """
@@ -37,13 +37,18 @@ class Full(Fault):
 
 
 def exists(path: Path) -> bool:
-    """SQLite would take an empty file for a new one."""
-    return path.exists() and path.stat().st_size > 0
+    """SQLite would take for a new one a file that is empty, or whose tables were only in a log that is gone."""
+    least_bytes = 0 if Path(f"{path}-wal").exists() else _PAGE_BYTES
+    return path.exists() and path.stat().st_size > least_bytes
+
+
+def is_expected(variables: Mapping[str, str]) -> bool:
+    """The operator says so once the cluster has had a file, unless spec.keepData is false."""
+    return bool(variables.get("SKETCHLOG_EXPECTS_DATA"))
 
 
 def refuse_new_file(variables: Mapping[str, str]) -> None:
-    """The operator sets this variable once the cluster has had a file, unless spec.keepData is false."""
-    if variables.get("SKETCHLOG_EXPECTS_DATA"):
+    if is_expected(variables):
         stop("ClaimLost", "the claim is empty, though this cluster has had streams on one")
 
 
@@ -119,13 +124,19 @@ class File:
             self.query("PRAGMA wal_checkpoint(TRUNCATE)")
         self._stop_as_damaged("it or its write-ahead log has been deleted")
 
+    def log_bytes(self) -> int:
+        try:
+            return self._log_path.stat().st_size
+        except FileNotFoundError:  # the store is about to stop for that
+            return 0
+
     def coming_growth(self) -> int:
         """Returns by how many bytes the file will grow when it takes in its log."""
         pages: int = self.query("PRAGMA page_count")[0][0]
         return max(0, pages * _PAGE_BYTES - self._path.stat().st_size)
 
     def can_shrink(self) -> bool:
-        return bool(self.query("PRAGMA freelist_count")[0][0] or self._log_path.stat().st_size)
+        return bool(self.query("PRAGMA freelist_count")[0][0] or self.log_bytes())
 
     def shrink(self) -> None:
         """Gives unused pages back to the volume, a few at a time, since moving them takes room in the log."""

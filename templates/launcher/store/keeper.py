@@ -91,7 +91,8 @@ class Keeper:
             raise Fault(f"the copy in the bucket is not up to date: {copy.problem or 'an upload is under way'}", copy.status)
 
     def _has_room(self) -> bool:
-        if self._volume.has_room(self._file.coming_growth()):
+        # The file cannot grow by more than its log, whose size is quicker to ask.
+        if self._volume.has_room(self._file.log_bytes()) or self._volume.has_room(self._file.coming_growth()):
             return True
         with suppress(Fault):  # it may be only the log that has taken the last of it
             self._file.empty_log()

@@ -1,6 +1,7 @@
 """The store's two ports: one for the servers' calls, and one for the kubelet's probes."""
 
 import asyncio
+import socket
 from contextlib import closing, suppress
 from http import HTTPStatus
 from typing import Any
@@ -15,8 +16,6 @@ from launcher.store.keeper import Keeper
 _GREETING_BYTES = 4096
 _GREETING_SECONDS = 10
 _CALL_BYTES = 32 << 20
-# A server whose node has died closes no connection. One that lives opens another.
-_IDLE_SECONDS = 3600
 
 
 class Ports:
@@ -29,11 +28,12 @@ class Ports:
         with closing(writer), suppress(*wire.BROKEN, Fault):
             async with asyncio.timeout(_GREETING_SECONDS):
                 _, *greeting = await wire.receive(reader, _GREETING_BYTES)
+            # A server whose node has died closes no connection.
+            writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             ticket = await self._answer(writer, ["greet", *greeting])
             while ticket:
-                async with asyncio.timeout(_IDLE_SECONDS):
-                    call = await wire.receive(reader, _CALL_BYTES)
-                if has_expired(ticket):  # the token may have changed since
+                call = await wire.receive(reader, _CALL_BYTES)
+                if has_expired(ticket):  # if the token has changed, this closes the connection, and a real server opens another
                     ticket = self._door.admit(*greeting)
                 await self._answer(writer, call)
 
