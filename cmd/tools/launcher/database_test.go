@@ -320,7 +320,7 @@ func TestACacheDoesNotOutliveARestoreOfTheDatabase(t *testing.T) {
 
 	c.useURI(postgres.URI(earlier.Address))
 	earlier.Await("SELECT count(*) FROM pg_stat_activity WHERE usename = 'app'", "2") // though the old one still runs
-	c.write("a", `{"latencies": [1, 2, 3]}`) // which gets the version that the caches have
+	c.write("a", `{"latencies": [1, 2, 3]}`)                                          // which gets the version that the caches have
 	c.expectTotal("a", 4)
 }
 
