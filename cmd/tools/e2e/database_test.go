@@ -103,12 +103,14 @@ func TestEachFaultOfADatabaseIsNamedAndPasses(t *testing.T) {
 	ballast := filepath.Join(database.OnSmallDisk(), "ballast")
 	named("DatabaseFull", func() {
 		_ = os.WriteFile(ballast, make([]byte, 32<<20), 0o600) // as much as fits
-		for i := range 2000 {
-			reply := w.send("POST", fmt.Sprint(service(inExample), "/v1/streams/large-", i, "/events"), writeOf(1000))
-			if reply.Status != http.StatusAccepted {
-				w.expect(reply, http.StatusInsufficientStorage)
-				break
-			}
+		for _, origin := range w.origins(inExample) { // a server knows of it once a write of its own has failed
+			w.Eventually(func() error {
+				reply := w.send("POST", origin+"/v1/streams/large/events", writeOf(10_000))
+				if reply.Status != http.StatusInsufficientStorage {
+					return fmt.Errorf("%v", reply)
+				}
+				return nil
+			})
 		}
 	})
 	readsGoOn()
