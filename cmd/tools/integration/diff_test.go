@@ -229,7 +229,7 @@ func leaves(object *unstructured.Unstructured) map[string]string {
 
 // unshown are the fields that a diff leaves out on purpose: bookkeeping, and the server's own additions.
 var unshown = regexp.MustCompile(`^(apiVersion|kind|status\..*)$|^metadata\.(name|uid|resourceVersion|generation|creationTimestamp|managedFields|ownerReferences)|` +
-	`-hash]$|/optional-children]$|fieldRef.apiVersion$|defaultMode$|SKETCHLOG_EXPECTS_DATA$|/revision]$|\.serviceAccount$|\.resources$|nodePort$|TrafficPolicy$|allocateLoadBalancerNodePorts$|Probe\..*(scheme|Threshold|timeoutSeconds)$|securityContext$`)
+	`-hash]$|/optional-children]$|/storage-used]$|fieldRef.apiVersion$|defaultMode$|SKETCHLOG_EXPECTS_DATA$|/revision]$|\.serviceAccount$|\.resources$|nodePort$|TrafficPolicy$|allocateLoadBalancerNodePorts$|Probe\..*(scheme|Threshold|timeoutSeconds)$|securityContext$`)
 
 func (r *rig) checkPrediction(predicted reconcile.Diff, before, after map[string]*unstructured.Unstructured) {
 	r.Helper()

@@ -157,6 +157,14 @@ func TestARolloutFailsNoRequest(t *testing.T) {
 		old := c.servers[0]
 		socket, _ := c.openWebSocket(old.origin + "/v1/streams/a/ws")
 		defer socket.Close()
+		closed := make(chan error, 1)
+		go func() { // only a client that reads answers pings
+			var err error
+			for err == nil {
+				_, _, err = socket.ReadMessage()
+			}
+			closed <- err
+		}()
 		c.servers[0] = c.admit(c.newServer().launch())
 
 		c.must(old.main().Process.Signal(syscall.SIGTERM))
@@ -167,11 +175,7 @@ func TestARolloutFailsNoRequest(t *testing.T) {
 		c.stopWithNoFailure(traffic)
 		c.check(l)
 
-		var closed error
-		for closed == nil {
-			_, _, closed = socket.ReadMessage()
-		}
-		c.expectText(fmt.Sprint(closed, old.main().ProcessState), "close 1012", "exit status 0")
+		c.expectText(fmt.Sprint(<-closed, old.main().ProcessState), "close 1012", "exit status 0")
 	})
 }
 

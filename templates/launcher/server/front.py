@@ -50,7 +50,8 @@ class Front:
             reply = await _held_reply(_response_for(fault), scope, receive)
         status = reply[0]["status"]
         self._metrics.count_request(scope, status, time.perf_counter() - started)
-        if status >= HTTPStatus.BAD_REQUEST and status != HTTPStatus.NOT_FOUND:
+        # Failed probes would bury the line that has their cause.
+        if status >= HTTPStatus.BAD_REQUEST and status != HTTPStatus.NOT_FOUND and scope["path"] != "/ready":
             _log_failure(scope, status)
         if self._draining.has_begun:
             self._draining.note_request(scope["path"])
