@@ -45,6 +45,8 @@ export SKETCHLOG := $(CACHE)/sketchlog-1.2.5
 export OLDER_SKETCHLOG := $(CACHE)/sketchlog-1.2.4
 # The version of backup.image's default. conda-forge has only an older one, so it is built from the makers' module.
 export LITESTREAM := $(CACHE)/litestream-0.5.18
+# The last release, from the history, for the trials of an upgrade.
+RELEASED := $(CACHE)/released-66ca90e
 SERVERS := $(SKETCHLOG)/installed $(OLDER_SKETCHLOG)/installed $(LITESTREAM)/litestream $(MINIO)/fetched $(POSTGRES)/fetched $(PGBOUNCER)/bin/pgbouncer
 
 # Programs in KUBEBUILDER_ASSETS win. What is there is not fetched.
@@ -98,8 +100,9 @@ fuzz: ## Fuzz the file reader and the rendering of text, a minute each
 	go test ./crds -run '^$$' -fuzz FuzzRead -fuzztime 1m
 	go test ./render -run '^$$' -fuzz FuzzTextStaysText -fuzztime 1m
 
-soak: $(CONTROL_PLANE) $(SERVERS) ## Kill the store, PostgreSQL and servers 100 times each, and run the model test on SEEDS seeds; ARGS="-first-seed N" starts elsewhere
+soak: $(CONTROL_PLANE) $(SERVERS) $(RELEASED)/sketchlog-operator ## Kill the store, PostgreSQL and servers 100 times each, upgrade every released spec, and run the model test on SEEDS seeds; ARGS="-first-seed N" starts elsewhere
 	go test -count=1 -timeout 0 ./cmd/tools/launcher -run 'TestKills$$' -v -kills 100
+	RELEASED='$(RELEASED)' go test -count=1 -timeout 0 ./cmd/tools/integration -run TestEveryReleasedSpec -v
 	go test -count=1 -timeout 0 ./cmd/tools/integration -run 'TestModel$$' -v -seeds $(SEEDS) $(ARGS)
 
 image: ## Build the operator's image as IMAGE into ARCHIVE, for each GOARCH; PUSH=1 pushes it
@@ -126,7 +129,8 @@ release: $(GORELEASER)/fetched $(HELM)/fetched $(KUBERNETES)/fetched ## Build ev
 	mv .build/goreleaser/*.tar.gz .build/goreleaser/*.zip .build/goreleaser/*.spdx.json .build/goreleaser/checksums.txt $(RELEASE)
 
 e2e: $(KUBERNETES)/fetched $(HELM)/fetched $(TRAEFIK)/fetched $(SERVERS) $(PROMTOOL) build ## Run real SketchLog servers under the operator on a real node; needs root
-	CACHE='$(CACHE)' TRAEFIK='$(TRAEFIK)/bin/traefik' PROMTOOL='$(PROMTOOL)' cmd/tools/e2e/run $(ARGS)
+	$(if $(findstring -test.short,$(ARGS)),,$(MAKE) --no-print-directory '$(RELEASED)/router.tar')
+	CACHE='$(CACHE)' RELEASED='$(RELEASED)' TRAEFIK='$(TRAEFIK)/bin/traefik' PROMTOOL='$(PROMTOOL)' cmd/tools/e2e/run $(ARGS)
 
 e2e-short: ## The same without its longest trials, as CI runs it
 	$(MAKE) e2e ARGS='-test.short'
@@ -161,6 +165,15 @@ $(SKETCHLOG)/installed: $(SKETCHLOG)/fetched
 $(OLDER_SKETCHLOG)/installed: $(SKETCHLOG)/installed
 	'$(SKETCHLOG)/bin/python' -m pip install --quiet --no-deps --upgrade --target '$(@D)' sketchlog==1.2.4
 	touch '$@'
+
+$(CACHE)/released-%/sketchlog-operator:
+	mkdir -p '$(@D)'
+	git archive $* | tar -x -C '$(@D)'
+	cd '$(@D)' && go build -o sketchlog-operator ./cmd/sketchlog-operator
+
+# The image of that release's routers, by its own script.
+$(RELEASED)/router.tar: $(RELEASED)/sketchlog-operator
+	cd '$(@D)' && work=$$PWD arch=$(GOARCH) bash -euc "$$(sed -n '/^build_router/,/^}/p' cmd/tools/e2e/run); build_router"
 
 $(CACHE)/litestream-%/litestream:
 	CGO_ENABLED=0 GOBIN='$(@D)' go install github.com/benbjohnson/litestream/cmd/litestream@v$*

@@ -324,8 +324,12 @@ spec:
             - /scripts/launcher.pyz
             - restore
           env:
+            - name: SKETCHLOG_CLUSTER
+              value: default/staging
             - name: SKETCHLOG_DATA_FOLDER
               value: /data
+            - name: SKETCHLOG_LISTEN_PORT
+              value: "7655"
             - name: SKETCHLOG_BACKUP_URL
               value: s3://bucket/prefix/default/staging
             - name: SKETCHLOG_BACKUP_RETENTION_SECONDS
@@ -366,6 +370,8 @@ spec:
           volumeMounts:
             - mountPath: /data
               name: data
+            - mountPath: /tmp
+              name: tmp
             - mountPath: /scripts
               name: sketchlog-scripts
               readOnly: true
@@ -381,8 +387,12 @@ spec:
             - /scripts/launcher.pyz
             - backup
           env:
+            - name: SKETCHLOG_CLUSTER
+              value: default/staging
             - name: SKETCHLOG_DATA_FOLDER
               value: /data
+            - name: SKETCHLOG_LISTEN_PORT
+              value: "7655"
             - name: SKETCHLOG_BACKUP_URL
               value: s3://bucket/prefix/default/staging
             - name: SKETCHLOG_BACKUP_RETENTION_SECONDS
@@ -424,6 +434,8 @@ spec:
           volumeMounts:
             - mountPath: /data
               name: data
+            - mountPath: /tmp
+              name: tmp
             - mountPath: /scripts
               name: sketchlog-scripts
               readOnly: true

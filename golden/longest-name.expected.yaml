@@ -247,10 +247,10 @@ spec:
               value: /data
             - name: SKETCHLOG_LISTEN_PORT
               value: "7655"
-            - name: SKETCHLOG_PROBE_PORT
-              value: "7656"
             - name: SKETCHLOG_TOKEN_FILE
               value: /sketchlog-token/token
+            - name: SKETCHLOG_PROBE_PORT
+              value: "7656"
             - name: SKETCHLOG_BACKUP_FOLDER
               value: /backup
           envFrom:
@@ -344,8 +344,14 @@ spec:
             - /scripts/launcher.pyz
             - restore
           env:
+            - name: SKETCHLOG_CLUSTER
+              value: default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
             - name: SKETCHLOG_DATA_FOLDER
               value: /data
+            - name: SKETCHLOG_LISTEN_PORT
+              value: "7655"
+            - name: SKETCHLOG_TOKEN_FILE
+              value: /sketchlog-token/token
             - name: SKETCHLOG_BACKUP_URL
               value: s3://bucket/default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
             - name: SKETCHLOG_BACKUP_RETENTION_SECONDS
@@ -378,8 +384,13 @@ spec:
           volumeMounts:
             - mountPath: /data
               name: data
+            - mountPath: /tmp
+              name: tmp
             - mountPath: /scripts
               name: sketchlog-scripts
+              readOnly: true
+            - mountPath: /sketchlog-token
+              name: sketchlog-token
               readOnly: true
             - mountPath: /backup
               name: sketchlog-backup
@@ -390,8 +401,14 @@ spec:
             - /scripts/launcher.pyz
             - backup
           env:
+            - name: SKETCHLOG_CLUSTER
+              value: default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
             - name: SKETCHLOG_DATA_FOLDER
               value: /data
+            - name: SKETCHLOG_LISTEN_PORT
+              value: "7655"
+            - name: SKETCHLOG_TOKEN_FILE
+              value: /sketchlog-token/token
             - name: SKETCHLOG_BACKUP_URL
               value: s3://bucket/default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
             - name: SKETCHLOG_BACKUP_RETENTION_SECONDS
@@ -425,8 +442,13 @@ spec:
           volumeMounts:
             - mountPath: /data
               name: data
+            - mountPath: /tmp
+              name: tmp
             - mountPath: /scripts
               name: sketchlog-scripts
+              readOnly: true
+            - mountPath: /sketchlog-token
+              name: sketchlog-token
               readOnly: true
             - mountPath: /backup
               name: sketchlog-backup

@@ -241,10 +241,10 @@ spec:
               value: /data
             - name: SKETCHLOG_LISTEN_PORT
               value: "7655"
-            - name: SKETCHLOG_PROBE_PORT
-              value: "7656"
             - name: SKETCHLOG_TOKEN_FILE
               value: /sketchlog-token/token
+            - name: SKETCHLOG_PROBE_PORT
+              value: "7656"
           envFrom:
             - configMapRef:
                 name: patches-config

@@ -95,9 +95,6 @@ func (o *Operator) preview(ctx context.Context, s *syncer.Syncer, cluster *obser
 func objectDiffs(preview syncer.Preview, refused bool) []ObjectDiff {
 	p := preview.Plan
 	objects := []ObjectDiff{}
-	for _, untouched := range p.Observed.FromEarlierRelease() {
-		objects = append(objects, ObjectDiff{Kind: untouched.ID.Kind, Name: untouched.ID.Name, Action: string(plan.Unchanged)})
-	}
 	steps := p.Where(plan.Step.Wanted)
 	if !refused {
 		steps = append(steps, p.Where(func(step plan.Step) bool {
@@ -118,6 +115,16 @@ func objectDiffs(preview syncer.Preview, refused bool) []ObjectDiff {
 			object.describeClaim(preview.Claims)
 		default:
 			object.describe(step, preview)
+		}
+		objects = append(objects, object)
+	}
+	for _, retired := range preview.Decision.Retired {
+		object := ObjectDiff{Kind: retired.GetKind(), Name: retired.GetName(), Action: string(plan.Deleted)}
+		if object.Kind == "StatefulSet" {
+			object.Consequences = []string{"upgrades the cluster: its pods stop once the new ones have started, and requests wait until the streams that they saved are taken in"}
+			if preview.Plan.Target.Spec.StorageKind() == crds.StorageVolume {
+				object.Consequences = append(object.Consequences, p.Observed.Claim.ID.Name+" must have room for the streams of all its pods, beside what it has now")
+			}
 		}
 		objects = append(objects, object)
 	}
@@ -142,7 +149,7 @@ func (d *Diff) predictStatus(preview syncer.Preview) {
 	switch {
 	case d.Refused:
 		why = health.State{Phase: crds.PhaseError, Message: findings.Blocked.Message}
-	case findings.Blocked.Reason == health.EarlierRelease:
+	case len(preview.Plan.Steps) == 0: // an upgrade must wait
 		why = findings.Blocked
 	case findings.Unsafe.Phase == crds.PhaseError:
 		why = findings.Unsafe

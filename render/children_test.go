@@ -53,7 +53,7 @@ func TestTheShippedRolesCoverExactlyTheChildren(t *testing.T) {
 			want.Insert(verb + " " + child.Resource.Group + "/" + child.Resource.Resource)
 		}
 	}
-	want.Insert("get apps/statefulsets", "list apps/statefulsets", "watch apps/statefulsets") // an earlier release's
+	want.Insert("get apps/statefulsets", "list apps/statefulsets", "watch apps/statefulsets", "delete apps/statefulsets") // an earlier release's
 	notChildren := []string{"pods", "persistentvolumeclaims", "events", "leases"}
 	for _, path := range []string{"../crds/rbac.yaml", "../crds/namespaced.yaml"} {
 		file, err := os.Open(path)

@@ -15,6 +15,7 @@ import (
 const (
 	fromAuth    = "the servers and the store must agree on tokens; use spec.auth"
 	fromStorage = "servers keep no streams themselves; use spec.storage"
+	fromUpgrade = "the operator sets it during an upgrade"
 	fromBackup  = "it comes from spec.backup and spec.restoreFrom"
 )
 
@@ -25,6 +26,8 @@ var guardedVariables = map[string]string{
 	"SKETCHLOG_TOKEN_FILE":       fromAuth,
 	"SKETCHLOG_DB_URI":           fromStorage,
 	"SKETCHLOG_DATABASE_FOLDER":  fromStorage,
+	"SKETCHLOG_AWAITS_EARLIER":   fromUpgrade,
+	"SKETCHLOG_EARLIER_CLAIMS":   fromUpgrade,
 	"SKETCHLOG_OMNIKV_DATA_DIR":  fromStorage,
 	ExpectsDataVariable:          "it comes from spec.keepData",
 	"SKETCHLOG_PEERS":            fromStorage,

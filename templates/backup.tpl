@@ -29,7 +29,7 @@ envFrom:
   {{- end }}
   - configMapRef: {name: {{ .NameOf "configmap.yaml" | quote }}}
 env:
-  - {name: SKETCHLOG_DATA_FOLDER, value: /data}
+  {{- include "storeVariables" . | nindent 2 }}
   - {name: SKETCHLOG_BACKUP_URL, value: {{ quote .Backup.URL }}}
   - {name: SKETCHLOG_BACKUP_RETENTION_SECONDS, value: {{ quote .Backup.RetentionSeconds }}}
   - {name: SKETCHLOG_BACKUP_FOLDER, value: /backup}
@@ -48,7 +48,7 @@ env:
 {{- include "restricted" . | nindent 0 }}
 volumeMounts:
   - {name: data, mountPath: /data}
-  - {name: sketchlog-scripts, mountPath: /scripts, readOnly: true}
+  {{- include "commonMounts" . | nindent 2 }}
   - {name: sketchlog-backup, mountPath: /backup}
   - {name: sketchlog-litestream, mountPath: /litestream}
   {{- if .Spec.Backup.CASecretRef }}

@@ -27,6 +27,16 @@ enableServiceLinks: false
 {{- end }}
 {{- end }}
 
+{{- /* For each container that may have to make the store's file. */ -}}
+{{- define "storeVariables" -}}
+- {name: SKETCHLOG_CLUSTER, value: "{{ .Namespace }}/{{ .Cluster }}"}
+- {name: SKETCHLOG_DATA_FOLDER, value: /data}
+- {name: SKETCHLOG_LISTEN_PORT, value: "7655"}
+{{- if .Token }}
+- {name: SKETCHLOG_TOKEN_FILE, value: /sketchlog-token/token}
+{{- end }}
+{{- end }}
+
 {{- define "image" -}}
 image: {{ quote .Spec.Image }}
 # Explicit, because a defaulted Always would outlive the latest tag that caused it.

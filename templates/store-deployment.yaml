@@ -44,13 +44,8 @@ spec:
           envFrom:
             - configMapRef: {name: {{ .NameOf "configmap.yaml" | quote }}}
           env:
-            - {name: SKETCHLOG_CLUSTER, value: "{{ .Namespace }}/{{ .Cluster }}"}
-            - {name: SKETCHLOG_DATA_FOLDER, value: /data}
-            - {name: SKETCHLOG_LISTEN_PORT, value: "7655"}
+            {{- include "storeVariables" . | nindent 12 }}
             - {name: SKETCHLOG_PROBE_PORT, value: "7656"}
-            {{- if .Token }}
-            - {name: SKETCHLOG_TOKEN_FILE, value: /sketchlog-token/token}
-            {{- end }}
             {{- if .Backup }}
             - {name: SKETCHLOG_BACKUP_FOLDER, value: /backup}
             {{- end }}

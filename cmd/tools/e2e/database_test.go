@@ -103,7 +103,7 @@ func TestEachFaultOfADatabaseIsNamedAndPasses(t *testing.T) {
 	ballast := filepath.Join(database.OnSmallDisk(), "ballast")
 	named("DatabaseFull", func() {
 		_ = os.WriteFile(ballast, make([]byte, 32<<20), 0o600) // as much as fits
-		for _, origin := range w.origins(inExample) { // a server knows of it once a write of its own has failed
+		for _, origin := range w.origins(inExample) {          // a server knows of it once a write of its own has failed
 			w.Eventually(func() error {
 				reply := w.send("POST", origin+"/v1/streams/large/events", writeOf(10_000))
 				if reply.Status != http.StatusInsufficientStorage {

@@ -70,9 +70,9 @@ func (l worldLedger) check() []ledger.Answer {
 func (l worldLedger) useDuring(change func()) ledger.Result {
 	l.w.Helper()
 	traffic := l.KeepUsing(service(l.cluster))
-	l.w.awaitRequests(traffic, 50)
+	l.w.awaitRequests(traffic)
 	change()
-	l.w.awaitRequests(traffic, 50)
+	l.w.awaitRequests(traffic)
 	result := traffic.Stop()
 	l.w.Logf("%d of %d requests failed, and the longest took %.1f s", len(result.Failures), result.Sent, result.Longest)
 	if len(result.Failures) > 0 {
@@ -82,10 +82,10 @@ func (l worldLedger) useDuring(change func()) ledger.Result {
 	return result
 }
 
-// awaitRequests returns once so many more requests have ended.
-func (w *world) awaitRequests(traffic *ledger.Traffic, requests int) {
+// awaitRequests returns once some more requests have ended.
+func (w *world) awaitRequests(traffic *ledger.Traffic) {
 	w.Helper()
-	want := traffic.SoFar().Sent + requests
+	want := traffic.SoFar().Sent + 50
 	w.Eventually(func() error {
 		if have := traffic.SoFar().Sent; have < want {
 			return fmt.Errorf("%d of %d requests have ended", have, want)

@@ -182,9 +182,6 @@ func TestAnEmptyClaimNeverStartsEmptyByMistake(t *testing.T) {
 	c.expectNoBoot("SSL_CERT_FILE=", "BackupUnreachable: ", "certificate")
 
 	newBackedUp(t, b, "without-a-copy", "").expectNoBoot("SKETCHLOG_EXPECTS_DATA=true", "ClaimLost: ")
-	c.must(os.CopyFS(b.Folder("ns/earlier/0"), os.DirFS(b.Folder("ns/c/store"))))
-	newBackedUp(t, b, "earlier", "").expectNoBoot(asRendered, "EarlierRelease: ")
-	newBackedUp(t, b, "copy", "restoreFrom: {cluster: earlier}").expectNoBoot(asRendered, "EarlierRelease: ")
 
 	b.Garbles.Store(true)
 	c.expectNoBoot(asRendered, "BackupDamaged: ")

@@ -63,6 +63,13 @@ func (c *cluster) startUnready() *pod {
 	return c.servers[len(c.servers)-1]
 }
 
+// startReleasedServer runs the makers' server on the database, as an earlier release did.
+func (c *cluster) startReleasedServer() *pod {
+	c.everywhere = []string{"SKETCHLOG_DB_URI=" + strings.Replace(c.secrets["db"]["uri"], "postgresql:", "postgresql+asyncpg:", 1)}
+	defer func() { c.everywhere = nil }()
+	return c.startStock()
+}
+
 // useDuring fails unless every request from before a change until after it succeeds, and counts once.
 func (c *cluster) useDuring(l *ledger.Ledger, change func(traffic *ledger.Traffic)) {
 	c.Helper()
@@ -134,9 +141,7 @@ func TestANewServerNamesWhatIsWrongWithItsDatabase(t *testing.T) {
 func TestTenServersStartAtOnceOnWhatAReleasedServerSaved(t *testing.T) {
 	t.Parallel()
 	c := newOnDatabase(t, "")
-	c.everywhere = []string{"SKETCHLOG_DB_URI=" + strings.Replace(c.secrets["db"]["uri"], "postgresql:", "postgresql+asyncpg:", 1)}
-	released := c.startStock()
-	c.everywhere = nil
+	released := c.startReleasedServer()
 	l := c.newLedger(350)
 	l.Write(released.origin, released.origin)
 	c.expect(c.post(released.origin+"/v1/streams/damaged/events", oneEvent), http.StatusAccepted)

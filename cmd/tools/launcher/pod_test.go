@@ -124,7 +124,8 @@ func (p *pod) onHost(container corev1.Container, text string) string {
 	return text
 }
 
-func (p *pod) variables(container corev1.Container) (all []string) {
+func (p *pod) variables(container corev1.Container) []string {
+	all := []string{"TMPDIR=" + p.pathOf("tmp")}
 	for _, source := range container.EnvFrom {
 		var values map[string]string
 		if source.SecretRef != nil {

@@ -80,16 +80,8 @@ func TestDeletingTheStoresFiles(t *testing.T) {
 	c.store.expectRefusal("DatabaseDamaged: ", "is gone, though this volume has had one")
 }
 
-func TestAFileOfAnotherReleaseIsLeftAlone(t *testing.T) {
+func TestAFileOfALaterReleaseIsLeftAlone(t *testing.T) {
 	t.Parallel()
-	earlier := newCluster(t, "")
-	earlier.must(os.WriteFile(filepath.Join(earlier.claim, "sketchlog.db"), []byte("streams"), 0o600))
-	earlier.newStore().expectRefusal("EarlierRelease: ")
-	files, err := os.ReadDir(earlier.claim)
-	if err != nil || len(files) != 1 {
-		t.Error(files, err)
-	}
-
 	later := newCluster(t, "")
 	later.newStore().start().stop()
 	later.sql("UPDATE slc_state SET value = 2 WHERE name = 'version'")

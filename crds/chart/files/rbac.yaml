@@ -26,10 +26,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch, create, update, patch, delete]
-  # To recognise a cluster that an earlier release made.
+  # To upgrade a cluster that an earlier release made.
   - apiGroups: [apps]
     resources: [statefulsets]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, delete]
   # The next four rules are needed only by clusters that ask for such an object.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
@@ -43,10 +43,10 @@ rules:
   - apiGroups: [monitoring.coreos.com]
     resources: [servicemonitors]
     verbs: [get, list, watch, create, update, patch, delete]
-  # Pods say why a rollout is stuck.
+  # Pods say why a rollout is stuck. Only an earlier release's are deleted, so that they get the time to save.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch]
+    verbs: [list, watch, delete]
   # Only an Event says that a mount or a probe fails.
   - apiGroups: [""]
     resources: [events]

@@ -18,6 +18,7 @@ const (
 	Paused             = "Paused"
 	WouldLoseData      = "WouldLoseData"
 	WaitingForDeletion = "WaitingForDeletion"
+	Upgrading          = "Upgrading"
 	Restoring          = "Restoring"
 	ClaimTerminating   = "ClaimTerminating"
 	MissingAPI         = "MissingAPI"

@@ -75,7 +75,7 @@ func Status(observed observe.Snapshot, state State, findings Findings, now time.
 		StorageUsed:        findings.StorageUsed,
 		Accepted:           findings.Accepted,
 	}
-	if observed.Children == nil || len(observed.Leftovers) > 0 { // we cannot count the servers
+	if observed.Children == nil || !findings.InForce && observed.NeedsUpgrade() { // we cannot count the servers
 		status.Replicas, status.ReadyReplicas = cluster.Status.Replicas, cluster.Status.ReadyReplicas
 	}
 	for _, child := range observed.Children {

@@ -32,7 +32,7 @@ var Resources = func() map[string]schema.GroupVersionResource {
 		Claim:   corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"),
 		Event:   corev1.SchemeGroupVersion.WithResource("events"),
 	}
-	for _, child := range append(render.Children(), earlier.Workloads()...) {
+	for _, child := range append(render.Children(), earlier.Signs()...) {
 		resources[child.Kind] = child.Resource
 	}
 	return resources

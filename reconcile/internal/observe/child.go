@@ -32,7 +32,7 @@ const (
 
 var (
 	table        = render.Children()
-	leftoverRows = earlier.Workloads()
+	leftoverRows = earlier.Signs()
 	watchedRows  = slices.Concat(table, leftoverRows, []render.Child{claimRow})
 )
 
@@ -67,7 +67,7 @@ type Summary struct {
 	Inventory       []string         // the kinds in [render.InventoryAnnotation]
 	StorageUsed     crds.StorageKind // the value of StorageUsedAnnotation
 	ManagedByPython bool
-	Earlier         bool      // an earlier release made it
+	NeedsUpgrade    bool      // by package earlier
 	AwaitsAddress   bool      // for a Service of type LoadBalancer
 	Workload        *Workload // for a Deployment
 	Claim           *Claim    // for a PersistentVolumeClaim
@@ -116,7 +116,7 @@ func summarize(cluster string, object metav1.Object) *Summary {
 	summary.Inventory = render.Inventory(object)
 	summary.StorageUsed = crds.StorageKind(object.GetAnnotations()[StorageUsedAnnotation])
 	summary.ManagedByPython = fields.ManagedByPython(object.GetManagedFields())
-	summary.Earlier = earlier.Made(object)
+	summary.NeedsUpgrade = earlier.NeedsUpgrade(object)
 	switch object := object.(type) {
 	case *corev1.Service:
 		summary.AwaitsAddress = object.Spec.Type == corev1.ServiceTypeLoadBalancer && len(object.Status.LoadBalancer.Ingress) == 0

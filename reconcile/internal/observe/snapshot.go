@@ -111,16 +111,6 @@ func (s Snapshot) InInventory(kind string) bool {
 	})
 }
 
-// FromEarlierRelease returns the cluster's objects that package earlier recognises.
-func (s Snapshot) FromEarlierRelease() (found []Child) {
-	for _, child := range []Child{s.ByRole(render.RoleServers), s.Claim} {
-		if child.Current != nil && child.Current.Earlier {
-			found = append(found, child)
-		}
-	}
-	return append(found, s.Leftovers...)
-}
-
 // PodsOf returns the listed pods of the servers or of the store, whether or not their Deployment exists.
 func (s Snapshot) PodsOf(role render.Role) []Pod {
 	return slices.DeleteFunc(slices.Clone(s.Pods), func(pod Pod) bool { return pod.Role != role })
@@ -146,7 +136,7 @@ func (s Snapshot) Fingerprint() uint64 {
 	}
 	s.Claim.writeTo(&hash)
 	for _, leftover := range s.Leftovers {
-		fmt.Fprintln(&hash, leftover.ID)
+		fmt.Fprintln(&hash, leftover.ID, leftover.Current.NeedsUpgrade)
 	}
 	var pods uint64 // a sum, because they come in any order
 	for _, pod := range s.unready {
@@ -164,7 +154,7 @@ func (c Child) writeTo(hash *maphash.Hash) {
 	if object == nil {
 		return
 	}
-	fmt.Fprintln(hash, c.ID.Name, object.UID, object.Deleting, object.Foreign, object.Owner, object.AppliedHash, object.ManagedByPython, object.Earlier)
+	fmt.Fprintln(hash, c.ID.Name, object.UID, object.Deleting, object.Foreign, object.Owner, object.AppliedHash, object.ManagedByPython, object.NeedsUpgrade)
 	if !c.Foreign() {
 		hash.WriteString(object.OwnedFields.Value())
 	}

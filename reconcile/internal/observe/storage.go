@@ -28,7 +28,8 @@ func (s Snapshot) HasUsed(kind crds.StorageKind) bool {
 		return store.Current.Workload.Available > 0 || slices.ContainsFunc(s.unready, isServingStore)
 	case crds.StorageDatabase:
 		servers := s.ByRole(render.RoleServers)
-		return hasOnlyNewPods(servers) && servers.Current.Workload.UsesDatabase && servers.Current.Workload.Available > 0
+		// During an upgrade, servers are ready before there are tables.
+		return hasOnlyNewPods(servers) && !servers.Current.NeedsUpgrade && servers.Current.Workload.UsesDatabase && servers.Current.Workload.Available > 0
 	}
 	return false
 }

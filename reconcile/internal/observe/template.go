@@ -10,7 +10,7 @@ import (
 // TokenVolume is the volume in which a pod has its token.
 const TokenVolume = "sketchlog-token"
 
-// KeepsStreamsInMemory reports whether a server's pod is one of the Python operator's.
+// KeepsStreamsInMemory reports whether a server's pod is one of the Python operator's, or an earlier release's.
 // One of ours is known by its label, even if someone has edited its command.
 func KeepsStreamsInMemory(server corev1.PodTemplateSpec) bool {
 	return server.Labels[workloadLabel] != string(render.RoleServers) && !render.RunsLauncher(server.Spec)

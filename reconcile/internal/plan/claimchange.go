@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"maps"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -108,6 +109,14 @@ func (p Plan) claimWarnings() (warnings []string) {
 		warn("keeps its storage class")
 	}
 	return warnings
+}
+
+func (p Plan) spentClaims() []string {
+	spent := p.Observed.SpentClaims()
+	if len(spent) == 0 {
+		return nil
+	}
+	return []string{"spec.storage: the store has taken in the streams of " + strings.Join(spent, ", ") + ", which can be deleted"}
 }
 
 // DescribeClaim names a claim with its size, if that is known.

@@ -27,6 +27,9 @@ type Decision struct {
 	HeldBack []kube.ID
 	// Failure is that of a dry run. It is worth trying again.
 	Failure error
+	// Upgrade is the step that an earlier release's cluster takes along with the writes. A preview has all that it will delete in Retired.
+	Upgrade earlier.Step
+	Retired []*unstructured.Unstructured
 	// Settles is set if afterwards there is nothing to do until something changes.
 	Settles bool
 }
@@ -100,7 +103,7 @@ func (d *Decision) note(h hold, isEdit bool) {
 func (p Plan) describe(findings *health.Findings) {
 	var unreachable []string
 	findings.Missing, unreachable = p.missingAPIs()
-	findings.Warnings = slices.Concat(p.Target.Warnings, p.claimWarnings(), unreachable)
+	findings.Warnings = slices.Concat(p.Target.Warnings, p.claimWarnings(), p.spentClaims(), unreachable)
 	findings.InForce = p.Target.HasSpec()
 	findings.HasStore = p.byRole(render.RoleStore).Wanted()
 	findings.Accepted = p.Target.Record()
@@ -133,18 +136,6 @@ func turnOf(step Step) int {
 		return 3
 	}
 	return 0
-}
-
-// LeaveAlone returns the decision for a cluster that has objects of an earlier release.
-func LeaveAlone(observed observe.Snapshot) Decision {
-	var names []string
-	for _, object := range observed.FromEarlierRelease() {
-		names = append(names, object.ID.String())
-	}
-	status := observed.Cluster.Status
-	why := health.Pending(health.EarlierRelease, "%s", earlier.Explain(names))
-	findings := health.Findings{Blocked: why, Accepted: status.Accepted, Claim: status.Claim, StorageUsed: status.StorageUsed}
-	return Decision{Findings: findings, Settles: true}
 }
 
 // InsteadOf returns the decision for the target in force, with the reasons why an edit was rejected.

@@ -99,14 +99,12 @@ func TestTheStoreWaitsForVelero(t *testing.T) {
 	checkDecisions(t, map[string]decisionCase{"its pod is there": {restored, "{}", created(settings, service, scripts, storeService, servers) + " | Restoring"}})
 }
 
-func TestAnEarlierReleaseIsLeftAlone(t *testing.T) {
+func TestAHandEditOfTheServersDoesNotPassForAnEarlierRelease(t *testing.T) {
 	const label = "spec template metadata labels sketchlog.io/workload"
 	otherCommand := func() world {
 		return applied("{}").drifted(servers).set(servers, "spec template spec containers", []any{map[string]any{"name": "sketchlog"}})
 	}
 	checkDecisions(t, map[string]decisionCase{
-		"its servers":           {otherCommand().set(servers, label, "deployment"), "{keepData: false}", "EarlierRelease"},
-		"its claim":             {applied("{}").set(claim, "metadata labels sketchlog.io/workload", "statefulset"), "{keepData: false}", "EarlierRelease"},
 		"an edit of a command":  {otherCommand(), "{}", configured(servers)},
 		"an edit of that label": {applied("{}").drifted(servers).set(servers, label, "deployment"), "{}", configured(servers)},
 	})

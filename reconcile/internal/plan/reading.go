@@ -18,6 +18,8 @@ func ToRead(observed observe.Snapshot, wanted *target.Target) observe.Reading {
 	everything := observe.Reading{Objects: append(children, claim.ID), Pods: true}
 	record := observed.Cluster.Status.Accepted.Spec
 	switch {
+	case observed.NeedsUpgrade():
+		return everything
 	case IsNew(observed): // with a claim, it may be one that is being restored, whose pod is there already
 		return observe.Reading{Objects: everything.Objects, Pods: claim.Current != nil}
 	case record != "" && record != observed.Cluster.Spec(), !wanted.HasSpec():

@@ -198,8 +198,8 @@ func planFor(observed observe.Snapshot, to, inForce *target.Target) Plan {
 // decide takes the steps of package syncer, and knows only what that would read.
 func (w world) decide(spec string) Decision {
 	observed := w.snapshot(spec)
-	if len(observed.FromEarlierRelease()) > 0 {
-		return LeaveAlone(observed)
+	if observed.NeedsUpgrade() {
+		return LeaveAlone(observed, health.Pending(health.EarlierRelease, ""))
 	}
 	wanted := target.Render(observed.Cluster)
 	reading := ToRead(observed, wanted)

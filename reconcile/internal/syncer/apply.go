@@ -26,7 +26,7 @@ func (s *Syncer) apply(ctx context.Context, p plan.Plan, d plan.Decision, firstA
 	cluster := p.Observed.Cluster
 	write := s.applier().Repair
 	switch {
-	case len(d.Writes)+len(d.Prunes)+len(d.Claims) == 0:
+	case len(d.Writes)+len(d.Prunes)+len(d.Claims) == 0 && !d.Upgrade.Acts():
 		return done, nil
 	case plan.IsNew(p.Observed):
 		write = s.applier().Create
@@ -48,6 +48,9 @@ func (s *Syncer) apply(ctx context.Context, p plan.Plan, d plan.Decision, firstA
 	}
 
 	if err == nil {
+		err = s.applier().BeginStep(ctx, p.Observed, d.Upgrade)
+	}
+	if err == nil {
 		done.steps, err = write(ctx, d.Writes)
 	}
 	if err == nil {
@@ -59,6 +62,9 @@ func (s *Syncer) apply(ctx context.Context, p plan.Plan, d plan.Decision, firstA
 		var warnings []string
 		done.claims, warnings, err = s.applier().UpdateClaim(ctx, p.Observed.Claim, d.Claims, false)
 		done.findings.Warnings = append(done.findings.Warnings, warnings...)
+	}
+	if err == nil {
+		err = s.applier().EndStep(ctx, cluster, d.Upgrade)
 	}
 	if err != nil && plan.IsNew(p.Observed) { // nor is one that never ran
 		done.findings.Accepted = crds.Accepted{}

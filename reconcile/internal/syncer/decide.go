@@ -18,16 +18,17 @@ import (
 // held back or refused, that is what the last accepted spec calls for. It writes nothing, and Preview shares it.
 func (s *Syncer) decide(ctx context.Context, observed observe.Snapshot, conflicts plan.Conflicts, preview bool) (p plan.Plan, d plan.Decision, err error) {
 	wanted := target.Render(observed.Cluster)
-	if len(observed.FromEarlierRelease()) == 0 {
-		observed, err = s.Read(ctx, observed, plan.ToRead(observed, wanted))
-	}
-	if err != nil {
+	observed, err = s.Read(ctx, observed, plan.ToRead(observed, wanted))
+	switch {
+	case err != nil:
 		return p, d, err
+	case observed.NeedsUpgrade():
+		return s.decideUpgrade(ctx, observed, wanted, conflicts, preview)
 	}
-	if len(observed.FromEarlierRelease()) > 0 { // by the cache, or by what was just read
-		return plan.Plan{Observed: observed}, plan.LeaveAlone(observed), nil
-	}
+	return s.decideOn(ctx, observed, wanted, conflicts, preview)
+}
 
+func (s *Syncer) decideOn(ctx context.Context, observed observe.Snapshot, wanted *target.Target, conflicts plan.Conflicts, preview bool) (p plan.Plan, d plan.Decision, err error) {
 	inForce := target.InForce(observed, wanted)
 	try := func(to *target.Target) (plan.Plan, plan.Decision) {
 		p := s.dryRun(ctx, plan.New(observed, to, inForce), preview)

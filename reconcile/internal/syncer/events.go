@@ -72,6 +72,13 @@ func eventsForStatus(cluster *observe.Cluster, status crds.Status) (events []eve
 		events = append(events, event{corev1.EventTypeWarning, held.Reason, held.Message})
 	}
 	reason := health.Reason(status)
+	wasUpgrading := health.Reason(cluster.Status) == health.Upgrading
+	switch {
+	case reason == health.Upgrading && !wasUpgrading:
+		events = append(events, event{corev1.EventTypeNormal, health.Upgrading, status.Message})
+	case wasUpgrading && status.Phase != crds.PhaseError && !slices.Contains([]string{health.Upgrading, health.EarlierRelease, health.Paused}, reason):
+		events = append(events, event{corev1.EventTypeNormal, "Upgraded", "nothing of the earlier release runs any more"})
+	}
 	needsAPerson := status.Phase == crds.PhaseError || reason == health.EarlierRelease
 	if needsAPerson && (reason != health.Reason(cluster.Status) || !cluster.Observed()) {
 		events = append(events, event{corev1.EventTypeWarning, reason, status.Message})

@@ -63,7 +63,7 @@ type failures struct {
 
 // record notes the steps just done: their Events, and which of them were repairs.
 func (s *Syncer) record(h *History, p plan.Plan, decision plan.Decision, done applied) {
-	repair := decision.Rejected || !p.IsEdit && p.Observed.Cluster.Observed()
+	repair := decision.Rejected || !p.IsEdit && p.Observed.Cluster.Observed() && decision.Upgrade.Doing == ""
 	events := eventsFor(p.Observed, done, repair)
 	if len(events) > 0 {
 		h.lastWrite = time.Now()

@@ -3,7 +3,6 @@ package syncer
 import (
 	"fmt"
 	"net/http"
-	"strings"
 	"testing"
 
 	"sketchlog.io/operator/reconcile/internal/health"
@@ -76,25 +75,6 @@ func TestNoNewClaimIsMadeBeforeTheSettings(t *testing.T) {
 	for _, w := range s.childWrites() {
 		if w.object == claim {
 			t.Errorf("%s %s", w.Method, w.URL)
-		}
-	}
-}
-
-func TestAClusterOfAnEarlierReleaseGetsOnlyItsStatus(t *testing.T) {
-	for object, manifest := range map[string]string{
-		"statefulsets/c-sketchlog":                  "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: c-sketchlog, " + ourLabels + "}}",
-		"deployments/c-router":                      "{apiVersion: apps/v1, kind: Deployment, metadata: {name: c-router, " + ourLabels + "}, spec: {replicas: 2}}",
-		"persistentvolumeclaims/data-c-sketchlog-2": "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-c-sketchlog-2}}",
-	} {
-		s := &server{objects: map[string]string{object: manifest}}
-		result := s.sync(t, "{keepData: false}", `{accepted: {spec: "{}", lastReplicas: 3}}`)
-		_, name, _ := strings.Cut(object, "/")
-		if result.Reason != health.EarlierRelease || !strings.Contains(result.Message, "ns/"+name) || len(s.childWrites()) > 0 {
-			t.Errorf("%s: %+v, after %d writes", object, result, len(s.childWrites()))
-		}
-		record, touched := s.statusPatch(t)["accepted"]
-		if touched {
-			t.Errorf("%s: the record becomes %v", object, record)
 		}
 	}
 }

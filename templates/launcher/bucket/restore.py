@@ -1,6 +1,7 @@
 """Runs before the store. It fills an empty claim from the bucket, and refuses a claim that is older than its copy."""
 
-import shutil
+import os
+import signal
 import time
 from collections.abc import Mapping
 from contextlib import closing
@@ -11,6 +12,7 @@ from launcher import locks
 from launcher.bucket.freshness import Freshness, SharedFolder
 from launcher.bucket.litestream import LOCK_NAME, Litestream, Problem, copy_of
 from launcher.bucket.receipt import Receipt
+from launcher.earlier.files import TAKEN_IN_AT, Download, EarlierFiles
 from launcher.faults import Fault, stop
 from launcher.store import file
 
@@ -18,6 +20,7 @@ _PATIENCE_SECONDS = 30
 
 
 def main(variables: Mapping[str, str]) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(1))  # process 1 has no default, and this may wait long
     shared = SharedFolder(Path(variables["SKETCHLOG_BACKUP_FOLDER"]))
     try:
         shared.doubt_file()
@@ -42,10 +45,8 @@ class Restorer:
 
         self._database = self._litestream.database
         self._volume = self._database.parent
-        self._staged = self._volume / "restoring" / file.NAME
 
     def prepare_claim(self) -> Receipt:
-        file.refuse_earlier_release(self._volume)
         if file.exists(self._database):
             self._refuse_old_claim()
         else:
@@ -67,63 +68,85 @@ class Restorer:
     def _fill_claim(self) -> None:
         started = time.time()
         newest = self._litestream.extent(self._own, _PATIENCE_SECONDS).newest
-        notes = {"cluster_uid": self._cluster_uid}
-        through = 0.0
-        if newest and self._download(self._own) and self._prefers_own_copy():
-            through = started
-        elif self._source and not file.is_expected(self._variables):
-            self._download_source()
-            notes["restored_from"] = self._source_name
+        with file.staging(self._database) as staged:
+            has_own_copy = bool(newest) and self._download(self._own, staged) and self._prefers(_state_in(staged))
+            if not has_own_copy:
+                file.refuse_new_file(self._variables)
+                self._fill_from_elsewhere(staged)
+            _note(staged, "cluster_uid", self._cluster_uid)
+            Receipt(self._volume, self._own).write(newest, started if has_own_copy else 0)
+
+    def _fill_from_elsewhere(self, staged: Path) -> None:
+        _remove(staged)
+        first_copy = f"{self._cluster_url}/0"
+        receipt = Receipt(self._volume, first_copy)
+        if receipt.transaction:  # the claim may be from a snapshot that is older than its copy
+            receipt.check(self._litestream.extent(first_copy, _PATIENCE_SECONDS).newest)
+        earlier = EarlierFiles(self._variables)
+        own_copies = self._earlier_copies(self._cluster_url)
+        if earlier.exist() or earlier.fetch_first(own_copies) and self._prefers(earlier.first_state()):
+            with closing(file.File(staged)) as built:
+                earlier.add_to(built, own_copies)
+        elif self._source:
+            self._download_source(staged, earlier)
+            _note(staged, "restored_from", self._source_name)
         else:
-            self._refuse_earlier_release(self._cluster_url)
-            file.refuse_new_file(self._variables)
-            self._empty_staging()
             print(f"there is no copy at {self._own}, so the store starts with no streams")
 
-        with closing(file.File(self._staged)) as staged:
-            for name, value in notes.items():
-                staged.set_state(name, value)
-            staged.empty_log()  # closing would do it too, but would not say if it failed
-        Receipt(self._volume, self._own).write(newest, through)
-        for suffix in ("-wal", "-shm", "-journal"):  # those of an earlier file would damage this one
-            Path(f"{self._database}{suffix}").unlink(missing_ok=True)
-        self._staged.rename(self._database)
-        shutil.rmtree(self._staged.parent)
-
-    def _prefers_own_copy(self) -> bool:
+    def _prefers(self, own_state: Mapping[str, str]) -> bool:
         """restoreFrom is for a new cluster, and counts once. After that, the cluster's own copy is the newer one."""
         if not self._source or file.is_expected(self._variables):
             return True
-        with closing(file.File(self._staged)) as staged:
-            state = staged.state()
-        return state.get("cluster_uid") == self._cluster_uid or state.get("restored_from") == self._source_name
+        return own_state.get("cluster_uid") == self._cluster_uid or own_state.get("restored_from") == self._source_name
 
-    def _download_source(self) -> None:
+    def _download_source(self, staged: Path, earlier: EarlierFiles) -> None:
         until = self._source_time
         if until and datetime.fromisoformat(until) > datetime.now(UTC):
             raise Problem("BackupMissing", f"spec.restoreFrom.time is {until}, which has not come yet")
         url = copy_of(self._source)
-        if not self._download(url, until):
-            self._refuse_earlier_release(self._source)
+        if self._download(url, staged, until):
+            return
+        copies = self._earlier_copies(self._source, until)
+        if not (self._is_before_upgrade(url, staged) and earlier.fetch_first(copies)):
             raise Problem("BackupMissing", f"spec.restoreFrom names {url}, where there is no copy" + (f" from before {until}" if until else ""))
+        with closing(file.File(staged)) as built:
+            earlier.add_to(built, copies)
 
-    def _refuse_earlier_release(self, cluster_url: str) -> None:
-        if self._litestream.extent(f"{cluster_url}/0", _PATIENCE_SECONDS).newest:
-            raise Problem("EarlierRelease", f"{cluster_url} has the copies of an earlier release, which this one cannot read; they are left as they are")
+    def _is_before_upgrade(self, url: str, staged: Path) -> bool:
+        """An earlier release's copies never expire, and must not stand in for later ones that have."""
+        if not self._download(url, staged):
+            return True
+        upgraded = float(_state_in(staged).get(TAKEN_IN_AT, 0))
+        _remove(staged)
+        return datetime.fromisoformat(self._source_time).timestamp() < upgraded
 
-    def _download(self, url: str, until: str = "") -> bool:
-        """Stages a copy. Returns False if there is none, or none that old."""
+    def _earlier_copies(self, cluster_url: str, until: str = "") -> Download:
+        return lambda ordinal, path: self._download(f"{cluster_url}/{ordinal}", path, until)
+
+    def _download(self, url: str, path: Path, until: str = "") -> bool:
+        """Returns False if there is no copy, or none that old."""
+        _remove(path)
         newest = self._litestream.extent(url, _PATIENCE_SECONDS).newest
         if not newest:
             return False
-        self._empty_staging()
         # Naming the transaction makes a gap in the copy an error, where Litestream might stop short of it.
         end = ["-timestamp", until, "-if-replica-exists"] if until else ["-txid", f"{newest:016x}"]
-        self._litestream.run("restore", url, "-integrity-check", "quick", "-o", str(self._staged), *end, patience=6 * 3600)
-        if self._staged.exists():
+        self._litestream.run("restore", url, "-integrity-check", "quick", "-o", str(path), *end, patience=6 * 3600)
+        if path.exists():
             print(f"fetched {url}, as it was at {until or 'its last upload'}")
-        return self._staged.exists()
+        return path.exists()
 
-    def _empty_staging(self) -> None:
-        shutil.rmtree(self._staged.parent, ignore_errors=True)
-        self._staged.parent.mkdir()
+
+def _state_in(path: Path) -> dict[str, str]:
+    with closing(file.File(path)) as opened:
+        return opened.state()
+
+
+def _note(path: Path, name: str, value: str) -> None:
+    with closing(file.File(path)) as opened:
+        opened.set_state(name, value)
+
+
+def _remove(database: Path) -> None:
+    for path in database.parent.glob(database.name + "*"):
+        path.unlink()

@@ -36,7 +36,7 @@ class Postgres:
         self._mounted = Mounted(Path(variables["SKETCHLOG_DATABASE_FOLDER"]))
         self._taking_in = asyncio.Lock()
         self._connected: WeakKeyDictionary[Database, uri.Address] = WeakKeyDictionary()
-        self.tenancy = Tenancy(variables["SKETCHLOG_CLUSTER"], self._mounted)
+        self.tenancy = Tenancy(variables["SKETCHLOG_CLUSTER"], self._mounted, "SKETCHLOG_AWAITS_EARLIER" in variables)
         self.may_be_full = False
 
     async def open(self) -> "PostgresSession":

@@ -18,9 +18,10 @@ _GAP_SECONDS = 3
 
 
 class Tenancy:
-    def __init__(self, cluster: str, mounted: Mounted) -> None:
+    def __init__(self, cluster: str, mounted: Mounted, awaits_earlier: bool) -> None:
         self._cluster = cluster
         self._mounted = mounted
+        self._awaits_earlier = awaits_earlier
         self._heartbeat = ""
         self._quiet_since = 0.0
         self._last_look = 0.0
@@ -49,6 +50,8 @@ class Tenancy:
             if self._mounted.expects_data():
                 raise Unavailable("has no tables, though this cluster has had streams in a database", HTTPStatus.GONE)
             await database.run_script(SCHEMA)
+            if self._awaits_earlier:  # that has shown that we could, and is rolled back
+                raise Unavailable("is still in use by an earlier release's server", HTTPStatus.TOO_EARLY)
             facts = {"cluster": self._cluster, "cluster_uid": self._mounted.cluster_uid(), "heartbeat": ""}
             if table.NAME in tables:
                 facts[table.PROGRESS] = table.START

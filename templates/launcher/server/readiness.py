@@ -46,6 +46,9 @@ class Readiness:
     def _fault(self) -> Fault | None:
         route = self._route
         problem = route.problem()
+        if problem and problem.status == HTTPStatus.TOO_EARLY:  # the server that this one waits for stops only once it is ready
+            route.has_worked = True
+            return None
         # For as long as a request waits, a restart of storage takes no server out of the Service.
         patience = WAIT_SECONDS if route.has_worked else _FIRST_CONTACT_SECONDS
         if problem and time.monotonic() - problem.since > patience:

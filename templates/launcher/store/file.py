@@ -1,11 +1,12 @@
 """The SQLite file. No method yields to the event loop, so one operation ends before the next begins."""
 
 import os
+import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager, closing, suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, NoReturn
@@ -52,9 +53,21 @@ def refuse_new_file(variables: Mapping[str, str]) -> None:
         stop("ClaimLost", "the claim is empty, though this cluster has had streams on one")
 
 
-def refuse_earlier_release(folder: Path) -> None:
-    if (folder / "sketchlog.db").exists() and not (folder / NAME).exists():
-        stop("EarlierRelease", "the claim has the streams of an earlier release, which this one cannot read; it is left as it is")
+@contextmanager
+def staging(path: Path) -> Iterator[Path]:
+    """Gives a place at which to build the file. It is put at the path whole, or not at all."""
+    staged = path.with_name("restoring") / NAME
+    shutil.rmtree(staged.parent, ignore_errors=True)
+    staged.parent.mkdir()
+    try:
+        yield staged
+        with closing(File(staged)) as built:
+            built.empty_log()  # closing would do it too, but would not say if it failed
+        for suffix in ("-wal", "-shm", "-journal"):  # those of an earlier file would damage this one
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
+        staged.rename(path)
+    finally:
+        shutil.rmtree(staged.parent, ignore_errors=True)
 
 
 class File:

@@ -50,6 +50,9 @@ class Keeper:
             raise Full()
         await self.tables.fold(folds)
 
+    def fact(self, name: str) -> str:
+        return self._file.state().get(name, "")
+
     async def usage(self) -> Usage:
         through = self._backup.freshness().through if self._backup else None
         lag = None if through is None else time.time() - (through or self._started)

@@ -5,12 +5,13 @@ import os
 import secrets
 import signal
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from launcher import locks
 from launcher.bucket.freshness import SharedFolder
+from launcher.earlier.files import EarlierFiles
 from launcher.faults import Fault, stop
 from launcher.storage import wire
 from launcher.store import file
@@ -28,11 +29,12 @@ def main(variables: Mapping[str, str]) -> None:
     backup = SharedFolder(Path(variables["SKETCHLOG_BACKUP_FOLDER"])) if "SKETCHLOG_BACKUP_FOLDER" in variables else None
     if backup is not None:
         backup.doubt_file()
-    file.refuse_earlier_release(folder)
     try:
         lock = locks.hold(folder / file.LOCK_NAME)
         volume = Volume(folder)
-        _refuse_to_start_empty(folder / file.NAME, lock, variables)
+        if not file.exists(folder / file.NAME):
+            _refuse_to_start_empty(folder / file.NAME, lock, variables)
+            _take_in_earlier_files(folder / file.NAME, variables)
         with volume.spending_reserve():
             opened = _open(folder / file.NAME, backup, variables.get("SKETCHLOG_CLUSTER_UID", ""))
             key = _key_in(lock)
@@ -44,13 +46,18 @@ def main(variables: Mapping[str, str]) -> None:
 
 
 def _refuse_to_start_empty(path: Path, lock: BinaryIO, variables: Mapping[str, str]) -> None:
-    if file.exists(path):
-        return
     if "SKETCHLOG_BACKUP_FOLDER" in variables:  # a new file would replace the copy
         stop("DatabaseDamaged", f"{path} is gone; delete the pod, which then restores it from the bucket")
     if os.fstat(lock.fileno()).st_size > 0:  # the key comes only after the file
         stop("DatabaseDamaged", f"{path} is gone, though this volume has had one")
     file.refuse_new_file(variables)
+
+
+def _take_in_earlier_files(path: Path, variables: Mapping[str, str]) -> None:
+    earlier = EarlierFiles(variables)
+    if earlier.exist():
+        with file.staging(path) as staged, closing(file.File(staged)) as built:
+            earlier.add_to(built, None)
 
 
 def _open(path: Path, backup: SharedFolder | None, cluster_uid: str) -> file.File:

@@ -77,6 +77,8 @@ class Ports:
                 return await keeper.tables.export(names)
             case ["usage"]:
                 return await keeper.usage()
+            case ["fact", name]:
+                return keeper.fact(name)
             case ["greet", str(cluster), str(proof), str(ticket)]:
                 return self._door.admit(cluster, proof, ticket)
         raise Fault("the store does not know this operation; it may be about to be replaced", HTTPStatus.SERVICE_UNAVAILABLE)

@@ -85,7 +85,7 @@ func whyNoServer(cluster *crds.SketchLogCluster, pods []corev1.Pod) error {
 	hasEarlierPods := slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !render.RunsLauncher(pod.Spec) })
 	switch {
 	case hasEarlierPods, ready != nil && ready.Reason == "EarlierRelease":
-		return errors.New("is a cluster of an earlier release; use that release's sketchlog-operator for it. This one restores the files that it writes")
+		return errors.New("has yet to be upgraded from an earlier release; until then, use that release's sketchlog-operator for it. This one restores the files that it writes")
 	case *cluster.Spec.Replicas == 0:
 		return errors.New("has no servers through which to reach its streams; scale it up first")
 	}

@@ -14,7 +14,8 @@ import (
 // An image with the tag "missing" cannot be pulled, and one with "held" is left for a test to report on.
 func (n node) servePod(ctx context.Context, pod *corev1.Pod) {
 	container := pod.Spec.Containers[0]
-	if pod.Status.Phase != corev1.PodPending || pod.DeletionTimestamp != nil || strings.HasSuffix(container.Image, ":held") {
+	isGated := len(pod.Spec.SchedulingGates) > 0
+	if pod.Status.Phase != corev1.PodPending || pod.DeletionTimestamp != nil || isGated || strings.HasSuffix(container.Image, ":held") {
 		return
 	}
 	if why := n.whyUnschedulable(pod); why != "" && !isScheduled(pod) {

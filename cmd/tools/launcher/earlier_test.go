@@ -1,0 +1,224 @@
+//go:build linux
+
+package launcher
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"sketchlog.io/operator/cmd/tools/internal/ledger"
+	"sketchlog.io/operator/cmd/tools/internal/testbed"
+	"sketchlog.io/operator/render"
+)
+
+// released is a cluster's claims, as the code of 66ca90e wrote them, and the answers that it gave for a ledger of 30 streams.
+// "shards" also has its folder in MinIO, and the two "shares" are from plain replicas. The two moves were cut off by kills.
+type released struct {
+	folder  string
+	answers []ledger.Answer
+}
+
+func (c *cluster) unpack(name string) (r released) {
+	folder := c.TempDir()
+	_, err := testbed.Run(exec.Command("tar", "-xzf", "testdata/released.tar.gz", "-C", folder, name))
+	c.must(err)
+	r.folder = filepath.Join(folder, name)
+	text, err := os.ReadFile(filepath.Join(r.folder, "answers.json"))
+	c.must(err)
+	c.must(json.Unmarshal(text, &r.answers))
+	return r
+}
+
+func (r released) claim(ordinal int) string { return filepath.Join(r.folder, fmt.Sprint(ordinal)) }
+
+func (c *cluster) checksums(r released) string {
+	sums, err := testbed.Run(exec.Command("sh", "-c", `cd "$0" && sha256sum */sketchlog.db*`, r.folder))
+	c.must(err)
+	return sums
+}
+
+func (c *cluster) expectAnswers(r released) {
+	c.Helper()
+	for i, stream := range c.newLedger(len(r.answers)).Streams {
+		var answer ledger.Answer
+		reply := c.get(stream.URL(service, 0, "/metrics"))
+		if json.Unmarshal([]byte(reply.Body), &answer) != nil || answer != r.answers[i] {
+			c.Fatalf("%v: want %v, have %v", stream, r.answers[i], reply)
+		}
+	}
+}
+
+// startReader runs the pod that the operator makes for a claim.
+func (c *cluster) startReader(claim string, ordinal int) *pod {
+	reader := c.newStore()
+	reader.extra = []string{"SKETCHLOG_DATA_FOLDER=" + claim, fmt.Sprint("SKETCHLOG_EARLIER_ORDINAL=", ordinal), "SKETCHLOG_STORE_ADDRESS=" + c.storeAddress}
+	reader.spawn(render.StoreContainer, reader.command(render.StoreContainer, render.LauncherCommand("hand-over")))
+	return reader
+}
+
+func (p *pod) awaitOpenPort() {
+	p.Helper()
+	p.eventually(func() error {
+		reply := p.get(p.origin)
+		if strings.Contains(reply.Body, "refused") {
+			return fmt.Errorf("%v", reply)
+		}
+		return nil
+	})
+}
+
+func TestTheClaimsOfAnEarlierReleaseAreTakenInOnce(t *testing.T) {
+	t.Parallel()
+	for name, ordinals := range map[string][]int{"shards": {1, 2}, "shares": {1}, "durable-shares": {1}, "undecided-move": {1}, "decided-move": {1}} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, withToken)
+			c.token = "main"
+			c.secrets["s"] = map[string]string{"token": c.token}
+			r := c.unpack(name)
+			before := c.checksums(r)
+			c.claim = r.claim(0)
+			c.addSetting("SKETCHLOG_EARLIER_CLAIMS", strings.Trim(fmt.Sprint(ordinals), "[]"))
+			var readers []*pod
+			for _, ordinal := range ordinals {
+				readers = append(readers, c.startReader(r.claim(ordinal), ordinal))
+			}
+			c.up(1).expectAnswers(r)
+			for _, reader := range readers {
+				reader.awaitOpenPort()
+			}
+
+			deleted := c.newLedger(1).Streams[0]
+			c.expect(c.delete(deleted.URL(service, 0, "")), http.StatusNoContent)
+			c.restartStorage()
+			c.expect(c.get(deleted.URL(service, 0, "/metrics")), http.StatusNotFound)
+			c.expectText(c.checksums(r), before)
+
+			late := c.startReader(r.claim(1), 7)
+			late.awaitFailure(late.main(), "the store had its file before this claim came")
+		})
+	}
+}
+
+func TestNoReadGetsAPartOfAStreamWhileAClaimIsAwaited(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, withToken)
+	c.token = "main"
+	c.secrets["s"] = map[string]string{"token": c.token}
+	r := c.unpack("shares")
+	c.claim = r.claim(0)
+	c.addSetting("SKETCHLOG_EARLIER_CLAIMS", "1")
+	c.store = c.newStore().launch()
+	server := c.newServer().start()
+	c.endpoints.set(server.origin, true)
+	checked := make(chan struct{})
+	go func() {
+		defer close(checked)
+		c.expectAnswers(r)
+	}()
+	server.awaitMetric("sketchlog_waiting_requests", 1)
+
+	c.secrets["s"]["token"] = "another"
+	c.startReader(c.TempDir(), 1) // whose blank claim must not pass for the real one
+	server.awaitStatus("/ready", http.StatusFailedDependency)
+	c.restartStorage()
+	c.secrets["s"]["token"] = c.token
+	c.startReader(r.claim(1), 1)
+	<-checked
+}
+
+func TestAMissingOrDamagedShardIsNamed(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "")
+	r := c.unpack("shards")
+	c.claim = r.claim(0)
+	c.startReader(r.claim(1), 1)
+	c.addSetting("SKETCHLOG_EARLIER_CLAIMS", "1").newStore().expectRefusal("EarlierRelease: ", "sketchlog-2 is missing", "create an empty claim")
+
+	other := c.TempDir()
+	c.must(os.WriteFile(filepath.Join(other, "sketchlog.db"), []byte(strings.Repeat("not a database\n", 1000)), 0o600))
+	c.startReader(other, 2)
+	c.addSetting("SKETCHLOG_EARLIER_CLAIMS", "1 2").newStore().expectRefusal("EarlierRelease: ", "sketchlog-2 is damaged")
+
+	c.must(os.Remove(filepath.Join(other, "sketchlog.db")))
+	c.must(os.CopyFS(other, os.DirFS(r.claim(1))))
+	c.newStore().expectRefusal("EarlierRelease: ", "sketchlog-2 has the file of shard 1")
+
+	c.must(os.RemoveAll(other))
+	c.up(1).expect(c.get(service+"/v1/streams/plain-0/metrics"), http.StatusOK)
+}
+
+func TestTakingInOnAFullVolumeLeavesNothingHalfDone(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "")
+	r := c.unpack("undecided-move")
+	outside := c.onSmallVolume("16m")
+	c.must(os.CopyFS(outside, os.DirFS(r.claim(0))))
+	ballast := filepath.Join(outside, "ballast")
+	_ = os.WriteFile(ballast, make([]byte, 16<<20), 0o600) // as much as fits
+	c.newStore().expectRefusal("CannotSave: ")
+	c.must(os.Remove(ballast))
+	c.up(1).expectAnswers(r)
+}
+
+func TestTheCopiesOfAnEarlierRelease(t *testing.T) {
+	b := newBucket(t)
+	c := newBackedUp(t, b, "c", "")
+	r := c.unpack("shards")
+	for _, name := range []string{"c", "partly", "gap"} {
+		c.must(os.CopyFS(b.Folder("ns/"+name), os.DirFS(filepath.Join(r.folder, "bucket"))))
+	}
+	beforeUpgrade := time.Now().UTC().Format(time.RFC3339Nano)
+	c.up(1).expectAnswers(r)
+
+	// From then on the store's own copy counts, also for a cluster that is made again.
+	deleted := c.newLedger(1).Streams[0]
+	c.expect(c.delete(deleted.URL(service, 0, "")), http.StatusNoContent)
+	c.awaitCopy().loseClaim()
+	c.boot("SKETCHLOG_CLUSTER_UID=second").expect(c.get(deleted.URL(service, 0, "/metrics")), http.StatusNotFound)
+
+	newBackedUp(t, b, "earlier", fmt.Sprintf("restoreFrom: {cluster: c, time: %q}", beforeUpgrade)).up(1).expectAnswers(r)
+
+	afterUpgrade := fmt.Sprintf("restoreFrom: {cluster: c, time: %q}", time.Now().UTC().Format(time.RFC3339Nano))
+	c.store.stop()
+	c.must(os.RemoveAll(b.Folder("ns/c/store"))) // as if it had expired
+	c.boot().awaitCopy()
+	newBackedUp(t, b, "later", afterUpgrade).expectNoBoot(asRendered, "BackupMissing: ")
+
+	// A shard whose claim is missing comes from the bucket, and the others from their claims.
+	partly := newBackedUp(t, b, "partly", "").addSetting("SKETCHLOG_EARLIER_CLAIMS", "2")
+	c.must(os.RemoveAll(b.Folder("ns/partly/2")))
+	partly.startReader(r.claim(2), 2)
+	partly.up(1).expectAnswers(r)
+
+	c.must(os.RemoveAll(b.Folder("ns/gap/1")))
+	newBackedUp(t, b, "gap", "").expectNoBoot(asRendered, "EarlierRelease: ", "sketchlog-1 is missing")
+}
+
+func TestAServerReadsAnEarlierTableOnlyOnceItsServerHasStopped(t *testing.T) {
+	t.Parallel()
+	c := newOnDatabase(t, "")
+	old := c.startReleasedServer()
+	l := c.newLedger(30)
+	waiting := c.newServer()
+	waiting.extra = []string{"SKETCHLOG_AWAITS_EARLIER=true"}
+	c.admit(waiting.launch())
+	l.Write(old.origin)
+	old.main().Stop(syscall.SIGTERM)
+
+	checked := make(chan struct{})
+	go func() {
+		defer close(checked)
+		l.Check(service)
+	}()
+	waiting.awaitMetric("sketchlog_waiting_requests", 8)
+	c.newServer().launch()
+	<-checked
+}

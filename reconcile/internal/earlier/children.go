@@ -1,0 +1,121 @@
+package earlier
+
+import (
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"sketchlog.io/operator/render"
+)
+
+// This file has how the children differ from their templates during an upgrade.
+
+const ordinalLabel = "sketchlog.io/claim"
+
+// prepareBesideOldPods keeps the new pods off what the old ones may still write, and leaves those what they need to restart.
+func (f Found) prepareBesideOldPods(children Children) {
+	for suffix, rendered := range map[string]*unstructured.Unstructured{"-config": children.Settings, "-scripts": children.Scripts} {
+		for _, live := range f.named("ConfigMap", suffix) {
+			data, _, _ := unstructured.NestedStringMap(live.Object, "data")
+			for key, value := range data {
+				if key != render.ExpectsDataVariable && !strings.HasPrefix(key, "SKETCHLOG_EARLIER_") {
+					setDefault(rendered, value, "data", key)
+				}
+			}
+		}
+	}
+	if f.oldReplicas() == 0 && len(f.podsOf("statefulset")) == 0 { // a Deployment's servers save nowhere
+		return
+	}
+	if children.Store != nil {
+		// Such a pod is admitted, which shows that a quota has room for it, but does not start.
+		setDefault(children.Store, []any{map[string]any{"name": "sketchlog.io/upgrade"}}, "spec", "template", "spec", "schedulingGates")
+	} else {
+		containers, _, _ := unstructured.NestedFieldNoCopy(children.Servers.Object, "spec", "template", "spec", "containers")
+		server := containers.([]any)[0].(map[string]any)
+		server["env"] = append(server["env"].([]any), map[string]any{"name": awaitsVariable, "value": "true"})
+	}
+}
+
+// announceClaims tells the store which files to wait for. In the ConfigMap it restarts no pod when it goes.
+func (f Found) announceClaims(children Children) {
+	var ordinals []string
+	for _, claim := range f.unreadClaims() {
+		if IsClaim(claim.Name) {
+			ordinals = append(ordinals, fmt.Sprint(ordinalOf(claim.Name)))
+		}
+		_, err := strconv.Atoi(claim.Labels[shardsLabel])
+		if err == nil {
+			setDefault(children.Settings, claim.Labels[shardsLabel], "data", "SKETCHLOG_EARLIER_SHARDS")
+		}
+	}
+	if len(ordinals) > 0 {
+		setDefault(children.Settings, strings.Join(ordinals, " "), "data", "SKETCHLOG_EARLIER_CLAIMS")
+	}
+}
+
+// letRequestsWait leads clients to the new servers alone, which are unready until they have a store.
+func letRequestsWait(service *unstructured.Unstructured) {
+	setDefault(service, string(render.RoleServers), "spec", "selector", workloadLabel)
+	setDefault(service, true, "spec", "publishNotReadyAddresses")
+}
+
+// reader returns the Deployment that sends a claim's file to the store. Its pod is the store's, for what podTemplate
+// gives that, with the resources of the old server whose place it takes in a quota.
+func reader(cluster, claim string, children Children) *unstructured.Unstructured {
+	ordinal := fmt.Sprint(ordinalOf(claim))
+	selector := map[string]string{"app.kubernetes.io/instance": cluster, "app.kubernetes.io/component": "reader", workloadLabel: "reader", ordinalLabel: ordinal}
+	pod := render.PodTemplate(children.Store)
+	maps.Copy(pod.Labels, selector)
+
+	container := pod.Spec.Containers[0]
+	container.Command = render.LauncherCommand("hand-over")
+	container.Env = append(container.Env,
+		corev1.EnvVar{Name: "SKETCHLOG_EARLIER_ORDINAL", Value: ordinal},
+		corev1.EnvVar{Name: "SKETCHLOG_STORE_ADDRESS", Value: children.Store.GetName() + ":7655"})
+	resources := render.PodTemplate(children.Servers).Spec.Containers[0].Resources
+	if len(resources.Requests)+len(resources.Limits) > 0 {
+		container.Resources = resources
+	}
+	container.StartupProbe = nil
+	container.LivenessProbe = nil
+	container.ReadinessProbe = &corev1.Probe{PeriodSeconds: 1, ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromString("probes")}}}
+	for i, mount := range container.VolumeMounts {
+		container.VolumeMounts[i].ReadOnly = mount.ReadOnly || mount.Name == "data"
+	}
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Name == "data" {
+			volume.PersistentVolumeClaim.ClaimName = claim
+		}
+	}
+	pod.Spec.InitContainers = nil
+	pod.Spec.Containers = []corev1.Container{container}
+
+	labels := children.Store.GetLabels()
+	labels["app.kubernetes.io/component"] = "reader"
+	object, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&appsv1.Deployment{ // cannot fail for this type
+		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"},
+		ObjectMeta: metav1.ObjectMeta{Name: cluster + "-reader-" + ordinal, Namespace: children.Store.GetNamespace(), Labels: labels},
+		Spec: appsv1.DeploymentSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: selector},
+			Strategy: appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType},
+			Template: pod,
+		},
+	})
+	return &unstructured.Unstructured{Object: object}
+}
+
+func setDefault(object *unstructured.Unstructured, value any, path ...string) {
+	_, isSet, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
+	if !isSet {
+		_ = unstructured.SetNestedField(object.Object, value, path...) // the path crosses only mappings
+	}
+}

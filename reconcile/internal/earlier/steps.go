@@ -1,0 +1,218 @@
+package earlier
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/render"
+)
+
+const (
+	// savingTime is for servers that save only as they stop, whatever grace period they were given.
+	savingTime = 10 * time.Minute
+	// routersHeadStart lets routers finish their requests before the shards stop.
+	routersHeadStart = 10 * time.Second
+)
+
+// Step is what to do now. The zero Step has nothing to do.
+type Step struct {
+	// Obstacle says why the cluster must be left untouched, and what it needs. Doing is for the status of any other step.
+	Obstacle, Doing string
+
+	// ServiceSelector is added to that of the live Service, before any other write.
+	ServiceSelector map[string]string
+	// OnlyPods holds back all but what the new pods need, and what closes the cluster to outsiders.
+	OnlyPods bool
+
+	// The rest follow the children's writes, in this order.
+	StopPods      []corev1.Pod
+	GraceSeconds  int64
+	Apply, Delete []*unstructured.Unstructured
+	MarkClaims    []string
+}
+
+// Acts reports whether the step has a write of its own.
+func (s Step) Acts() bool {
+	return len(s.ServiceSelector)+len(s.StopPods)+len(s.Apply)+len(s.Delete)+len(s.MarkClaims) > 0
+}
+
+// Children are the rendered objects that a step changes. The store is nil if there is none.
+type Children struct {
+	Settings, Scripts, Service, Servers, Store *unstructured.Unstructured
+}
+
+// Next changes the children as the step needs them.
+func (f Found) Next(spec crds.Spec, children Children, now time.Time) Step {
+	hasOldPods := len(f.oldServers()) > 0 || f.oldReplicas() > 0
+	if !hasOldPods { // a claim that the user has given up
+		f.Claims = where(f.Claims, func(claim corev1.PersistentVolumeClaim) bool { return claim.DeletionTimestamp == nil })
+	}
+	obstacle := f.obstacle(spec)
+	if obstacle != "" {
+		return Step{Obstacle: "the upgrade from an earlier release waits, and the cluster is left untouched: " + obstacle}
+	}
+	if spec.StorageKind() != crds.StorageVolume {
+		f.Claims = nil
+	}
+	if hasOldPods {
+		f.prepareBesideOldPods(children)
+	}
+
+	switch {
+	case f.isTrying(spec, children):
+		return f.try(children)
+	case hasOldPods || len(f.statefulSet()) > 0:
+		return f.stop(children, now)
+	case *spec.Replicas == 0:
+		f.announceClaims(children)
+		return Step{Delete: f.Retired()}
+	case len(f.unreadClaims()) > 0 && !f.isTakenIn():
+		return f.read(children)
+	}
+	return f.finish()
+}
+
+// isTrying is for as long as the old pods serve, or would after a restart.
+func (f Found) isTrying(spec crds.Spec, children Children) bool {
+	old := f.podsOf("statefulset")
+	hasSwitched := f.serviceSelector()[workloadLabel] == string(render.RoleServers)
+	if *spec.Replicas == 0 || f.oldReplicas() == 0 && !slices.ContainsFunc(old, isServing) || hasSwitched {
+		return false
+	}
+	return !f.canStart(spec, children) || f.ailingPod() != ""
+}
+
+// canStart needs no running store: that waits for a claim that an old pod has.
+// With all servers admitted, the room that the old ones leave in a quota is the readers'.
+func (f Found) canStart(spec crds.Spec, children Children) bool {
+	scheduled := where(f.newServers(), func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" || isServing(pod) })
+	switch {
+	case len(f.newServers()) < int(*spec.Replicas) || len(scheduled) == 0:
+		return false
+	case children.Store == nil: // only a ready server has found the database usable
+		return slices.ContainsFunc(scheduled, isReady)
+	}
+	return len(where(scheduled, isServing)) == len(scheduled) && slices.ContainsFunc(f.podsOf(string(render.RoleStore)), staysOn)
+}
+
+// ailingPod names an old pod that is not ready while another serves. What ails it, such as a bucket that is down, would stop the store.
+func (f Found) ailingPod() string {
+	old := where(f.podsOf("statefulset"), staysOn)
+	ailing := slices.IndexFunc(old, func(pod corev1.Pod) bool { return !isReady(pod) })
+	if ailing < 0 || !slices.ContainsFunc(old, isServing) || f.oldReplicas() == 0 {
+		return ""
+	}
+	return old[ailing].Name
+}
+
+func (f Found) try(children Children) Step {
+	f.announceClaims(children)
+	step := Step{Doing: "step 1 of 4: the old pods serve until the new ones have started" + whyWaiting(f.newServers()), OnlyPods: true}
+	if f.ailingPod() != "" {
+		step.Doing = "step 1 of 4: the old Pod " + f.ailingPod() + " is not ready. Mend that, or to go on as it is, delete the StatefulSet"
+	}
+	selector := f.serviceSelector()
+	if selector == nil {
+		return step
+	}
+	if selector[workloadLabel] == "" {
+		selector[workloadLabel] = "statefulset"
+		step.ServiceSelector = selector
+	}
+	_ = unstructured.SetNestedStringMap(children.Service.Object, selector, "spec", "selector") // for a write that closes it
+	return step
+}
+
+func (f Found) stop(children Children, now time.Time) Step {
+	f.announceClaims(children)
+	step := Step{Doing: "step 2 of 4: waiting for the old servers to save and stop" + firstOf(f.oldServers())}
+	if len(f.statefulSet())+len(f.podsOf("statefulset")) == 0 { // their Deployment stops them, as the new ones get ready
+		return step
+	}
+	letRequestsWait(children.Service)
+	step.Delete = f.named("Deployment", "-router", "-mover")
+	isRouting := slices.ContainsFunc(f.podsOf("router"), func(pod corev1.Pod) bool {
+		return staysOn(pod) || now.Sub(pod.DeletionTimestamp.Time)+time.Duration(*pod.DeletionGracePeriodSeconds)*time.Second < routersHeadStart
+	})
+	if isRouting {
+		if len(step.Delete) == 0 { // they may be orphans
+			step.StopPods = where(f.podsOf("router"), staysOn)
+		}
+		return step
+	}
+	step.StopPods = where(f.podsOf("statefulset"), staysOn)
+	step.GraceSeconds = int64(savingTime.Seconds())
+	step.Delete = append(step.Delete, f.statefulSet()...)
+	return step
+}
+
+func (f Found) read(children Children) Step {
+	f.announceClaims(children)
+	if !slices.ContainsFunc(f.newServers(), isReady) {
+		letRequestsWait(children.Service)
+	}
+	var step Step
+	var names []string
+	for _, claim := range f.unreadClaims() {
+		names = append(names, claim.Name)
+		if IsClaim(claim.Name) {
+			step.Apply = append(step.Apply, reader(f.Cluster, claim.Name, children))
+		}
+	}
+	for _, object := range where(f.Retired(), isReader) {
+		if !slices.ContainsFunc(step.Apply, func(wanted *unstructured.Unstructured) bool { return wanted.GetName() == object.GetName() }) {
+			step.Delete = append(step.Delete, object)
+		}
+	}
+	why := whyWaiting(f.podsOf("reader", string(render.RoleStore)))
+	step.Doing = "step 3 of 4: the store takes in the streams of " + strings.Join(names, ", ") + cmp.Or(why, f.whyNoReader())
+	return step
+}
+
+// whyNoReader returns what a reader's Deployment says about a pod that was refused.
+func (f Found) whyNoReader() string {
+	for _, object := range f.Retired() {
+		conditions, _, _ := unstructured.NestedSlice(object.Object, "status", "conditions")
+		for _, condition := range conditions {
+			fields := condition.(map[string]any)
+			if fields["type"] == "ReplicaFailure" {
+				return fmt.Sprint("; ", fields["message"])
+			}
+		}
+	}
+	return ""
+}
+
+// isTakenIn goes by the readers, since the store may have had a file before their claims came.
+func (f Found) isTakenIn() bool {
+	for _, claim := range f.unreadClaims() {
+		confirms := func(pod corev1.Pod) bool {
+			return isReady(pod) && pod.Labels[ordinalLabel] == fmt.Sprint(ordinalOf(claim.Name))
+		}
+		if IsClaim(claim.Name) && !slices.ContainsFunc(f.podsOf("reader"), confirms) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(f.podsOf(string(render.RoleStore)), isServing) && slices.ContainsFunc(f.newServers(), isReady)
+}
+
+// finish deletes the Service of the peers and marks the claims last, since they are the signs that something is left.
+func (f Found) finish() Step {
+	var step Step
+	isPeers := func(object *unstructured.Unstructured) bool { return object.GetName() == f.Cluster+"-peers" }
+	step.Delete = append(slices.DeleteFunc(f.Retired(), isPeers), where(f.Retired(), isPeers)...)
+	for _, claim := range f.unreadClaims() {
+		step.MarkClaims = append(step.MarkClaims, claim.Name)
+	}
+	if len(step.Delete)+len(step.MarkClaims) > 0 {
+		step.Doing = "step 4 of 4: removing what the earlier release has left"
+	}
+	return step
+}
