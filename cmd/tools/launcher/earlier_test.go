@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -221,4 +222,24 @@ func TestAServerReadsAnEarlierTableOnlyOnceItsServerHasStopped(t *testing.T) {
 	waiting.awaitMetric("sketchlog_waiting_requests", 8)
 	c.newServer().launch()
 	<-checked
+}
+
+// The file is of two shards that had one round of a ledger's writes.
+func TestABackupOfTheLastReleaseRestoresAndCountsOnce(t *testing.T) {
+	t.Parallel()
+	written := newCluster(t, "").up(1)
+	l := written.newLedger(100)
+	l.Write(service)
+
+	c := newCluster(t, "").up(1)
+	text, err := os.ReadFile(testbed.Path("cmd/sketchlog-operator/internal/backup/testdata/released.backup"))
+	c.must(err)
+	var streams []map[string]any
+	c.must(json.Unmarshal([]byte("["+strings.Join(strings.Split(string(text), "\n")[1:101], ",")+"]"), &streams))
+	for _, name := range []string{"first", "first", "later"} {
+		c.expectText(c.restore(name, streams), `{"holds": [`)
+	}
+	if !slices.Equal(l.Check(service), l.Check(c.servers[0].origin)) {
+		t.Error("the answers differ")
+	}
 }

@@ -100,3 +100,14 @@ func TestAFileIsWrittenWholeOrNotAtAll(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileThatTheLastReleaseWroteIsRead(t *testing.T) {
+	data, err := os.ReadFile("testdata/released.backup")
+	if err != nil {
+		t.Fatal(err)
+	}
+	header, streams, err := read(data)
+	if err != nil || len(streams) != 100 || header.Cluster != "c" {
+		t.Errorf("%+v, %d streams, %v", header, len(streams), err)
+	}
+}

@@ -1,0 +1,107 @@
+package earlier
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/render"
+)
+
+var now = time.Unix(1e9, 0)
+
+func readyPod(name, workload string) corev1.Pod {
+	return corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{workloadLabel: workload}},
+		Spec: corev1.PodSpec{
+			Containers: []corev1.Container{{Env: []corev1.EnvVar{{Name: "SKETCHLOG_DB_URI"}}}},
+			Volumes:    []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}}}},
+		},
+		Status: corev1.PodStatus{
+			Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+			ContainerStatuses: []corev1.ContainerStatus{{Name: render.ServerContainer, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}},
+		},
+	}
+}
+
+func workload(kind, name string) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: map[string]any{"kind": kind, "metadata": map[string]any{"name": name}, "spec": map[string]any{"replicas": int64(2)}}}
+}
+
+func claim(name string) corev1.PersistentVolumeClaim {
+	return corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{workloadLabel: "statefulset"}}}
+}
+
+// started has two old pods, and new ones that have started.
+func started() Found {
+	return Found{
+		Cluster: "c",
+		Objects: []*unstructured.Unstructured{workload("StatefulSet", "c-sketchlog")},
+		Claims:  []corev1.PersistentVolumeClaim{claim("data-c-sketchlog-0"), claim("data-c-sketchlog-1")},
+		Pods:    []corev1.Pod{readyPod("c-sketchlog-0", "statefulset"), readyPod("c-sketchlog-1", "statefulset"), readyPod("new", "servers"), readyPod("store", "store")},
+	}
+}
+
+func next(t *testing.T, f Found, spec crds.Spec) (Step, Children) {
+	cluster, err := (&crds.SketchLogCluster{ObjectMeta: metav1.ObjectMeta{Name: "c"}, Spec: spec}).Complete()
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := render.Render(cluster)
+	if err != nil {
+		t.Fatal(err)
+	}
+	o := result.Objects
+	children := Children{Settings: o[0], Servers: o[1], Service: o[2], Scripts: o[3], Store: o[5]}
+	return f.Next(cluster.Spec, children, now), children
+}
+
+func TestOldServersGetTimeToSaveOnceTheirRoutersHaveHadAHeadStart(t *testing.T) {
+	for stoppingFor, stopped := range map[time.Duration]int{9 * time.Second: 0, 11 * time.Second: 2} {
+		router := readyPod("router", "router")
+		router.DeletionGracePeriodSeconds = new(int64(80))
+		router.DeletionTimestamp = &metav1.Time{Time: now.Add(80*time.Second - stoppingFor)}
+		f := started()
+		f.Pods = append(f.Pods, router)
+		step, _ := next(t, f, crds.Spec{})
+		if len(step.StopPods) != stopped || stopped > 0 && step.GraceSeconds != 600 {
+			t.Errorf("after %v: %d pods get %d s", stoppingFor, len(step.StopPods), step.GraceSeconds)
+		}
+	}
+}
+
+func TestWhatKeepsTheOldPodsServing(t *testing.T) {
+	for says, change := range map[string]func(*Found, *crds.Spec){
+		"the old Pod c-sketchlog-1 is not ready": func(f *Found, _ *crds.Spec) { f.Pods[1].Status.Conditions = nil },
+		"until the new ones have started":        func(f *Found, _ *crds.Spec) { f.Pods = nil },
+		"someone has deleted data-c-sketchlog-1": func(f *Found, _ *crds.Spec) { f.Claims[1].DeletionTimestamp = &metav1.Time{} },
+		"data-c-sketchlog-1 is missing":          func(f *Found, _ *crds.Spec) { f.Claims = f.Claims[:1] },
+		"was for the routers": func(f *Found, spec *crds.Spec) {
+			f.Objects = append(f.Objects, workload("Deployment", "c-router"))
+			spec.Patches = []crds.Patch{{Kind: "Deployment", Patch: map[string]any{}}}
+		},
+	} {
+		f, spec := started(), crds.Spec{}
+		change(&f, &spec)
+		step, _ := next(t, f, spec)
+		if step.Acts() || !strings.Contains(step.Obstacle+step.Doing, says) {
+			t.Errorf("want %q, have %+v", says, step)
+		}
+	}
+}
+
+func TestAReaderHasOneClaimAndCannotWriteToIt(t *testing.T) {
+	f := Found{Cluster: "c", Claims: started().Claims}
+	step, _ := next(t, f, crds.Spec{PodTemplate: map[string]any{"spec": map[string]any{"serviceAccountName": "mine"}}})
+	pod := render.PodTemplate(step.Apply[0]).Spec
+	claims := where(pod.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+	mounts := where(pod.Containers[0].VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == "data" && m.ReadOnly })
+	if len(claims) != 1 || claims[0].PersistentVolumeClaim.ClaimName != "data-c-sketchlog-1" || len(mounts) != 1 || pod.ServiceAccountName != "mine" {
+		t.Errorf("%+v", pod)
+	}
+}
