@@ -103,7 +103,7 @@ func (w *world) kill(pod, container string) {
 	w.expectNoRestarts([]string{pod})
 	// The command may end with the container.
 	_, _ = admin.Kubectl("", "-n", w.Namespace, "exec", pod, "-c", container, "--", "python", "-c", "import resource; resource.prlimit(1, resource.RLIMIT_CPU, (0, 0))")
-	w.AwaitField(pod, ".status.containerStatuses[0].lastState.terminated.exitCode", "137")
+	w.AwaitField(pod, ".status.containerStatuses[0].restartCount", "1")
 }
 
 // killStore waits for the store to be ready again.

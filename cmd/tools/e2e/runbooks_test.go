@@ -136,7 +136,7 @@ func (o *onCall) storeOutOfReach(heading string) {
 	o.Kubectl("", "delete", "secret", "metrics-bucket")
 	o.deleteStore("c")
 	o.Await("c", crds.PhaseError, "SecretMissing")
-	o.read(heading, 1, 0, "SecretMissing", "Cannot ask the store")
+	o.read(heading, 1, 0, "SecretMissing", "Cannot ask for its usage")
 	o.read(heading, 2, 1, `secret "metrics-bucket" not found`) // a store that has not started has no log
 	o.setBucketSecrets(o.copies, bucket.SecretKey)
 	o.read(heading, 3, 0)

@@ -145,19 +145,30 @@ func TestTenServersStartAtOnceOnWhatAReleasedServerSaved(t *testing.T) {
 	l := c.newLedger(350)
 	l.Write(released.origin, released.origin)
 	c.expect(c.post(released.origin+"/v1/streams/damaged/events", oneEvent), http.StatusAccepted)
-	answers := l.Check(released.origin)
 	released.main().Stop(syscall.SIGTERM)
+	// Not the ledger's answers: that server never saves a write that comes in the middle of its minutely save.
+	answersOf := func(origin string) (all []string) {
+		for _, stream := range l.Streams {
+			reply := c.get(stream.URL(origin, 0, "/metrics"))
+			c.expect(reply, http.StatusOK)
+			all = append(all, reply.Body)
+		}
+		return all
+	}
+	released = c.startReleasedServer()
+	answers := answersOf(released.origin)
+	released.kill()
 	c.sql("UPDATE sketchlog_streams SET payload = substr(payload, 1, 99) WHERE stream_id = 'damaged'")
 	const table = "SELECT count(*), md5(string_agg(md5(payload), '' ORDER BY namespace, stream_id)) FROM sketchlog_streams"
 	before := c.sql(table)
 
 	c.up(10)
-	if !slices.Equal(l.Check(service), answers) {
+	if !slices.Equal(answersOf(service), answers) {
 		t.Error("the answers differ")
 	}
 	c.expect(c.get(service+"/v1/streams/damaged/metrics"), http.StatusInternalServerError, "is damaged")
 	c.expect(l.Delete(service, 0), http.StatusNoContent)
-	l.Check(c.admit(c.newServer().launch()).origin)
+	c.expect(c.get(l.Streams[0].URL(c.admit(c.newServer().launch()).origin, 0, "/metrics")), http.StatusNotFound)
 	c.expectText(c.sql(table), before)
 }
 
