@@ -47,7 +47,7 @@ func started() Found {
 	}
 }
 
-func next(t *testing.T, f Found, spec crds.Spec) (Step, Children) {
+func next(t *testing.T, f Found, spec crds.Spec) Step {
 	cluster, err := (&crds.SketchLogCluster{ObjectMeta: metav1.ObjectMeta{Name: "c"}, Spec: spec}).Complete()
 	if err != nil {
 		t.Fatal(err)
@@ -58,7 +58,7 @@ func next(t *testing.T, f Found, spec crds.Spec) (Step, Children) {
 	}
 	o := result.Objects
 	children := Children{Settings: o[0], Servers: o[1], Service: o[2], Scripts: o[3], Store: o[5]}
-	return f.Next(cluster.Spec, children, now), children
+	return f.Next(cluster.Spec, children, now)
 }
 
 func TestOldServersGetTimeToSaveOnceTheirRoutersHaveHadAHeadStart(t *testing.T) {
@@ -68,7 +68,7 @@ func TestOldServersGetTimeToSaveOnceTheirRoutersHaveHadAHeadStart(t *testing.T) 
 		router.DeletionTimestamp = &metav1.Time{Time: now.Add(80*time.Second - stoppingFor)}
 		f := started()
 		f.Pods = append(f.Pods, router)
-		step, _ := next(t, f, crds.Spec{})
+		step := next(t, f, crds.Spec{})
 		if len(step.StopPods) != stopped || stopped > 0 && step.GraceSeconds != 600 {
 			t.Errorf("after %v: %d pods get %d s", stoppingFor, len(step.StopPods), step.GraceSeconds)
 		}
@@ -88,7 +88,7 @@ func TestWhatKeepsTheOldPodsServing(t *testing.T) {
 	} {
 		f, spec := started(), crds.Spec{}
 		change(&f, &spec)
-		step, _ := next(t, f, spec)
+		step := next(t, f, spec)
 		if step.Acts() || !strings.Contains(step.Obstacle+step.Doing, says) {
 			t.Errorf("want %q, have %+v", says, step)
 		}
@@ -97,7 +97,7 @@ func TestWhatKeepsTheOldPodsServing(t *testing.T) {
 
 func TestAReaderHasOneClaimAndCannotWriteToIt(t *testing.T) {
 	f := Found{Cluster: "c", Claims: started().Claims}
-	step, _ := next(t, f, crds.Spec{PodTemplate: map[string]any{"spec": map[string]any{"serviceAccountName": "mine"}}})
+	step := next(t, f, crds.Spec{PodTemplate: map[string]any{"spec": map[string]any{"serviceAccountName": "mine"}}})
 	pod := render.PodTemplate(step.Apply[0]).Spec
 	claims := where(pod.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 	mounts := where(pod.Containers[0].VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == "data" && m.ReadOnly })
