@@ -172,13 +172,21 @@ func TestTenServersStartAtOnceOnWhatAReleasedServerSaved(t *testing.T) {
 	c.expectText(c.sql(table), before)
 }
 
-func TestAFailoverToASynchronousStandbyFailsNoRequest(t *testing.T) {
-	t.Parallel()
-	c := newOnDatabase(t, fewCached)
+// addStandby starts a synchronous standby. Servers reach the primary through the
+// returned link, which a failover points at the standby.
+func (c *cluster) addStandby() (*postgres.Server, *link) {
 	standby := c.database.StartStandby()
 	c.database.Set("synchronous_standby_names", "*")
 	link := c.newLink(c.database.Address)
-	l := c.useURI(postgres.URI(link.address)).up(3).newLedger(60)
+	c.useURI(postgres.URI(link.address))
+	return standby, link
+}
+
+func TestAFailoverToASynchronousStandbyFailsNoRequest(t *testing.T) {
+	t.Parallel()
+	c := newOnDatabase(t, fewCached)
+	standby, link := c.addStandby()
+	l := c.up(3).newLedger(60)
 	c.useDuring(l, func(*ledger.Traffic) {
 		c.database.Kill()
 		link.target.Store(standby.Address)
@@ -190,10 +198,8 @@ func TestAFailoverToASynchronousStandbyFailsNoRequest(t *testing.T) {
 func TestAPrimaryThatIsOnlyMadeReadOnlyIsLeft(t *testing.T) {
 	t.Parallel()
 	c := newOnDatabase(t, fewCached)
-	standby := c.database.StartStandby()
-	c.database.Set("synchronous_standby_names", "*")
-	link := c.newLink(c.database.Address)
-	l := c.useURI(postgres.URI(link.address)).up(3).newLedger(60)
+	standby, link := c.addStandby()
+	l := c.up(3).newLedger(60)
 	c.useDuring(l, func(*ledger.Traffic) {
 		c.database.Set("default_transaction_read_only", "on")
 		c.database.Await("SELECT count(*) FROM pg_stat_activity WHERE backend_xid IS NOT NULL", "0")
