@@ -148,10 +148,7 @@ class File:
         pages: int = self.query("PRAGMA page_count")[0][0]
         return max(0, pages * _PAGE_BYTES - self._path.stat().st_size)
 
-    def can_shrink(self) -> bool:
-        return bool(self.query("PRAGMA freelist_count")[0][0] or self.log_bytes())
-
-    def shrink(self) -> None:
+    async def shrink(self) -> None:
         """Gives unused pages back to the volume, a few at a time, since moving them takes room in the log."""
         for _ in range(32):
             is_log_empty = self.empty_log()

@@ -1,8 +1,10 @@
 """Runs the storage logic on the file, and knows whether the volume can take writes."""
 
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from http import HTTPStatus
+from typing import TypeVar
 
 from launcher.bucket.freshness import SharedFolder
 from launcher.faults import Fault
@@ -16,6 +18,10 @@ _UNREADY_SECONDS = 20
 # With a backup, it is not ready while the copy is older than this.
 _STALE_SECONDS = 60
 _LEAST_FOLD_BYTES = 2 << 10
+# What is tried before the whole reserve.
+_RESERVE_PORTIONS = (0, 128 << 10, 512 << 10, 2 << 20)
+
+_Result = TypeVar("_Result")
 
 
 class Keeper:
@@ -39,10 +45,9 @@ class Keeper:
                 raise
         if all(change.addition for change in changes):
             return await self.tables.commit(writer, batch, changes, has_room=False)
-        with self._volume.spending_reserve():
-            self._shrink()
-            committed = await self.tables.commit(writer, batch, changes, has_room=False)
-            self._shrink()
+        await self._shrink()
+        committed = await self._with_reserve(lambda: self.tables.commit(writer, batch, changes, has_room=False))
+        await self._shrink()
         return committed
 
     async def fold(self, folds: list[tuple[Position, bytes]]) -> None:
@@ -70,9 +75,8 @@ class Keeper:
             if self._failure is not None and time.monotonic() >= self._unready_until and self._has_room():
                 self._file.try_a_write()
                 self._failure = None
-            if not self._has_room() and self._file.can_shrink():
-                with self._volume.spending_reserve():
-                    self._shrink()
+            if not self._has_room():
+                await self._shrink()
         except Fault as fault:
             self._note_failure(fault)
 
@@ -101,9 +105,17 @@ class Keeper:
             self._file.empty_log()
         return self._volume.has_room(self._file.coming_growth())
 
-    def _shrink(self) -> None:
+    async def _with_reserve(self, work: Callable[[], Awaitable[_Result]]) -> _Result:
+        """Frees no more than the work needs. Whatever is filling the volume can take what is free, and after a kill it keeps that."""
+        for portion in _RESERVE_PORTIONS:
+            with suppress(Full), self._volume.spending_reserve(portion):
+                return await work()
+        with self._volume.spending_reserve():
+            return await work()
+
+    async def _shrink(self) -> None:
         with suppress(Fault):  # the volume stays full, which is reported
-            self._file.shrink()
+            await self._with_reserve(self._file.shrink)
 
     def _note_failure(self, fault: Fault) -> None:
         self._failure = fault

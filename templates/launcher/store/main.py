@@ -21,6 +21,8 @@ from launcher.store.ports import Ports
 from launcher.store.volume import Volume
 
 _KEY_BYTES = 32
+# Room for the index of the log, and for the first tables.
+_OPENING_BYTES = 1 << 20
 
 
 def main(variables: Mapping[str, str]) -> None:
@@ -35,7 +37,7 @@ def main(variables: Mapping[str, str]) -> None:
         if not file.exists(folder / file.NAME):
             _refuse_to_start_empty(folder / file.NAME, lock, variables)
             _take_in_earlier_files(folder / file.NAME, variables)
-        with volume.spending_reserve():
+        with volume.spending_reserve(_OPENING_BYTES):
             opened = _open(folder / file.NAME, backup, variables.get("SKETCHLOG_CLUSTER_UID", ""))
             key = _key_in(lock)
     except (OSError, Fault) as error:

@@ -35,10 +35,10 @@ class Volume:
         return self._has_reserve and spare >= 0
 
     @contextmanager
-    def spending_reserve(self) -> Iterator[None]:
+    def spending_reserve(self, most_bytes: int = _MOST_RESERVE_BYTES) -> Iterator[None]:
         """Afterwards it takes back as much as it can, so that whatever has filled the volume does not get that too."""
         with suppress(OSError):  # then the work fails, and says why
-            os.ftruncate(self._reserve, 0)
+            os.ftruncate(self._reserve, max(0, os.fstat(self._reserve).st_size - most_bytes))
         try:
             yield
         finally:
