@@ -45,8 +45,9 @@ export SKETCHLOG := $(CACHE)/sketchlog-1.2.5
 export OLDER_SKETCHLOG := $(CACHE)/sketchlog-1.2.4
 # The version of backup.image's default. conda-forge has only an older one, so it is built from the makers' module.
 export LITESTREAM := $(CACHE)/litestream-0.5.18
-# The last release, from the history, for the trials of an upgrade.
+# The releases, from the history, for the trials of an upgrade.
 RELEASED := $(CACHE)/released-66ca90e
+OLDER_RELEASES := $(CACHE)/released-002cbb1/sketchlog-operator $(CACHE)/released-82fc210/sketchlog-operator
 SERVERS := $(SKETCHLOG)/installed $(OLDER_SKETCHLOG)/installed $(LITESTREAM)/litestream $(MINIO)/fetched $(POSTGRES)/fetched $(PGBOUNCER)/bin/pgbouncer
 
 # Programs in KUBEBUILDER_ASSETS win. What is there is not fetched.
@@ -129,7 +130,7 @@ release: $(GORELEASER)/fetched $(HELM)/fetched $(KUBERNETES)/fetched ## Build ev
 	mv .build/goreleaser/*.tar.gz .build/goreleaser/*.zip .build/goreleaser/*.spdx.json .build/goreleaser/checksums.txt $(RELEASE)
 
 e2e: $(KUBERNETES)/fetched $(HELM)/fetched $(TRAEFIK)/fetched $(SERVERS) $(PROMTOOL) build ## Run real SketchLog servers under the operator on a real node; needs root
-	$(if $(findstring -test.short,$(ARGS)),,$(MAKE) --no-print-directory '$(RELEASED)/router.tar')
+	$(if $(findstring -test.short,$(ARGS)),,$(MAKE) --no-print-directory '$(RELEASED)/router.tar' $(OLDER_RELEASES))
 	CACHE='$(CACHE)' RELEASED='$(RELEASED)' TRAEFIK='$(TRAEFIK)/bin/traefik' PROMTOOL='$(PROMTOOL)' cmd/tools/e2e/run $(ARGS)
 
 e2e-short: ## The same without its longest trials, as CI runs it

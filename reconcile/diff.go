@@ -121,10 +121,7 @@ func objectDiffs(preview syncer.Preview, refused bool) []ObjectDiff {
 	for _, retired := range preview.Decision.Retired {
 		object := ObjectDiff{Kind: retired.GetKind(), Name: retired.GetName(), Action: string(plan.Deleted)}
 		if object.Kind == "StatefulSet" {
-			object.Consequences = []string{"upgrades the cluster: its pods stop once the new ones have started, and requests wait until the streams that they saved are taken in"}
-			if preview.Plan.Target.Spec.StorageKind() == crds.StorageVolume {
-				object.Consequences = append(object.Consequences, p.Observed.Claim.ID.Name+" must have room for the streams of all its pods, beside what it has now")
-			}
+			object.Consequences = preview.Decision.Forecast
 		}
 		objects = append(objects, object)
 	}

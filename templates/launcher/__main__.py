@@ -11,6 +11,7 @@ PROGRAMS = {
     "store": "launcher.store.main",
     "restore": "launcher.bucket.restore",
     "backup": "launcher.bucket.replicate",
+    "measure": "launcher.earlier.measure",
     "hand-over": "launcher.earlier.claims",
     "ask": "launcher.ask.main",
 }

@@ -28,10 +28,15 @@ class Fault(Exception):
 
 def stop(reason: str, message: str) -> NoReturn:
     """Ends the container. The operator puts the reason and the message in the cluster's status."""
-    print(f"{reason}: {message}", file=sys.stderr, flush=True)
-    with contextlib.suppress(OSError), open("/dev/termination-log", "r+") as log:  # only a container has it
-        log.write(f"{reason}: {message}")
+    leave_message(f"{reason}: {message}")
     os._exit(1)
+
+
+def leave_message(message: str) -> None:
+    """Once the container has ended, it is in the pod's status."""
+    print(message, file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError), open("/dev/termination-log", "r+") as log:  # only a container has it
+        log.write(message)
 
 
 def keep_running(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

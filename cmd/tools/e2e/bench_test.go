@@ -25,15 +25,15 @@ func size(full int) int {
 	return full
 }
 
-// load is a kind of request, sent to each of 300 streams in turn.
+// load is a kind of request, sent to each of its streams in turn.
 type load struct {
 	name, method, route, body string
-	status, requests          int
+	status, streams, requests int
 }
 
 // send makes the requests from 16 clients on kept connections.
 func (l load) send(t testing.TB, origin string) {
-	const clients, streams = 16, 300
+	const clients = 16
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
 	defer client.CloseIdleConnections()
 	var sent atomic.Int64
@@ -41,7 +41,7 @@ func (l load) send(t testing.TB, origin string) {
 	for range clients {
 		workers.Go(func() {
 			for n := sent.Add(1); n <= int64(l.requests); n = sent.Add(1) {
-				if err := l.sendOne(client, fmt.Sprint(origin, "/v1/streams/s", n%streams, l.route)); err != nil {
+				if err := l.sendOne(client, fmt.Sprint(origin, "/v1/streams/s", n%int64(l.streams), l.route)); err != nil {
 					t.Error(err)
 					return
 				}
@@ -107,9 +107,11 @@ func BenchmarkRequests(b *testing.B) {
 	w.awaitRoute("stock")
 
 	for _, l := range []load{
-		{"writes of 10 events", "POST", "/events", writeOf(10), http.StatusAccepted, size(12_000)},
-		{"writes of 1000 events", "POST", "/events", writeOf(1000), http.StatusAccepted, size(6000)},
-		{"reads", "GET", "/metrics", "", http.StatusOK, size(12_000)},
+		{"writes of 10 events", "POST", "/events", writeOf(10), http.StatusAccepted, 300, size(20_000)},
+		{"to one stream", "POST", "/events", writeOf(10), http.StatusAccepted, 1, size(20_000)},
+		{"writes of 1000 events", "POST", "/events", writeOf(1000), http.StatusAccepted, 300, size(6000)},
+		{"reads", "GET", "/metrics", "", http.StatusOK, 300, size(12_000)},
+		{"to 20000 streams", "POST", "/events", writeOf(10), http.StatusAccepted, 20_000, size(20_000)},
 	} {
 		b.Run(l.name, func(b *testing.B) {
 			warmUp := l

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"sketchlog.io/operator/cmd/tools/internal/postgres"
 	"sketchlog.io/operator/crds"
@@ -51,6 +54,30 @@ func TestServersOnPostgres(t *testing.T) {
 		})
 	})
 	w.step("status", func() { w.expectText(w.succeeds("status", inExample), "STREAMS", "the database's") })
+}
+
+// watchNewConnections asks for /health until the returned function is called, which gives the longest time between two answers.
+func (w *world) watchNewConnections(origin string) func() time.Duration {
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Second}
+	ctx, stop := context.WithCancel(w.Context())
+	result := make(chan time.Duration, 1)
+	go func() {
+		var longest time.Duration
+		answered := time.Now()
+		wait.UntilWithContext(ctx, func(context.Context) {
+			reply, err := client.Get(origin + "/health")
+			longest = max(longest, time.Since(answered))
+			if err == nil {
+				answered = time.Now()
+				_ = reply.Body.Close()
+			}
+		}, 100*time.Millisecond)
+		result <- longest
+	}()
+	return func() time.Duration {
+		stop()
+		return <-result
+	}
 }
 
 func TestEachFaultOfADatabaseIsNamedAndPasses(t *testing.T) {
@@ -95,8 +122,10 @@ func TestEachFaultOfADatabaseIsNamedAndPasses(t *testing.T) {
 	w.setSecret("metrics-db-app", "uri=postgres://app:hidden-2@"+database.Address+"/app\n")
 	recovers()
 
+	longestGap := w.watchNewConnections(w.clusterIP(inExample + "-sketchlog"))
 	named("DatabaseReadOnly", func() { database.Set("default_transaction_read_only", "on") })
 	readsGoOn()
+	t.Logf("new connections had no answer for %v at most", longestGap())
 	database.Set("default_transaction_read_only", "off")
 	recovers()
 

@@ -7,9 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
+	"golang.org/x/sync/semaphore"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sketchlog.io/operator/cmd/tools/internal/postgres"
@@ -19,6 +21,8 @@ import (
 )
 
 const (
+	lastRelease = "66ca90e"
+
 	onVolume = "storage: {volume: {size: 1Gi}}"
 	durable  = "storage: {volume: {size: 1Gi}, durable: true}"
 	sharded  = `sharding: {routerImage: "sketchlog-router:local", rebalance: true}`
@@ -32,89 +36,122 @@ type upgrade struct {
 	l    worldLedger
 }
 
-// releasedCommand is a command line of the last release, with the admin's credentials.
-func releasedCommand(args ...string) *testbed.Process {
-	command := testbed.Command(filepath.Join(os.Getenv("RELEASED"), "sketchlog-operator"), args...)
+// releasedCommand is a command line of a release, with the admin's credentials.
+func (u *upgrade) releasedCommand(release string, args ...string) *testbed.Process {
+	command := testbed.Command(filepath.Join(releaseFolder(release), "sketchlog-operator"), append(args, "--namespace", u.Namespace)...)
 	command.Env = append(command.Env, "KUBECONFIG="+admin.Kubeconfig)
 	process, err := testbed.Spawn(command)
-	if err != nil {
-		panic(err)
-	}
+	u.Must(err)
 	return process
 }
 
-// Not parallel, since the last release stands in for our operator for a while.
+func releaseFolder(release string) string {
+	return filepath.Join(os.Getenv("CACHE"), "released-"+release)
+}
+
+type upgradeCase struct {
+	name, release string
+	before, after func(u *upgrade)
+}
+
+// Not parallel with other tests, since the releases stand in for our operator for a while.
 // Each cluster is paused before the operator is upgraded, so that they can take turns.
-func TestUpgradeFromTheLastRelease(t *testing.T) {
+func TestUpgrades(t *testing.T) {
 	longTrial(t)
-	needsOwnNode(t, "the released operator runs beside the tests")
+	needsOwnNode(t, "the released operators run beside the tests")
 	system := newScene(t)
 	_, err := admin.Kubectl("", "delete", "--ignore-not-found", "--cascade=foreground", "-f", testbed.Path("crds/deployment.yaml"))
 	system.Must(err)
-	system.Kubectl("", "apply", "-f", filepath.Join(os.Getenv("RELEASED"), "crds/crd.yaml"))
+	system.Kubectl("", "apply", "-f", filepath.Join(releaseFolder(lastRelease), "crds/crd.yaml"))
 	system.Must(admin.AwaitCRD(t.Context()))
-	released := releasedCommand()
-	defer released.Stop(syscall.SIGKILL)
 
-	type row struct {
-		name   string
-		before func(u *upgrade)
-		after  func(u *upgrade)
+	const atOnce = 3
+	turns := semaphore.NewWeighted(atOnce)
+	installed := make(chan struct{})
+	var prepared, ended sync.WaitGroup
+	for _, c := range upgradeCases() {
+		prepared.Add(1)
+		ended.Go(func() {
+			markPrepared := sync.OnceFunc(prepared.Done)
+			defer markPrepared()
+			t.Run(c.name, func(t *testing.T) {
+				u := &upgrade{world: &world{Scene: newScene(t)}}
+				u.inTurn(turns, 1, func() { u.prepare(c) })
+				markPrepared()
+				<-installed
+				weight := int64(1)
+				if strings.HasPrefix(c.name, "kills") { // of the operator too
+					weight = atOnce
+				}
+				u.inTurn(turns, weight, func() { c.after(u) })
+			})
+		})
 	}
+	prepared.Wait()
+	err = installOperator()
+	close(installed)
+	ended.Wait()
+	system.Must(err)
+}
+
+func (u *upgrade) inTurn(turns *semaphore.Weighted, weight int64, work func()) {
+	u.Must(turns.Acquire(u.Context(), weight))
+	defer turns.Release(weight)
+	u.step("its turn", work)
+}
+
+func (u *upgrade) prepare(c upgradeCase) {
+	u.startClients()
+	operator := u.releasedCommand(c.release)
+	defer operator.Stop(syscall.SIGTERM)
+	c.before(u)
+	if u.Find("slc/c") != nil {
+		u.Patch("slc/c", "{spec: {paused: true}}")
+	}
+}
+
+func upgradeCases() []upgradeCase {
 	plain := func(spec string) func(u *upgrade) { return func(u *upgrade) { u.start(spec, 100) } }
-	rows := []row{
-		{"one volume", plain(onVolume), (*upgrade).underWrites},
-		{"durable shards with 5000 streams", func(u *upgrade) { u.start("replicas: 3, maxStreams: 5000, "+sharded+", "+durable, 5000) }, (*upgrade).underWrites},
-		{"shards that are not durable", plain(`replicas: 2, networkPolicy: {}, sharding: {routerImage: "sketchlog-router:local"}, ` + onVolume), (*upgrade).underWrites},
-		{"a mesh", func(u *upgrade) {
-			u.setSecret("mesh", "secret=0123456789abcdef0123456789abcdef")
-			u.start("replicas: 2, mesh: {secretRef: {name: mesh, key: secret}}, "+onVolume, 100)
-		}, (*upgrade).underWrites},
-		{"durable replicas", plain("replicas: 2, " + durable), (*upgrade).underWrites},
-		{"a database", func(u *upgrade) {
+	mesh := func(u *upgrade) {
+		u.setSecret("mesh", "secret=0123456789abcdef0123456789abcdef")
+		u.start("replicas: 2, mesh: {secretRef: {name: mesh, key: secret}}, "+onVolume, 100)
+	}
+	return []upgradeCase{
+		{"one volume", lastRelease, plain(onVolume), (*upgrade).underWrites},
+		{"durable shards with 5000 streams", lastRelease, func(u *upgrade) { u.start("replicas: 3, maxStreams: 5000, "+sharded+", "+durable, 5000) }, (*upgrade).underWrites},
+		{"shards that are not durable", lastRelease, plain(`replicas: 2, networkPolicy: {}, sharding: {routerImage: "sketchlog-router:local"}, ` + onVolume), (*upgrade).underWrites},
+		{"a mesh", lastRelease, mesh, (*upgrade).underWrites},
+		{"durable replicas", lastRelease, plain("replicas: 2, " + durable), (*upgrade).underWrites},
+		{"a database", lastRelease, func(u *upgrade) {
 			uri := strings.Replace(postgres.URI(u.startDatabase().Address), "postgresql:", "postgresql+asyncpg:", 1)
 			u.setSecret("db", "uri="+uri)
 			u.start("storage: {database: {uriSecretRef: {name: db, key: uri}}}", 100)
 		}, (*upgrade).underWrites},
-		{"in memory", plain("replicas: 1"), (*upgrade).givesUpMemory},
-		{"published with no token", func(u *upgrade) {
+		{"in memory", lastRelease, plain("replicas: 1"), (*upgrade).givesUpMemory},
+		{"published with no token", lastRelease, func(u *upgrade) {
 			u.token = "letmein"
 			u.start("serviceType: NodePort, "+durable, 100)
 		}, (*upgrade).awaitsToken},
-		{"kills at each step", plain("replicas: 2, " + sharded + ", " + durable), (*upgrade).underKills},
-		{"in the middle of a move", func(u *upgrade) {
+		{"kills at each step", lastRelease, plain("replicas: 2, " + sharded + ", " + durable), (*upgrade).underKills},
+		{"in the middle of a move", lastRelease, func(u *upgrade) {
 			u.start("replicas: 2, "+sharded+", "+durable, 1000)
 			u.Patch("slc/c", "{spec: {replicas: 3}}")
 			u.AwaitField("deployment/c-mover", ".status.replicas", "1")
 		}, (*upgrade).underWrites},
-		{"only claims", func(u *upgrade) {
+		{"a claim with no room", lastRelease, plain("storage: {volume: {size: 32Mi, storageClassName: small}, durable: true}"), (*upgrade).awaitsRoom},
+		{"one volume of the first release", "002cbb1", plain(onVolume), (*upgrade).underWrites},
+		{"a mesh of the first release", "002cbb1", mesh, (*upgrade).underWrites},
+		{"shards of the second release", "82fc210", plain(`replicas: 2, sharding: {routerImage: "sketchlog-router:local"}, ` + onVolume), (*upgrade).underWrites},
+		{"only claims", lastRelease, func(u *upgrade) {
 			u.start("replicas: 2, "+sharded+", "+durable, 100)
 			u.deleteCluster()
 		}, (*upgrade).madeAgain},
-		{"only copies", func(u *upgrade) {
+		{"only copies", lastRelease, func(u *upgrade) {
 			_, backup := u.startBucket()
 			u.start("replicas: 2, "+sharded+", "+durable+", "+backup, 100)
 			u.deleteCluster()
 			u.Kubectl("", "delete", "pvc", "--all")
 		}, (*upgrade).madeAgain},
-	}
-
-	upgrades := make([]*upgrade, len(rows))
-	for i, r := range rows {
-		u := &upgrade{world: &world{Scene: newScene(t)}}
-		u.startClients()
-		u.step(r.name+", under the last release", func() { r.before(u) })
-		if u.Find("slc/c") != nil {
-			u.Patch("slc/c", "{spec: {paused: true}}")
-		}
-		upgrades[i] = u
-	}
-	released.Stop(syscall.SIGTERM)
-	system.Must(installOperator())
-	for i, r := range rows {
-		u := upgrades[i]
-		u.step(r.name, func() { r.after(u) })
-		u.Delete("slc/c", metav1.DeletePropagationBackground)
 	}
 }
 
@@ -159,7 +196,7 @@ func (u *upgrade) underWrites() {
 	file := filepath.Join(u.TempDir(), "backup")
 	isBackedUp := strings.Contains(u.spec, "rebalance") && u.Find("deployment/c-mover") == nil
 	if isBackedUp {
-		backup := releasedCommand("backup", "c", "-n", u.Namespace, "-o", file, "--allow-incomplete")
+		backup := u.releasedCommand(lastRelease, "backup", "c", "-o", file, "--allow-incomplete")
 		<-backup.Done
 	}
 	u.during(u.resume)
@@ -187,20 +224,36 @@ func (u *upgrade) awaitsToken() {
 	})
 }
 
-func (u *upgrade) underKills() {
+func (u *upgrade) awaitsRoom() {
+	inOldPod := func(script string) {
+		u.Kubectl("", "exec", "c-sketchlog-0", "-c", "sketchlog", "--", "python", "-c", "import os, shutil; "+script)
+	}
+	inOldPod(`os.posix_fallocate(os.open("/data/junk", os.O_CREAT | os.O_WRONLY), 0, shutil.disk_usage("/data").free - (8 << 20))`)
 	u.during(func() {
 		u.resume()
-		for step := 1; step <= 3; step++ {
+		u.Await("c", crds.PhasePending, "Upgrading", "has room for the streams of all claims")
+		u.Expect("statefulset/c-sketchlog", ".status.readyReplicas", "1")
+		inOldPod(`os.remove("/data/junk")`)
+	})
+}
+
+// underKills kills the operator and every pod, old and new.
+func (u *upgrade) underKills() {
+	u.Patch("service/c-peers", "{metadata: {finalizers: [test/step-4]}}") // which is otherwise over at once
+	u.during(func() {
+		u.resume()
+		defer u.Patch("service/c-peers", "{metadata: {finalizers: null}}")
+		for step := 1; step <= 4; step++ {
 			u.Eventually(func() error {
 				status := u.Cluster("c").Status
 				_, at, _ := strings.Cut(status.Message, "step ")
-				if status.Phase != crds.PhaseReady && at < fmt.Sprint(step) {
+				if at < fmt.Sprint(step) {
 					return fmt.Errorf("the status is %s", status.Message)
 				}
 				return nil
 			})
 			u.Log("killing at", u.Cluster("c").Status.Message)
-			u.Kubectl("", "delete", "pod", "-l", "sketchlog.io/workload in (servers, store, reader)", "--grace-period=1", "--wait=false")
+			u.Kubectl("", "delete", "pod", "-l", "sketchlog.io/workload in (servers, store, reader, statefulset, router)", "--grace-period=1", "--wait=false")
 			_, err := admin.Kubectl("", "-n", "sketchlog-system", "delete", "pod", "--all", "--grace-period=1")
 			u.Must(err)
 		}

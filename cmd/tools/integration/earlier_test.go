@@ -85,7 +85,7 @@ func TestAnEarlierClusterOnVolumesIsUpgradedStepByStep(t *testing.T) {
 	stop := r.startSweeping()
 	r.Await("c", crds.PhasePending, "Paused", "upgrade")
 	r.expectNoChildWrites()
-	r.expectText(r.diff("{"+spec+"}").String(), "StatefulSet", "upgrades the cluster", "c-store")
+	r.expectText(r.diff("{"+spec+"}").String(), "StatefulSet", "upgrades the cluster", "c-store", "c-reader-0, c-reader-1, c-reader-2")
 
 	// The new servers cannot start with no token.
 	r.Apply("c", "{"+spec+"}")
@@ -188,6 +188,35 @@ func TestAnEarlierClusterServesOnUntilAQuotaHasRoomForEveryNewPod(t *testing.T) 
 	r.awaitSweeps()
 	r.expectOldPods(3)
 	r.Kubectl("", "patch", "quota", "q", "-p", `{"spec": {"hard": {"pods": "7"}}}`)
+	r.Await("c", crds.PhasePending, "Upgrading", "until their claims are measured", "quota")
+	r.expectOldPods(3)
+	r.Kubectl("", "patch", "quota", "q", "-p", `{"spec": {"hard": {"pods": "10"}}}`)
+	r.awaitUpgrade("c")
+}
+
+func TestAnEarlierClusterServesOnUntilItsFirstClaimHasRoomForAll(t *testing.T) {
+	r := newRig(t)
+	r.earlierCluster("{replicas: 3}", "StatefulSet", crds.StorageVolume, 3)
+	r.Patch(claim, "{status: {capacity: {storage: 500Mi}}}", "status")
+	r.start()
+	r.Await("c", crds.PhasePending, "Upgrading", claimName+" has room", "by 108Mi")
+	r.expectOldPods(3)
+	r.Patch(claim, "{status: {capacity: {storage: 608Mi}}}", "status")
+	r.awaitUpgrade("c")
+	r.AwaitGone("deployment/c-reader-0")
+}
+
+func TestAClusterThatWasRolledBackIsNotUpgradedAgainInSilence(t *testing.T) {
+	r := newRig(t)
+	r.earlierCluster("{}", "StatefulSet", crds.StorageVolume, 1)
+	stop := r.start()
+	r.awaitUpgrade("c")
+	stop()
+	r.earlierCluster("{}", "StatefulSet", crds.StorageVolume, 1)
+	r.start()
+	r.Await("c", crds.PhasePending, "EarlierRelease", "has been upgraded before")
+	r.expectOldPods(1)
+	r.Apply("c", "{keepData: false}")
 	r.awaitUpgrade("c")
 }
 

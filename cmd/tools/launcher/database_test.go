@@ -314,21 +314,62 @@ func TestOnAReadOnlyDatabaseReadsGoOn(t *testing.T) {
 	c.expectTotal("a", 2)
 }
 
-func TestOnAFullDatabaseReadsAndDeletionsGoOn(t *testing.T) {
+func TestAFullDatabaseGoesOnReadingUntilItHasRoom(t *testing.T) {
 	t.Parallel()
-	c := newOnDatabase(t, "")
-	ballast := filepath.Join(c.database.OnSmallDisk(), "ballast")
-	c.must(os.WriteFile(ballast, make([]byte, 16<<20), 0o600))
-	l := c.up(1).newLedger(100)
-	l.Write(service)
-	c.fillWithStreams()
-	c.servers[0].awaitStatus("/ready", http.StatusInsufficientStorage)
-	c.expect(l.Delete(service, 0), http.StatusNoContent)
-	c.check(l)
-	c.must(os.Remove(ballast))
-	c.servers[0].awaitStatus("/ready", http.StatusOK)
-	l.Write(service)
-	c.check(l)
+	for name, makeRoom := range map[string]func(c *cluster, ballast string, streams int){
+		"a larger disk": func(c *cluster, ballast string, _ int) { c.must(os.Remove(ballast)) },
+		"deletions": func(c *cluster, _ string, streams int) {
+			for i := range streams / 2 {
+				c.expect(c.delete(fmt.Sprintf("%s/v1/streams/filler-%d", service, i)), http.StatusNoContent)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newOnDatabase(t, "")
+			ballast := filepath.Join(c.database.OnSmallDisk(), "ballast")
+			c.must(os.WriteFile(ballast, make([]byte, 16<<20), 0o600))
+			l := c.up(1).newLedger(100)
+			l.Write(service)
+			streams := c.fillWithStreams()
+			c.servers[0].awaitStatus("/ready", http.StatusInsufficientStorage)
+			c.expect(l.Delete(service, 0), http.StatusNoContent)
+			c.check(l)
+			makeRoom(c, ballast, streams)
+			c.servers[0].awaitStatus("/ready", http.StatusOK)
+			body := largeWrite()
+			for i := range streams / 3 {
+				// The room of the later deletions is freed once a write has failed.
+				c.eventually(func() error {
+					return statusIs(c.post(fmt.Sprintf("%s/v1/streams/new-%d/events", service, i), body), http.StatusAccepted)
+				})
+			}
+			c.check(l)
+		})
+	}
+}
+
+// The database is set to acknowledge commits early, which the servers must override.
+func TestPowerCutsOfADatabase(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, withDatabase+", "+fewCached)
+	c.database = postgres.Start(t, "127.0.0.1", "--wal-segsize=1", "--set=synchronous_commit=off")
+	l := c.useURI(postgres.URI(c.database.Address)).up(2).newLedger(40)
+	log := c.database.LogFolder()
+	c.useDuring(l, func(traffic *ledger.Traffic) {
+		c.database.Kill()
+		for round := range 3 {
+			var synced string
+			synced, c.database.Variables = c.diskThatForgets(log)
+			c.database.Up()
+			c.awaitTraffic(traffic, 50+40*round)
+			c.database.Kill()
+			c.must(os.RemoveAll(log))
+			c.must(os.CopyFS(log, os.DirFS(synced)))
+		}
+		c.database.Variables = nil
+		c.database.Up()
+	})
 }
 
 func TestACacheDoesNotOutliveARestoreOfTheDatabase(t *testing.T) {

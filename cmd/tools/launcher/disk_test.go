@@ -31,13 +31,18 @@ func (c *cluster) onSmallVolume(size string) string {
 	return outside
 }
 
-// fillWithStreams writes until the store has been full for a while, and returns how many streams it took.
-func (c *cluster) fillWithStreams() (streams int) {
-	events := map[string]int{} // so many that a fold cannot make them small
+// largeWrite has so many events that a fold cannot make them small.
+func largeWrite() string {
+	events := map[string]int{}
 	for i := range 3000 {
 		events[fmt.Sprint(i)] = 1 + rand.New(rand.NewPCG(uint64(i), 1)).IntN(1<<40)
 	}
-	body := asJSON(map[string]any{"events": events})
+	return asJSON(map[string]any{"events": events})
+}
+
+// fillWithStreams writes until the storage has been full for a while, and returns how many streams it took.
+func (c *cluster) fillWithStreams() (streams int) {
+	body := largeWrite()
 	refusals := 0
 	c.must(testbed.AwaitEvery(c.Context(), 1, testbed.Patience, func() error {
 		reply := c.post(fmt.Sprintf("%s/v1/streams/filler-%d/events", service, streams), body)

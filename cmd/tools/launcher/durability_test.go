@@ -63,14 +63,18 @@ func TestKills(t *testing.T) {
 	})
 }
 
-// onDiskThatForgets has the store's syncs copy its files to the returned folder. Whatever was not synced is missing there.
-func (c *cluster) onDiskThatForgets(store *pod) (synced string) {
+// diskThatForgets returns a copy of a folder, and the variables with which a program's syncs update it. Whatever was not synced is missing there.
+func (c *cluster) diskThatForgets(folder string) (synced string, variables []string) {
 	library := filepath.Join(c.TempDir(), "powercut.so")
 	_, err := testbed.Run(exec.Command("cc", "-shared", "-fPIC", "-o", library, "testdata/powercut.c"))
 	c.must(err)
 	synced = c.TempDir()
-	c.must(os.CopyFS(synced, os.DirFS(c.claim)))
-	store.extra = []string{"LD_PRELOAD=" + library, "POWERCUT_FOLDER=" + synced}
+	c.must(os.CopyFS(synced, os.DirFS(folder)))
+	return synced, []string{"LD_PRELOAD=" + library, "POWERCUT_FOLDER=" + synced}
+}
+
+func (c *cluster) onDiskThatForgets(store *pod) (synced string) {
+	synced, store.extra = c.diskThatForgets(c.claim)
 	return synced
 }
 

@@ -3,7 +3,9 @@
 package launcher
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -15,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"sketchlog.io/operator/cmd/tools/internal/bucket"
 	"sketchlog.io/operator/cmd/tools/internal/ledger"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 	"sketchlog.io/operator/render"
@@ -152,7 +155,7 @@ func TestAMissingOrDamagedShardIsNamed(t *testing.T) {
 	c.must(os.CopyFS(other, os.DirFS(r.claim(1))))
 	c.newStore().expectRefusal("EarlierRelease: ", "sketchlog-2 has the file of shard 1")
 
-	c.must(os.RemoveAll(other))
+	c.must(errors.Join(os.RemoveAll(other), os.Mkdir(other, 0o700)))
 	c.up(1).expect(c.get(service+"/v1/streams/plain-0/metrics"), http.StatusOK)
 }
 
@@ -203,6 +206,37 @@ func TestTheCopiesOfAnEarlierRelease(t *testing.T) {
 	newBackedUp(t, b, "gap", "").expectNoBoot(asRendered, "EarlierRelease: ", "sketchlog-1 is missing")
 }
 
+func TestAClaimFromASnapshotThatIsOlderThanItsCopyIsRefused(t *testing.T) {
+	b := newBucket(t)
+	for ordinal, name := range []string{"first", "second"} {
+		c := newBackedUp(t, b, name, "").addSetting("SKETCHLOG_EARLIER_CLAIMS", "1")
+		r := c.unpack("shards")
+		c.must(os.CopyFS(b.Folder("ns/"+name), os.DirFS(filepath.Join(r.folder, "bucket"))))
+		url := fmt.Sprint(bucket.URL, "/ns/", name, "/", ordinal)
+		hash := sha256.Sum256([]byte(url))
+		receipt := filepath.Join(r.claim(ordinal), fmt.Sprintf("backup-receipt-%x.json", hash[:8]))
+		c.must(os.WriteFile(receipt, []byte(`{"transaction": 1}`), 0o600))
+		c.claim = r.claim(0)
+		c.startReader(r.claim(1), 1)
+		c.expectNoBoot(asRendered, "BackupConflict: ", url)
+
+		c.must(os.WriteFile(receipt, []byte(`{"transaction": 1000}`), 0o600))
+		c.up(1).expectAnswers(r)
+	}
+}
+
+func TestAClaimIsMeasured(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "")
+	outside := c.onSmallVolume("16m")
+	for name, size := range map[string]int{"sketchlog.db": 3 << 20, "sketchlog.db-wal": 1 << 20, "store.db": 2 << 20} {
+		c.must(os.WriteFile(filepath.Join(outside, name), make([]byte, size), 0o600))
+	}
+	output, err := c.newStore().command(render.StoreContainer, render.LauncherCommand("measure")).CombinedOutput()
+	c.must(err)
+	c.expectText(string(output), `{"fileBytes": 4194304, "freeBytes": 10485760, "hasStoreFile": true}`)
+}
+
 func TestAServerReadsAnEarlierTableOnlyOnceItsServerHasStopped(t *testing.T) {
 	t.Parallel()
 	c := newOnDatabase(t, "")
@@ -222,6 +256,11 @@ func TestAServerReadsAnEarlierTableOnlyOnceItsServerHasStopped(t *testing.T) {
 	waiting.awaitMetric("sketchlog_waiting_requests", 8)
 	c.newServer().launch()
 	<-checked
+
+	// After a rollback the old server has saved more, which a second upgrade would not read.
+	again := c.newServer()
+	again.extra = waiting.extra
+	again.expectRefusal("EarlierRelease: ", "since an earlier upgrade")
 }
 
 // The file is of two shards that had one round of a ledger's writes.

@@ -3,6 +3,7 @@ package earlier
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,7 +19,10 @@ import (
 
 // This file has how the children differ from their templates during an upgrade.
 
-const ordinalLabel = "sketchlog.io/claim"
+const (
+	ordinalLabel = "sketchlog.io/claim"
+	upgradeGate  = "sketchlog.io/upgrade"
+)
 
 // prepareBesideOldPods keeps the new pods off what the old ones may still write, and leaves those what they need to restart.
 func (f Found) prepareBesideOldPods(children Children) {
@@ -37,7 +41,7 @@ func (f Found) prepareBesideOldPods(children Children) {
 	}
 	if children.Store != nil {
 		// Such a pod is admitted, which shows that a quota has room for it, but does not start.
-		setDefault(children.Store, []any{map[string]any{"name": "sketchlog.io/upgrade"}}, "spec", "template", "spec", "schedulingGates")
+		setDefault(children.Store, []any{map[string]any{"name": upgradeGate}}, "spec", "template", "spec", "schedulingGates")
 	} else {
 		containers, _, _ := unstructured.NestedFieldNoCopy(children.Servers.Object, "spec", "template", "spec", "containers")
 		server := containers.([]any)[0].(map[string]any)
@@ -68,37 +72,47 @@ func letRequestsWait(service *unstructured.Unstructured) {
 	setDefault(service, true, "spec", "publishNotReadyAddresses")
 }
 
-// reader returns the Deployment that sends a claim's file to the store. Its pod is the store's, for what podTemplate
-// gives that, with the resources of the old server whose place it takes in a quota.
-func reader(cluster, claim string, children Children) *unstructured.Unstructured {
-	ordinal := fmt.Sprint(ordinalOf(claim))
-	selector := map[string]string{"app.kubernetes.io/instance": cluster, "app.kubernetes.io/component": "reader", workloadLabel: "reader", ordinalLabel: ordinal}
-	pod := render.PodTemplate(children.Store)
-	maps.Copy(pod.Labels, selector)
-
-	container := pod.Spec.Containers[0]
-	container.Command = render.LauncherCommand("hand-over")
-	container.Env = append(container.Env,
-		corev1.EnvVar{Name: "SKETCHLOG_EARLIER_ORDINAL", Value: ordinal},
-		corev1.EnvVar{Name: "SKETCHLOG_STORE_ADDRESS", Value: children.Store.GetName() + ":7655"})
+// sendingReader sends a claim's file to the store. It has the resources of the old server whose place it takes in a quota.
+func sendingReader(cluster, claim string, children Children) *unstructured.Unstructured {
+	pod := readerPod(claim, "hand-over", children)
 	resources := render.PodTemplate(children.Servers).Spec.Containers[0].Resources
 	if len(resources.Requests)+len(resources.Limits) > 0 {
-		container.Resources = resources
+		pod.Spec.Containers[0].Resources = resources
 	}
+	return reader(cluster, claim, pod, children)
+}
+
+// readerPod runs a program on a claim, which it cannot write to. It is made from the store's, for what podTemplate gives that.
+func readerPod(claim, program string, children Children) corev1.PodTemplateSpec {
+	pod := render.PodTemplate(children.Store)
+	container := pod.Spec.Containers[0]
+	container.Command = render.LauncherCommand(program)
+	container.Env = append(container.Env,
+		corev1.EnvVar{Name: "SKETCHLOG_EARLIER_ORDINAL", Value: fmt.Sprint(ordinalOf(claim))},
+		corev1.EnvVar{Name: "SKETCHLOG_STORE_ADDRESS", Value: children.Store.GetName() + ":7655"})
 	container.StartupProbe = nil
 	container.LivenessProbe = nil
 	container.ReadinessProbe = &corev1.Probe{PeriodSeconds: 1, ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromString("probes")}}}
 	for i, mount := range container.VolumeMounts {
 		container.VolumeMounts[i].ReadOnly = mount.ReadOnly || mount.Name == "data"
 	}
-	for _, volume := range pod.Spec.Volumes {
-		if volume.Name == "data" {
-			volume.PersistentVolumeClaim.ClaimName = claim
-		}
-	}
+	claimIn(pod).ClaimName = claim
+	pod.Spec.SchedulingGates = slices.DeleteFunc(pod.Spec.SchedulingGates, func(gate corev1.PodSchedulingGate) bool { return gate.Name == upgradeGate })
 	pod.Spec.InitContainers = nil
 	pod.Spec.Containers = []corev1.Container{container}
+	return pod
+}
 
+func claimIn(pod corev1.PodTemplateSpec) *corev1.PersistentVolumeClaimVolumeSource {
+	data := slices.IndexFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == "data" })
+	return pod.Spec.Volumes[data].PersistentVolumeClaim
+}
+
+// reader returns the Deployment of a claim's pod.
+func reader(cluster, claim string, pod corev1.PodTemplateSpec, children Children) *unstructured.Unstructured {
+	ordinal := fmt.Sprint(ordinalOf(claim))
+	selector := map[string]string{"app.kubernetes.io/instance": cluster, "app.kubernetes.io/component": "reader", workloadLabel: "reader", ordinalLabel: ordinal}
+	maps.Copy(pod.Labels, selector)
 	labels := children.Store.GetLabels()
 	labels["app.kubernetes.io/component"] = "reader"
 	object, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&appsv1.Deployment{ // cannot fail for this type

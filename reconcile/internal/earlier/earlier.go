@@ -4,7 +4,7 @@
 //
 // An upgrade has four steps, which [Found.Next] works out anew from what exists. So it can be cut off anywhere.
 //
-//  1. Try: the new pods start beside the old ones, which go on serving.
+//  1. Try: the new pods start beside the old ones, which go on serving. A pod for each claim measures it.
 //  2. Stop: clients go to the new servers, where their requests wait, and the old pods stop.
 //  3. Read: a pod for each claim sends its file to the store, which makes its own from them.
 //  4. Finish: what is left is deleted, and the claims are marked, so that they are never read again.

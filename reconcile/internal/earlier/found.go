@@ -1,6 +1,7 @@
 package earlier
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -75,6 +76,10 @@ func (f Found) newServers() []corev1.Pod { return where(f.podsOf(string(render.R
 
 func (f Found) unreadClaims() []corev1.PersistentVolumeClaim {
 	return where(f.Claims, func(claim corev1.PersistentVolumeClaim) bool { return NeedsUpgrade(&claim) })
+}
+
+func (f Found) claimName(ordinal int32) string {
+	return fmt.Sprintf("data-%s-sketchlog-%d", f.Cluster, ordinal)
 }
 
 func (f Found) hasClaim(name string) bool {

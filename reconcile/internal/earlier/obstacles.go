@@ -12,6 +12,9 @@ import (
 // takeInAnnotation is the user's word that a claim which no pod mounts should be read too.
 const takeInAnnotation = "sketchlog.io/take-in"
 
+const upgradedBefore = "it has been upgraded before, and its store lacks what the old pods have saved since. " +
+	"To keep their streams, restore a backup of them into a new cluster. To go on with the store's, set spec.keepData to false"
+
 // obstacle returns what the user must see to first, or "".
 func (f Found) obstacle(spec crds.Spec) string {
 	kind := spec.StorageKind()
@@ -37,6 +40,10 @@ func (f Found) obstacle(spec crds.Spec) string {
 }
 
 func (f Found) obstacleInClaims(spec crds.Spec) string {
+	isTakenIn := func(claim corev1.PersistentVolumeClaim) bool { return claim.Annotations[TakenInAnnotation] != "" }
+	if len(f.statefulSet()) > 0 && slices.ContainsFunc(f.Claims, isTakenIn) && spec.KeepsData() {
+		return upgradedBefore
+	}
 	var needed int32
 	for _, claim := range f.unreadClaims() {
 		ordinal := ordinalOf(claim.Name)
@@ -56,7 +63,7 @@ func (f Found) obstacleInClaims(spec crds.Spec) string {
 		needed = max(needed, f.oldReplicas())
 	}
 	for ordinal := range needed {
-		name := fmt.Sprintf("data-%s-sketchlog-%d", f.Cluster, ordinal)
+		name := f.claimName(ordinal)
 		if !f.hasClaim(name) && spec.Backup == nil {
 			return name + " is missing, and there is no backup. Create it from a snapshot or for its retained volume, or to go on without its streams, as an empty claim"
 		}

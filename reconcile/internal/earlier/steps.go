@@ -1,7 +1,6 @@
 package earlier
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,7 +66,7 @@ func (f Found) Next(spec crds.Spec, children Children, now time.Time) Step {
 
 	switch {
 	case f.isTrying(spec, children):
-		return f.try(children)
+		return f.try(spec, children)
 	case hasOldPods || len(f.statefulSet()) > 0:
 		return f.stop(children, now)
 	case *spec.Replicas == 0:
@@ -86,7 +85,7 @@ func (f Found) isTrying(spec crds.Spec, children Children) bool {
 	if *spec.Replicas == 0 || f.oldReplicas() == 0 && !slices.ContainsFunc(old, isServing) || hasSwitched {
 		return false
 	}
-	return !f.canStart(spec, children) || f.ailingPod() != ""
+	return !f.canStart(spec, children) || f.ailingPod() != "" || f.awaitedRoom(spec) != ""
 }
 
 // canStart needs no running store: that waits for a claim that an old pod has.
@@ -112,12 +111,17 @@ func (f Found) ailingPod() string {
 	return old[ailing].Name
 }
 
-func (f Found) try(children Children) Step {
+func (f Found) try(spec crds.Spec, children Children) Step {
 	f.announceClaims(children)
 	step := Step{Doing: "step 1 of 4: the old pods serve until the new ones have started" + whyWaiting(f.newServers()), OnlyPods: true}
-	if f.ailingPod() != "" {
+	switch {
+	case f.ailingPod() != "":
 		step.Doing = "step 1 of 4: the old Pod " + f.ailingPod() + " is not ready. Mend that, or to go on as it is, delete the StatefulSet"
+	case f.canStart(spec, children):
+		step.Doing = "step 1 of 4: " + f.awaitedRoom(spec)
+		step.Apply = f.measuringReaders(children)
 	}
+	step.Delete = f.readersOtherThan(step.Apply) // or one could keep an old pod from moving to another node
 	selector := f.serviceSelector()
 	if selector == nil {
 		return step
@@ -137,12 +141,13 @@ func (f Found) stop(children Children, now time.Time) Step {
 		return step
 	}
 	letRequestsWait(children.Service)
-	step.Delete = f.named("Deployment", "-router", "-mover")
+	routers := f.named("Deployment", "-router", "-mover")
+	step.Delete = append(f.readersOtherThan(nil), routers...)
 	isRouting := slices.ContainsFunc(f.podsOf("router"), func(pod corev1.Pod) bool {
 		return staysOn(pod) || now.Sub(pod.DeletionTimestamp.Time)+time.Duration(*pod.DeletionGracePeriodSeconds)*time.Second < routersHeadStart
 	})
 	if isRouting {
-		if len(step.Delete) == 0 { // they may be orphans
+		if len(routers) == 0 { // they may be orphans
 			step.StopPods = where(f.podsOf("router"), staysOn)
 		}
 		return step
@@ -163,21 +168,27 @@ func (f Found) read(children Children) Step {
 	for _, claim := range f.unreadClaims() {
 		names = append(names, claim.Name)
 		if IsClaim(claim.Name) {
-			step.Apply = append(step.Apply, reader(f.Cluster, claim.Name, children))
+			step.Apply = append(step.Apply, sendingReader(f.Cluster, claim.Name, children))
 		}
 	}
-	for _, object := range where(f.Retired(), isReader) {
-		if !slices.ContainsFunc(step.Apply, func(wanted *unstructured.Unstructured) bool { return wanted.GetName() == object.GetName() }) {
-			step.Delete = append(step.Delete, object)
-		}
-	}
-	why := whyWaiting(f.podsOf("reader", string(render.RoleStore)))
-	step.Doing = "step 3 of 4: the store takes in the streams of " + strings.Join(names, ", ") + cmp.Or(why, f.whyNoReader())
+	step.Delete = f.readersOtherThan(step.Apply)
+	step.Doing = "step 3 of 4: the store takes in the streams of " + strings.Join(names, ", ") + f.whyNoReader(f.podsOf("reader", string(render.RoleStore)))
 	return step
 }
 
-// whyNoReader returns what a reader's Deployment says about a pod that was refused.
-func (f Found) whyNoReader() string {
+func (f Found) readersOtherThan(wanted []*unstructured.Unstructured) []*unstructured.Unstructured {
+	return where(f.Retired(), func(object *unstructured.Unstructured) bool {
+		isWanted := slices.ContainsFunc(wanted, func(reader *unstructured.Unstructured) bool { return reader.GetName() == object.GetName() })
+		return isReader(object) && !isWanted
+	})
+}
+
+// whyNoReader returns why one of these pods waits, or else what a reader's Deployment says about a pod that was refused.
+func (f Found) whyNoReader(pods []corev1.Pod) string {
+	why := whyWaiting(where(pods, staysOn))
+	if why != "" {
+		return why
+	}
 	for _, object := range f.Retired() {
 		conditions, _, _ := unstructured.NestedSlice(object.Object, "status", "conditions")
 		for _, condition := range conditions {
@@ -215,4 +226,20 @@ func (f Found) finish() Step {
 		step.Doing = "step 4 of 4: removing what the earlier release has left"
 	}
 	return step
+}
+
+// Forecast says what an upgrade would do besides changing objects.
+func (f Found) Forecast(spec crds.Spec) []string {
+	lines := []string{"upgrades the cluster: its pods stop once the new ones have started, and requests wait until the streams that they saved are taken in"}
+	claims := f.claimsToMeasure()
+	if spec.StorageKind() != crds.StorageVolume || len(claims) == 0 {
+		return lines
+	}
+	var readers []string
+	for _, claim := range claims {
+		readers = append(readers, fmt.Sprint(f.Cluster, "-reader-", ordinalOf(claim.Name)))
+	}
+	return append(lines,
+		"meanwhile a Deployment of one pod reads each claim: "+strings.Join(readers, ", "),
+		"it waits until "+f.claimName(0)+" has room for the streams of all claims, beside what it has now")
 }

@@ -1,6 +1,7 @@
 package earlier
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -37,13 +38,24 @@ func claim(name string) corev1.PersistentVolumeClaim {
 	return corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{workloadLabel: "statefulset"}}}
 }
 
-// started has two old pods, and new ones that have started.
+func measuring(ordinal, message string) corev1.Pod {
+	exit := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: message}}
+	return corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "c-reader-" + ordinal, Labels: map[string]string{workloadLabel: "reader", ordinalLabel: ordinal}},
+		Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: render.StoreContainer, LastTerminationState: exit}}},
+	}
+}
+
+// started has two old pods, new ones that have started, and just enough room.
 func started() Found {
 	return Found{
 		Cluster: "c",
 		Objects: []*unstructured.Unstructured{workload("StatefulSet", "c-sketchlog")},
 		Claims:  []corev1.PersistentVolumeClaim{claim("data-c-sketchlog-0"), claim("data-c-sketchlog-1")},
-		Pods:    []corev1.Pod{readyPod("c-sketchlog-0", "statefulset"), readyPod("c-sketchlog-1", "statefulset"), readyPod("new", "servers"), readyPod("store", "store")},
+		Pods: []corev1.Pod{
+			readyPod("c-sketchlog-0", "statefulset"), readyPod("c-sketchlog-1", "statefulset"), readyPod("new", "servers"), readyPod("store", "store"),
+			measuring("0", `{"fileBytes": 100, "freeBytes": 10486360}`), measuring("1", `{"fileBytes": 100}`),
+		},
 	}
 }
 
@@ -77,10 +89,14 @@ func TestOldServersGetTimeToSaveOnceTheirRoutersHaveHadAHeadStart(t *testing.T) 
 
 func TestWhatKeepsTheOldPodsServing(t *testing.T) {
 	for says, change := range map[string]func(*Found, *crds.Spec){
-		"the old Pod c-sketchlog-1 is not ready": func(f *Found, _ *crds.Spec) { f.Pods[1].Status.Conditions = nil },
-		"until the new ones have started":        func(f *Found, _ *crds.Spec) { f.Pods = nil },
-		"someone has deleted data-c-sketchlog-1": func(f *Found, _ *crds.Spec) { f.Claims[1].DeletionTimestamp = &metav1.Time{} },
-		"data-c-sketchlog-1 is missing":          func(f *Found, _ *crds.Spec) { f.Claims = f.Claims[:1] },
+		"the old Pod c-sketchlog-1 is not ready":   func(f *Found, _ *crds.Spec) { f.Pods[1].Status.Conditions = nil },
+		"until the new ones have started":          func(f *Found, _ *crds.Spec) { f.Pods = nil },
+		"someone has deleted data-c-sketchlog-1":   func(f *Found, _ *crds.Spec) { f.Claims[1].DeletionTimestamp = &metav1.Time{} },
+		"data-c-sketchlog-1 is missing":            func(f *Found, _ *crds.Spec) { f.Claims = f.Claims[:1] },
+		"Raise spec.storage.volume.size by 1Mi":    func(f *Found, _ *crds.Spec) { f.Pods[5] = measuring("1", `{"fileBytes": 102}`) },
+		"are measured; Pod c-reader-1: no luck":    func(f *Found, _ *crds.Spec) { f.Pods[5] = measuring("1", "no luck") },
+		"it has been upgraded before":              func(f *Found, _ *crds.Spec) { f.Claims[0].Annotations = map[string]string{TakenInAnnotation: "true"} },
+		"step 1 of 4: it has been upgraded before": func(f *Found, _ *crds.Spec) { f.Pods[4] = measuring("0", `{"hasStoreFile": true}`) },
 		"was for the routers": func(f *Found, spec *crds.Spec) {
 			f.Objects = append(f.Objects, workload("Deployment", "c-router"))
 			spec.Patches = []crds.Patch{{Kind: "Deployment", Patch: map[string]any{}}}
@@ -89,7 +105,7 @@ func TestWhatKeepsTheOldPodsServing(t *testing.T) {
 		f, spec := started(), crds.Spec{}
 		change(&f, &spec)
 		step := next(t, f, spec)
-		if step.Acts() || !strings.Contains(step.Obstacle+step.Doing, says) {
+		if len(step.StopPods)+len(step.Delete) > 0 || !strings.Contains(step.Obstacle+step.Doing, says) {
 			t.Errorf("want %q, have %+v", says, step)
 		}
 	}
@@ -103,5 +119,48 @@ func TestAReaderHasOneClaimAndCannotWriteToIt(t *testing.T) {
 	mounts := where(pod.Containers[0].VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == "data" && m.ReadOnly })
 	if len(claims) != 1 || claims[0].PersistentVolumeClaim.ClaimName != "data-c-sketchlog-1" || len(mounts) != 1 || pod.ServiceAccountName != "mine" {
 		t.Errorf("%+v", pod)
+	}
+}
+
+func TestAClaimIsMeasuredOnTheNodeOfItsOldPod(t *testing.T) {
+	f := started()
+	f.Pods = f.Pods[:4]
+	f.Pods[1].Spec.NodeName = "far"
+	pod := render.PodTemplate(next(t, f, crds.Spec{}).Apply[1])
+	if !reflect.DeepEqual(pod.Spec.Affinity, onNode("far")) || len(pod.Spec.SchedulingGates) > 0 || !claimIn(pod).ReadOnly {
+		t.Errorf("%+v", pod)
+	}
+}
+
+func TestAClaimThatOnlyOnePodCanMountDoesNotHoldUpTheUpgrade(t *testing.T) {
+	f := started()
+	f.Pods = f.Pods[:4]
+	f.Claims[0].Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOncePod}
+	step := next(t, f, crds.Spec{})
+	if len(step.StopPods) != 2 {
+		t.Errorf("%+v", step)
+	}
+}
+
+func TestAClaimThatAMoveHasRetiredGivesNoNumberOfShards(t *testing.T) {
+	f := Found{Cluster: "c", Claims: []corev1.PersistentVolumeClaim{claim("data-c-sketchlog-2"), claim("data-c-sketchlog-0")}}
+	f.Claims[0].Labels[shardsLabel] = "retired"
+	f.Claims[1].Labels[shardsLabel] = "1"
+	settings := &unstructured.Unstructured{Object: map[string]any{}}
+	f.announceClaims(Children{Settings: settings})
+	shards, _, _ := unstructured.NestedString(settings.Object, "data", "SKETCHLOG_EARLIER_SHARDS")
+	if shards != "1" {
+		t.Errorf("%q shards", shards)
+	}
+}
+
+func TestAReaderLetsGoOfAClaimThatIsDeleted(t *testing.T) {
+	reader := workload("Deployment", "c-reader-1")
+	reader.SetLabels(map[string]string{"app.kubernetes.io/component": "reader"})
+	f := Found{Cluster: "c", Claims: started().Claims, Objects: []*unstructured.Unstructured{reader}}
+	f.Claims[1].DeletionTimestamp = &metav1.Time{}
+	step := next(t, f, crds.Spec{})
+	if len(step.Apply) != 0 || len(step.Delete) != 1 {
+		t.Errorf("%+v", step)
 	}
 }

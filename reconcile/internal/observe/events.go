@@ -20,7 +20,11 @@ func (r Reader) DiagnoseByEvents(ctx context.Context, namespace string, pod *Unr
 	if pod.Running {
 		about["reason"] = "Unhealthy"
 	}
-	event, err := r.latestEvent(ctx, namespace, about, pod.Since)
+	since := pod.Since
+	if pod.WasReady {
+		since = since.Add(-probeFailures)
+	}
+	event, err := r.latestEvent(ctx, namespace, about, since)
 	if event == nil || event.Type != corev1.EventTypeWarning {
 		return pod, err
 	}

@@ -52,6 +52,9 @@ var launcherReasons = []string{
 	BackupUnreachable, BackupDamaged, BackupMissing, BackupConflict, EarlierRelease, InternalError,
 }
 
+// probeFailures is more than the time from the first failed probe until a pod is unready.
+const probeFailures = 5 * time.Second
+
 // UnreadyPod is a server or a store that is not ready, or is stopping. The cache keeps no other pods.
 type UnreadyPod struct {
 	Name     string
@@ -66,6 +69,7 @@ type UnreadyPod struct {
 	Running         bool
 	UsesDatabase    bool
 	Started         bool      // as in [Pod]
+	WasReady        bool      // since its container started
 	Since           time.Time // when it became unready; zero if the kubelet has not said
 	// StopBy is when a terminating pod should be gone, and zero for any other.
 	StopBy time.Time
@@ -116,6 +120,8 @@ func newUnreadyPod(pod *corev1.Pod) *UnreadyPod {
 		}
 		unready.Since = condition.LastTransitionTime.Time
 	}
+	running := mainContainer(pod.Status).State.Running
+	unready.WasReady = unready.Started && !running.StartedAt.IsZero() && unready.Since.Sub(running.StartedAt.Time) > probeFailures
 	return unready
 }
 

@@ -27,9 +27,11 @@ type Decision struct {
 	HeldBack []kube.ID
 	// Failure is that of a dry run. It is worth trying again.
 	Failure error
-	// Upgrade is the step that an earlier release's cluster takes along with the writes. A preview has all that it will delete in Retired.
+	// Upgrade is the step that an earlier release's cluster takes along with the writes.
 	Upgrade earlier.Step
-	Retired []*unstructured.Unstructured
+	// A preview has what the whole upgrade will delete, and what else it will do.
+	Retired  []*unstructured.Unstructured
+	Forecast []string
 	// Settles is set if afterwards there is nothing to do until something changes.
 	Settles bool
 }

@@ -12,6 +12,7 @@ import (
 // No watch sees an earlier release's pods, so an upgrade looks for itself: often while clients wait.
 const (
 	upgradePoll  = time.Second
+	tryPoll      = 5 * time.Second
 	obstaclePoll = 10 * time.Second
 )
 
@@ -51,7 +52,7 @@ func (d Decision) During(step earlier.Step) Decision {
 	d.Findings.Blocked = health.Pending(health.Upgrading, "%s", step.Doing)
 	d.Findings.Blocked.RequeueAfter = upgradePoll
 	if step.OnlyPods {
-		d.Findings.Blocked.RequeueAfter = obstaclePoll
+		d.Findings.Blocked.RequeueAfter = tryPoll
 		keep(func(s Step) bool { return s.closes() || !s.Row.Optional && s.Row.Role != render.RoleService })
 	}
 	return d

@@ -14,8 +14,9 @@ import (
 // We do not watch Events. We list a pod's once it has been unready for longer than a normal start,
 // again whenever the pod changes, and otherwise less and less often.
 const (
-	normalStart      = 10 * time.Second
-	longestEventPoll = time.Minute
+	normalStart       = 10 * time.Second
+	shortestEventPoll = 250 * time.Millisecond
+	longestEventPoll  = time.Minute
 )
 
 // podEvents caches the last diagnosis of a pod by its Events.
@@ -78,7 +79,9 @@ func (s *Syncer) rollout(ctx context.Context, observed observe.Snapshot, role re
 
 func (s *Syncer) readPodEvents(ctx context.Context, namespace string, pod *observe.UnreadyPod, cached podEvents, now time.Time) (podEvents, error) {
 	waited := now.Sub(pod.Since)
-	if waited < normalStart {
+	// The Service refuses reads that a database could answer until we know its fault.
+	isUrgent := pod.UsesDatabase && pod.WasReady
+	if waited < normalStart && !isUrgent {
 		return podEvents{pod, pod.Since.Add(normalStart)}, nil
 	}
 	if cached.pod != nil && cached.pod.ResourceVersion == pod.ResourceVersion && now.Before(cached.expires) {
@@ -88,5 +91,5 @@ func (s *Syncer) readPodEvents(ctx context.Context, namespace string, pod *obser
 	if err != nil {
 		return podEvents{}, err
 	}
-	return podEvents{diagnosed, now.Add(min(waited/2, longestEventPoll))}, nil
+	return podEvents{diagnosed, now.Add(min(max(waited/2, shortestEventPoll), longestEventPoll))}, nil
 }

@@ -34,6 +34,7 @@ func (s *Syncer) decideUpgrade(ctx context.Context, observed observe.Snapshot, w
 	case preview:
 		p, d, err := s.decideOn(ctx, observed, wanted, nil, true)
 		d.Retired = found.Retired()
+		d.Forecast = found.Forecast(wanted.Spec)
 		return p, d, err
 	}
 	p, d, err := s.decideOn(ctx, observed, during, conflicts, false)

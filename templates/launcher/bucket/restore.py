@@ -78,11 +78,12 @@ class Restorer:
 
     def _fill_from_elsewhere(self, staged: Path) -> None:
         _remove(staged)
-        first_copy = f"{self._cluster_url}/0"
-        receipt = Receipt(self._volume, first_copy)
-        if receipt.transaction:  # the claim may be from a snapshot that is older than its copy
-            receipt.check(self._litestream.extent(first_copy, _PATIENCE_SECONDS).newest)
         earlier = EarlierFiles(self._variables)
+        for folder in earlier.folders():
+            url = f"{self._cluster_url}/{folder.name}"
+            receipt = Receipt(folder, url)
+            if receipt.transaction:  # the claim may be from a snapshot that is older than its copy
+                receipt.check(self._litestream.extent(url, _PATIENCE_SECONDS).newest)
         own_copies = self._earlier_copies(self._cluster_url)
         if earlier.exist() or earlier.fetch_first(own_copies) and self._prefers(earlier.first_state()):
             with closing(file.File(staged)) as built:

@@ -2,8 +2,10 @@
 
 import asyncio
 import os
+import re
+import shutil
 import signal
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -14,19 +16,19 @@ from launcher.storage import wire
 # This row of slc_state lists the ordinals of the claims that the store's file has taken in.
 TAKEN_IN = "earlier_claims"
 
-_FILE = "sketchlog.db"
-_SUFFIXES = ("", "-wal", "-journal")
+FILE = "sketchlog.db"
+_WANTED = re.compile(r"sketchlog\.db(-wal|-journal)?|backup-receipt-\w+\.json")
 _CHUNK_BYTES = 1 << 20
 _ANSWER_SECONDS = 10
 # Then the store starts again, and so learns if a claim has gone.
 _PATIENCE_SECONDS = 300
 
 
-async def gather(variables: Mapping[str, str], path_for: Callable[[int], Path]) -> list[int]:
-    """Runs in the store's pod, before the store. Returns the ordinals of the other claims."""
+async def gather(variables: Mapping[str, str], folder: Path) -> list[int]:
+    """Runs in the store's pod, before the store. Each claim's files go to a folder named by its ordinal. Returns those of the other claims."""
     ordinals = [int(word) for word in variables.get("SKETCHLOG_EARLIER_CLAIMS", "").split()]
-    for suffix, chunk in _chunks(variables):
-        _append(path_for(0), suffix, chunk)
+    for name, chunk in _chunks(variables):
+        _append(folder / "0", name, chunk)
     awaited = set(ordinals)
     receiving = asyncio.Lock()
 
@@ -37,7 +39,7 @@ async def gather(variables: Mapping[str, str], path_for: Callable[[int], Path]) 
                 return
             async with receiving:
                 if int(ordinal) in awaited:
-                    await _receive_file(reader, writer, path_for(int(ordinal)))
+                    await _receive_files(reader, writer, folder / str(int(ordinal)))
                     awaited.remove(int(ordinal))
 
     if awaited:
@@ -51,12 +53,11 @@ async def gather(variables: Mapping[str, str], path_for: Callable[[int], Path]) 
     return ordinals
 
 
-async def _receive_file(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, path: Path) -> None:
-    for suffix in _SUFFIXES:  # of an attempt that was cut off
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
+async def _receive_files(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)  # of an attempt that was cut off
     await wire.send(writer, "send")
     while part := await asyncio.wait_for(wire.receive(reader, 2 * _CHUNK_BYTES), _ANSWER_SECONDS):
-        _append(path, *part)
+        _append(folder, *part)
 
 
 def main(variables: Mapping[str, str]) -> None:
@@ -101,14 +102,19 @@ def _greeting(variables: Mapping[str, str]) -> list[str]:
     return ["offer", variables["SKETCHLOG_CLUSTER"], tokens.proof_of(variables.get("SKETCHLOG_TOKEN_FILE", ""))]
 
 
+def files_in(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if _WANTED.fullmatch(path.name)]
+
+
 def _chunks(variables: Mapping[str, str]) -> Iterator[tuple[str, bytes]]:
-    for suffix in _SUFFIXES:
-        with suppress(FileNotFoundError), Path(variables["SKETCHLOG_DATA_FOLDER"], _FILE + suffix).open("rb") as file:
+    for path in files_in(Path(variables["SKETCHLOG_DATA_FOLDER"])):
+        with path.open("rb") as file:
             while chunk := file.read(_CHUNK_BYTES):
-                yield suffix, chunk
+                yield path.name, chunk
 
 
-def _append(path: Path, suffix: str, chunk: bytes) -> None:
-    if suffix in _SUFFIXES:
-        with open(f"{path}{suffix}", "ab") as file:
+def _append(folder: Path, name: str, chunk: bytes) -> None:
+    if _WANTED.fullmatch(name):
+        folder.mkdir(exist_ok=True)
+        with (folder / name).open("ab") as file:
             file.write(chunk)

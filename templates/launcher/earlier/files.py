@@ -40,11 +40,15 @@ class EarlierFiles:
         self.discard()
         self._folder.mkdir()
         self._is_from_bucket = False
-        self._claims = asyncio.run(claims.gather(variables, self._path))
+        self._claims = asyncio.run(claims.gather(variables, self._folder))
 
     def exist(self) -> bool:
         """Blank claims count too, since their pods wait to hear that they were read."""
         return bool(self._ordinals() or self._claims)
+
+    def folders(self) -> list[Path]:
+        """Each is named by its claim's ordinal, and has that claim's receipts."""
+        return [self._path(ordinal).parent for ordinal in self._ordinals()]
 
     def fetch_first(self, download: Download) -> bool:
         self._is_from_bucket = download(0, self._path(0))
@@ -122,10 +126,12 @@ class EarlierFiles:
                 yield page
 
     def _path(self, ordinal: int) -> Path:
-        return self._folder / f"{ordinal}.db"
+        folder = self._folder / str(ordinal)
+        folder.mkdir(exist_ok=True)
+        return folder / claims.FILE
 
     def _ordinals(self) -> list[int]:
-        return sorted(int(path.stem) for path in self._folder.glob("*.db") if path.stat().st_size)
+        return sorted(int(path.parent.name) for path in self._folder.glob(f"*/{claims.FILE}") if path.stat().st_size)
 
     def _tables(self, ordinal: int) -> set[str]:
         return {name for rows in self._query(ordinal, "SELECT name FROM sqlite_master") for (name,) in rows}

@@ -18,6 +18,7 @@ from launcher.storage.connection import Unavailable
 APPLICATION = "sketchlog"
 # A database that has gone silent closes no connection.
 ANSWER_SECONDS = 5
+_VACUUM_SECONDS = 600
 
 _LOCK_CLASS = zlib.crc32(APPLICATION.encode()) >> 1
 # Streams share these, so that any number of servers fit in PostgreSQL's table of locks.
@@ -46,10 +47,9 @@ class Database:
                 server_settings={"application_name": APPLICATION},
             )
         except failures.ERRORS as error:
-            meaning = failures.meaning_of(error)
-            raise meaning if isinstance(meaning, Unavailable) else Unavailable(f"cannot be opened: {meaning}", meaning.status) from None
+            raise failures.meaning_of(error) from None
         except (ValueError, OverflowError):  # the driver's words would quote the URI
-            raise failures.invalid_uri("has a host or port that is not valid") from None
+            raise failures.InvalidURI("has a host or port that is not valid") from None
         return cls(connection)
 
     async def fetch(self, sql: str, *values: object) -> list[Any]:
@@ -65,7 +65,7 @@ class Database:
 
     @asynccontextmanager
     async def transaction(self, locks: Iterable[bytes] = ()) -> AsyncIterator[None]:
-        """Every statement runs in one. Only this turns the driver's errors into ours."""
+        """fetch, execute_many and run_script need one, since it turns the driver's errors into ours."""
         try:
             await self._begin(sorted({zlib.crc32(lock) % _LOCKS for lock in locks}))
             yield
@@ -75,6 +75,13 @@ class Database:
                 await self._end("ROLLBACK")
             raise meaning from None
         await self._end("COMMIT")
+
+    async def vacuum(self) -> None:
+        """Lets new rows have the room of deleted ones. It skips a table that another server is at."""
+        try:
+            await self._connection.execute("VACUUM (SKIP_LOCKED) slc_entries, slc_streams", timeout=_VACUUM_SECONDS)
+        except failures.ERRORS as error:
+            raise failures.meaning_of(error) from None
 
     def is_closed(self) -> bool:
         return self._is_retired or self._connection.is_closed()

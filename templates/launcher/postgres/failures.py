@@ -16,12 +16,13 @@ class Full(Fault):
         super().__init__("cannot save to the database: it is full", HTTPStatus.INSUFFICIENT_STORAGE)
 
 
+class InvalidURI(Unavailable):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"URI {cause}", HTTPStatus.BAD_REQUEST)
+
+
 def read_only() -> Unavailable:
     return Unavailable("is read-only, or a standby", HTTPStatus.LOCKED, is_in_doubt=False)
-
-
-def invalid_uri(cause: str) -> Unavailable:
-    return Unavailable(f"URI {cause}", HTTPStatus.BAD_REQUEST)
 
 
 def meaning_of(error: Exception) -> Fault | Unavailable:
@@ -34,7 +35,7 @@ def meaning_of(error: Exception) -> Fault | Unavailable:
         case asyncpg.ReadOnlySQLTransactionError() | asyncpg.TargetServerAttributeNotMatched():
             return read_only()
         case asyncpg.ClientConfigurationError() | asyncpg.UndefinedObjectError():  # their words might quote the URI
-            return invalid_uri("has an option that is unknown, or not valid")
+            return InvalidURI("has an option that is unknown, or not valid")
         case asyncpg.InvalidAuthorizationSpecificationError():
             cause, status = "refuses the login", HTTPStatus.UNAUTHORIZED
         case asyncpg.ProtocolViolationError() if "authentication failed" in str(error):  # PgBouncer has one code for all

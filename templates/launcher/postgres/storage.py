@@ -1,7 +1,6 @@
 """PostgreSQL in the place of the store."""
 
 import asyncio
-import secrets
 from collections.abc import Awaitable, Callable, Mapping
 from http import HTTPStatus
 from pathlib import Path
@@ -10,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from launcher.earlier import table
 from launcher.faults import Fault
-from launcher.postgres import failures, uri
+from launcher.postgres import failures, room, uri
 from launcher.postgres.database import ANSWER_SECONDS, APPLICATION, Database
 from launcher.postgres.mounted import Mounted
 from launcher.postgres.tenancy import Tenancy
@@ -37,28 +36,30 @@ class Postgres:
         self._taking_in = asyncio.Lock()
         self._connected: WeakKeyDictionary[Database, uri.Address] = WeakKeyDictionary()
         self.tenancy = Tenancy(variables["SKETCHLOG_CLUSTER"], self._mounted, "SKETCHLOG_AWAITS_EARLIER" in variables)
-        self.may_be_full = False
+        # The size of an entry for which the database had no room, or 0 once it has.
+        self.refused_bytes = 0
 
     async def open(self) -> "PostgresSession":
         return PostgresSession(self, await self.connect())
 
     async def connect(self) -> Database:
         address = self.follow_uri()
-        database = await Database.open(address)
         try:
+            database = await Database.open(address)
             await self._prepare(database)
-        except BaseException:
-            database.close()
+        except Fault as fault:
+            raise Unavailable(f"cannot be opened: {fault}", fault.status) from None
+        except Unavailable as failure:
+            if failure.status in _REFUSALS:
+                for other in self._connected:
+                    other.retire()
             raise
         self._connected[database] = address
         return database
 
     def follow_uri(self) -> uri.Address:
         """Closes what leads elsewhere than the Secret now says. A new password can wait, since the database may not have it yet."""
-        try:
-            address = uri.address_of(self._mounted.uri(), self._mounted.ca_file())
-        except uri.Invalid as cause:
-            raise failures.invalid_uri(str(cause)) from None
+        address = uri.address_of(self._mounted.uri(), self._mounted.ca_file())
         for database, opened_with in self._connected.items():
             if (opened_with.dsn, opened_with.user) != (address.dsn, address.user):
                 database.retire()
@@ -70,12 +71,8 @@ class Postgres:
             await self.tenancy.move_in(database)
             async with self._taking_in:
                 await table.take_in(database)
-        except Fault as fault:
-            raise Unavailable(f"cannot be opened: {fault}", fault.status) from None
-        except Unavailable as failure:
-            if failure.status in _REFUSALS:
-                for other in self._connected:
-                    other.retire()
+        except BaseException:
+            database.close()
             raise
 
 
@@ -90,7 +87,7 @@ class PostgresSession:
         try:
             committed = await tables.commit(writer, batch, changes, has_room=True)
         except failures.Full:
-            self._postgres.may_be_full = True
+            self._postgres.refused_bytes = max((len(change.addition.entry) for change in changes if change.addition), default=1)
             committed = await tables.commit(writer, batch, changes, has_room=False)
         if is_repeat:  # the first attempt may be on the primary alone, and only a write waits for a synchronous standby
             await self._postgres.tenancy.renew(self._database)
@@ -116,11 +113,11 @@ class PostgresSession:
         await _look_around(self._database)
         try:
             await self._postgres.tenancy.renew(self._database)
-            if self._postgres.may_be_full:
-                await self._try_to_take_room()
+            if self._postgres.refused_bytes:
+                await room.make_room(self._database, self._postgres.refused_bytes)
         except failures.Full as full:
             raise Unavailable("is full", full.status) from None
-        self._postgres.may_be_full = False
+        self._postgres.refused_bytes = 0
 
     def is_closed(self) -> bool:
         return self._database.is_closed()
@@ -137,12 +134,6 @@ class PostgresSession:
         self._database = await self._postgres.connect()
         async with self._database.transaction():
             return await query(Tables(self._database))
-
-    async def _try_to_take_room(self) -> None:
-        """It takes about a MiB. A small write would fit in a page that the database has already."""
-        scratch = f"slc_room_{secrets.token_hex(4)}"
-        async with self._database.transaction():
-            await self._database.run_script(f"CREATE UNLOGGED TABLE {scratch} AS SELECT generate_series(1, 30000); DROP TABLE {scratch}")
 
 
 async def _look_around(database: Database) -> None:

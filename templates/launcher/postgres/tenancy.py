@@ -5,6 +5,8 @@ import time
 from http import HTTPStatus
 
 from launcher.earlier import table
+from launcher.faults import stop
+from launcher.postgres import room
 from launcher.postgres.database import Database
 from launcher.postgres.mounted import Mounted
 from launcher.storage.connection import Unavailable
@@ -15,6 +17,10 @@ _TABLES = frozenset({"slc_state", "slc_streams", "slc_entries", "slc_writers"})
 _QUIET_SECONDS = 15
 # If we have not looked for longer, the database may have been away for the other cluster too.
 _GAP_SECONDS = 3
+_UPGRADED_BEFORE = (
+    "the database has tables that start with slc_ already, and they lack what the old server has saved since an earlier upgrade. "
+    "Drop them to take in its streams anew, or delete the StatefulSet to go on with theirs"
+)
 
 
 class Tenancy:
@@ -22,6 +28,7 @@ class Tenancy:
         self._cluster = cluster
         self._mounted = mounted
         self._awaits_earlier = awaits_earlier
+        self._has_seen_no_tables = False
         self._heartbeat = ""
         self._quiet_since = 0.0
         self._last_look = 0.0
@@ -30,7 +37,10 @@ class Tenancy:
         async with database.transaction():
             tables = await _tables_in(database)
         if _TABLES.isdisjoint(tables):
+            self._has_seen_no_tables = True
             await self._make_tables(database)
+        elif self._awaits_earlier and not self._has_seen_no_tables:
+            stop("EarlierRelease", _UPGRADED_BEFORE)
         elif not all(tables.get(name) for name in _TABLES):  # pg_restore makes the keys last
             raise Unavailable("has only a part of its tables", HTTPStatus.GONE)
         await self._check(database)
@@ -50,6 +60,8 @@ class Tenancy:
             if self._mounted.expects_data():
                 raise Unavailable("has no tables, though this cluster has had streams in a database", HTTPStatus.GONE)
             await database.run_script(SCHEMA)
+            await database.run_script(room.RESERVE)
+            await database.run_script("ALTER TABLE slc_entries ALTER data SET STORAGE EXTERNAL")  # trying to compress an entry only costs
             if self._awaits_earlier:  # that has shown that we could, and is rolled back
                 raise Unavailable("is still in use by an earlier release's server", HTTPStatus.TOO_EARLY)
             facts = {"cluster": self._cluster, "cluster_uid": self._mounted.cluster_uid(), "heartbeat": ""}

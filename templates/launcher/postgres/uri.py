@@ -5,6 +5,8 @@ import ssl
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode
 
+from launcher.postgres.failures import InvalidURI
+
 # The password reaches to the last @, so that one which is not escaped works too.
 _URI = re.compile(r"postgres(?:ql)?(?:\+\w+)?://(?:(?P<user>[^:/?]*)(?::(?P<password>.*))?@)?(?P<place>[^?\s]*)(?:\?(?P<query>.*))?", re.IGNORECASE)
 _HOST = re.compile(r"(?:[\w.%-]*|\[[\w:.%]+\])(?::\d{1,5})?")
@@ -14,10 +16,6 @@ _IGNORED = {
     "channel_binding", "connect_timeout", "fallback_application_name", "gssencmode", "keepalives", "keepalives_count", "keepalives_idle",
     "keepalives_interval", "load_balance_hosts", "pgbouncer", "prepared_statement_cache_size", "sslcompression", "sslsni", "statement_cache_size",
 }
-
-
-class Invalid(Exception):
-    """Its text says what is wrong with the URI."""
 
 
 class Address(NamedTuple):
@@ -31,10 +29,10 @@ class Address(NamedTuple):
 def address_of(uri: str, ca_file: str) -> Address:
     match = _URI.fullmatch(uri)
     if match is None:
-        raise Invalid("must be one line that starts with postgresql://")
+        raise InvalidURI("must be one line that starts with postgresql://")
     hosts = match["place"].partition("/")[0].split(",")
     if not all(map(_HOST.fullmatch, hosts)):
-        raise Invalid("has no valid host and port, as in postgresql://USER:PASSWORD@HOST:5432/DATABASE")
+        raise InvalidURI("has no valid host and port, as in postgresql://USER:PASSWORD@HOST:5432/DATABASE")
     options = {name: value for name, value in parse_qsl(match["query"]) if name not in _IGNORED}
     # Only to choose among several, since PgBouncer may give the driver an outdated answer.
     options["target_session_attrs"] = "primary" if len(hosts) > 1 else "any"
@@ -47,7 +45,7 @@ def _with_tls(options: dict[str, str], ca_file: str) -> dict[str, str]:
     default = "verify-full" if root else "prefer"
     mode = _MODES.get(options.pop("sslmode", options.pop("ssl", default)).lower())
     if mode is None:
-        raise Invalid("has an sslmode that is none of " + ", ".join(_MODES))
+        raise InvalidURI("has an sslmode that is none of " + ", ".join(_MODES))
     if root == "system" or not root and mode.startswith("verify"):
         root = ssl.get_default_verify_paths().cafile
     return options | {"sslmode": mode} | ({"sslrootcert": root} if root else {})

@@ -49,7 +49,7 @@ var cures = map[string]string{
 	"DatabaseUnreachable":  "Read a server's log. Look at the database, its standbys, DNS and network policies.",
 	"DatabaseLoginRefused": "Mend the URI in the Secret. The servers take it without a restart.",
 	"DatabaseReadOnly":     "Make it writable, or give the URI the primary's address.",
-	"DatabaseFull":         "Give the database more room.",
+	"DatabaseFull":         "Give the database more room, or delete streams.",
 	"DatabaseTaken":        "Give this cluster a database or schema of its own.",
 	"DatabaseEmpty":        "Restore the database, or mend the URI. Or set keepData to false until the cluster is Ready, which starts it with no streams.",
 	"DatabaseUnusable":     "Mend what the message names. A server's log has the details.",

@@ -31,6 +31,8 @@ var asNobody = []string{"unshare", "--map-user=65534", "--map-group=65534", "--p
 type Server struct {
 	Address string
 	CA      []byte
+	// Variables are added to those of the next start.
+	Variables []string
 
 	t       testing.TB
 	folder  string
@@ -38,9 +40,10 @@ type Server struct {
 }
 
 // Start serves on an IP address of this machine, until the test ends.
-func Start(t testing.TB, ip string) *Server {
+func Start(t testing.TB, ip string, initOptions ...string) *Server {
 	s := newServer(t, ip)
-	s.run("initdb", "--pgdata", s.data(), "--username=postgres", "--no-sync", "--encoding=UTF8", "--locale=C", "--auth-local=trust", "--auth-host=scram-sha-256")
+	options := []string{"--pgdata", s.data(), "--username=postgres", "--no-sync", "--encoding=UTF8", "--locale=C", "--auth-local=trust", "--auth-host=scram-sha-256"}
+	s.run("initdb", append(options, initOptions...)...)
 	chain, key, err := cert.GenerateSelfSignedCertKey(ip, nil, nil)
 	s.must(err)
 	s.CA = chain
@@ -78,7 +81,7 @@ func (s *Server) Up() {
 	s.t.Helper()
 	ip, port, _ := net.SplitHostPort(s.Address)
 	const withSmallDisk = `mount -t tmpfs -o size=32m small "$0/small" && exec "$@"`
-	s.process = s.spawn(slices.Concat([]string{"unshare", "--map-root-user", "--mount", "sh", "-c", withSmallDisk, s.folder}, asNobody,
+	s.process = s.spawn(slices.Concat([]string{"unshare", "--map-root-user", "--mount", "sh", "-c", withSmallDisk, s.folder}, asNobody, []string{"env"}, s.Variables,
 		[]string{s.tool("postgres"), "-D", s.data(), "-h", ip, "-p", port, "-k", s.folder, "--ssl=on", "--dynamic_shared_memory_type=mmap"}))
 	s.must(testbed.Await(context.Background(), testbed.Patience, func() error {
 		_, err := testbed.Run(s.psql("postgres", "SELECT 1"))
@@ -216,6 +219,9 @@ func (s *Server) tool(name string) string {
 	s.must(err)
 	return path
 }
+
+// LogFolder has the write-ahead log.
+func (s *Server) LogFolder() string { return filepath.Join(s.data(), "pg_wal") }
 
 func (s *Server) data() string { return filepath.Join(s.folder, "data") }
 

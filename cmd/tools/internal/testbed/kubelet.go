@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -31,6 +32,9 @@ func (n node) servePod(ctx context.Context, pod *corev1.Pod) {
 		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
 	case strings.HasSuffix(container.Image, ":missing"):
 		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: fmt.Sprintf("Back-off pulling image %q", container.Image)}
+	case slices.Contains(container.Command, "measure"):
+		status.State.Terminated = &corev1.ContainerStateTerminated{Message: measurementFor(pod)}
+		pod.Status.Phase = corev1.PodRunning
 	default:
 		status.State.Running = &corev1.ContainerStateRunning{}
 		status.Started, status.Ready = new(true), true
@@ -50,6 +54,13 @@ func (n node) servePod(ctx context.Context, pod *corev1.Pod) {
 		{Type: corev1.PodReady, Status: ready, LastTransitionTime: now},
 	}
 	_, _ = n.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+}
+
+// measurementFor has each claim of an earlier release hold 100 MiB.
+func measurementFor(pod *corev1.Pod) string {
+	const fileBytes = 100 << 20
+	capacity := resource.MustParse(pod.Annotations["sketchlog.io/capacity"])
+	return fmt.Sprintf(`{"fileBytes": %d, "freeBytes": %d}`, fileBytes, capacity.Value()-fileBytes)
 }
 
 func (n node) reportUnschedulable(ctx context.Context, pod *corev1.Pod, why string) {

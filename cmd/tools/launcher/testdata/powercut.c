@@ -21,11 +21,14 @@ int fsync(int file) {
   snprintf(link, sizeof link, "/proc/self/fd/%d", file);
   if (readlink(link, path, sizeof path - 1) < 0) return -1;
   snprintf(copy, sizeof copy, "%s/%s", getenv("POWERCUT_FOLDER"), basename(path));
-  snprintf(partial, sizeof partial, "%s/partial", getenv("POWERCUT_FOLDER"));
+  snprintf(partial, sizeof partial, "%s/partial-%d", getenv("POWERCUT_FOLDER"), getpid());
 
   int target = open(partial, O_WRONLY | O_CREAT | O_TRUNC, 0600);
   off_t offset = 0;
-  while (sendfile(target, file, &offset, 1 << 30) > 0) {}
+  // Closing a second descriptor would drop SQLite's locks, so only a file that cannot be read gets one.
+  int source = (fcntl(file, F_GETFL) & O_ACCMODE) == O_WRONLY ? open(link, O_RDONLY) : file;
+  while (sendfile(target, source, &offset, 1 << 30) > 0) {}
+  if (source != file) close(source);
   close(target);
   usleep(5000); // a cloud disk takes about this long
   return offset == info.st_size ? rename(partial, copy) : -1;
