@@ -20,12 +20,13 @@ LOCK_NAME = "store.lock"
 _SETTINGS = """
 PRAGMA synchronous = FULL;
 PRAGMA cache_size = -16000;
-PRAGMA wal_autocheckpoint = 8000;
+PRAGMA wal_autocheckpoint = 16000;
 PRAGMA journal_size_limit = 40000000;
 -- Overwriting deleted rows would take room in the log, and a full disk has none.
 PRAGMA secure_delete = FAST;
 """
-_PAGE_BYTES = 4096
+# A write changes a few scattered rows, and each costs its whole page in the log and in the bucket. In a smaller one a stream's row would not fit.
+_PAGE_BYTES = 2048
 _BUSY_MILLISECONDS = 10_000
 _CHECK_SECONDS = 1
 # After these, no whole transaction is in the log.
@@ -145,8 +146,8 @@ class File:
 
     def coming_growth(self) -> int:
         """Returns by how many bytes the file will grow when it takes in its log."""
-        pages: int = self.query("PRAGMA page_count")[0][0]
-        return max(0, pages * _PAGE_BYTES - self._path.stat().st_size)
+        size: int = self.query("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0]
+        return max(0, size - self._path.stat().st_size)
 
     async def shrink(self) -> None:
         """Gives unused pages back to the volume, a few at a time, since moving them takes room in the log."""
