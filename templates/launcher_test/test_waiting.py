@@ -46,6 +46,15 @@ class WaitingTest(unittest.IsolatedAsyncioTestCase):
         old, young = await asyncio.gather(batches.submit("old", 1, now + 3), batches.submit("young", 1, now + 60), return_exceptions=True)
         self.assertEqual([type(old), young], [Fault, "young"])
 
+    async def test_a_batch_has_no_more_than_its_places(self):
+        async def send(connection, items):
+            return [len(items)] * len(items)
+
+        batches = Batches(self.route, WaitingRoom(), send, 10)
+        self.addCleanup(asyncio.create_task(batches.run()).cancel)
+        sizes = await asyncio.gather(*(batches.submit("deletion", 1, time.monotonic() + 60, places=5) for _ in range(5)))
+        self.assertEqual(sizes, [2, 2, 2, 2, 1])
+
     def test_the_waits_of_a_request_share_a_deadline_but_not_those_of_a_websocket(self):
         for is_endless, deadlines in ((False, [61, 61]), (True, [61, 110])):
             request = Request(EVERYTHING, is_endless=is_endless)

@@ -188,6 +188,14 @@ func TestTheCopiesOfAnEarlierRelease(t *testing.T) {
 	c.awaitCopy().loseClaim()
 	c.boot("SKETCHLOG_CLUSTER_UID=second").expect(c.get(deleted.URL(service, 0, "/metrics")), http.StatusNotFound)
 
+	// After a rollback onto new claims, the old pods have saved what that copy lacks.
+	c.loseClaim()
+	rolledBack := filepath.Join(c.claim, "sketchlog.db")
+	c.must(errors.Join(os.WriteFile(rolledBack, nil, 0o600), os.Chtimes(rolledBack, time.Time{}, time.Now().Add(time.Hour))))
+	c.expectNoBoot(asRendered, "EarlierRelease: ", "has saved to this claim since")
+	c.must(os.Chtimes(rolledBack, time.Time{}, time.Now().Add(-time.Hour)))
+	c.boot()
+
 	newBackedUp(t, b, "earlier", fmt.Sprintf("restoreFrom: {cluster: c, time: %q}", beforeUpgrade)).up(1).expectAnswers(r)
 
 	afterUpgrade := fmt.Sprintf("restoreFrom: {cluster: c, time: %q}", time.Now().UTC().Format(time.RFC3339Nano))
@@ -225,6 +233,25 @@ func TestAClaimFromASnapshotThatIsOlderThanItsCopyIsRefused(t *testing.T) {
 	}
 }
 
+func TestAReplicaWhoseClaimIsMissingComesFromItsCopy(t *testing.T) {
+	b := newBucket(t)
+	c := newBackedUp(t, b, "c", "").addSetting("SKETCHLOG_EARLIER_REPLICAS", "2")
+	r := c.unpack("durable-shares")
+	c.claim = r.claim(0)
+	c.upload(filepath.Join(r.claim(1), "sketchlog.db"), b, "ns/c/1")
+	c.up(1).expectAnswers(r)
+}
+
+// upload puts a file in the bucket as an earlier release's sidecar did.
+func (c *cluster) upload(file string, b *bucket.Bucket, path string) {
+	config := filepath.Join(c.TempDir(), "litestream.yml")
+	c.must(os.WriteFile(config, fmt.Appendf(nil, `dbs: [{path: %q, replica: {url: "%s/%s", endpoint: %q, region: test, skip-verify: true}}]`, file, bucket.URL, path, b.Endpoint), 0o600))
+	command := testbed.Command(filepath.Join(os.Getenv("LITESTREAM"), "litestream"), "replicate", "-once", "-config", config)
+	command.Env = []string{"AWS_ACCESS_KEY_ID=" + bucket.AccessKey, "AWS_SECRET_ACCESS_KEY=" + bucket.SecretKey, "AWS_EC2_METADATA_DISABLED=true"}
+	_, err := testbed.Run(command)
+	c.must(err)
+}
+
 func TestAClaimIsMeasured(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "")
@@ -260,7 +287,7 @@ func TestAServerReadsAnEarlierTableOnlyOnceItsServerHasStopped(t *testing.T) {
 	// After a rollback the old server has saved more, which a second upgrade would not read.
 	again := c.newServer()
 	again.extra = waiting.extra
-	again.expectRefusal("EarlierRelease: ", "since an earlier upgrade")
+	again.expectRefusal("EarlierRelease: ", "If the cluster was rolled back")
 }
 
 // The file is of two shards that had one round of a ledger's writes.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/render"
 )
 
@@ -50,12 +51,13 @@ func (f Found) prepareBesideOldPods(children Children) {
 }
 
 // announceClaims tells the store which files to wait for. In the ConfigMap it restarts no pod when it goes.
-func (f Found) announceClaims(children Children) {
+func (f Found) announceClaims(spec crds.Spec, children Children) {
 	var ordinals []string
 	for _, claim := range f.unreadClaims() {
 		if IsClaim(claim.Name) {
 			ordinals = append(ordinals, fmt.Sprint(ordinalOf(claim.Name)))
 		}
+		setDefault(children.Settings, fmt.Sprint(*spec.Replicas), "data", "SKETCHLOG_EARLIER_REPLICAS")
 		_, err := strconv.Atoi(claim.Labels[shardsLabel])
 		if err == nil {
 			setDefault(children.Settings, claim.Labels[shardsLabel], "data", "SKETCHLOG_EARLIER_SHARDS")

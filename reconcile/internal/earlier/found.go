@@ -114,6 +114,8 @@ func whyWaiting(pods []corev1.Pod) string {
 		for _, container := range pod.Status.ContainerStatuses {
 			if container.LastTerminationState.Terminated != nil {
 				causes = append(causes, container.LastTerminationState.Terminated.Message)
+			} else if container.State.Waiting != nil {
+				causes = append(causes, container.State.Waiting.Message)
 			}
 		}
 		cause := strings.Join(causes, "")

@@ -13,7 +13,7 @@ import (
 const takeInAnnotation = "sketchlog.io/take-in"
 
 const upgradedBefore = "it has been upgraded before, and its store lacks what the old pods have saved since. " +
-	"To keep their streams, restore a backup of them into a new cluster. To go on with the store's, set spec.keepData to false"
+	"To keep their streams, back them up with the earlier release's command, and restore that into a new cluster. To go on with the store's, set spec.keepData to false"
 
 // obstacle returns what the user must see to first, or "".
 func (f Found) obstacle(spec crds.Spec) string {

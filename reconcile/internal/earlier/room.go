@@ -15,6 +15,9 @@ import (
 // The store's file is made on the first claim, beside the old one. This file finds out, while the old pods still serve, whether it can be.
 
 const (
+	// hasRoomAnnotation, on the first claim, is the user's word in place of a measurement.
+	hasRoomAnnotation = "sketchlog.io/has-room"
+
 	mebibyte = 1 << 20
 	// What the store takes beside its file.
 	mostLogBytes = 38 * mebibyte
@@ -28,15 +31,15 @@ type measurement struct {
 	HasStoreFile bool  `json:"hasStoreFile"`
 }
 
-// claimsToMeasure is empty unless an old pod is serving from a claim, and a second pod can mount the first claim.
+// claimsToMeasure is empty unless the old pods are meant to run, and a second pod can mount the first claim.
 func (f Found) claimsToMeasure() []corev1.PersistentVolumeClaim {
 	isFirst := func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == f.claimName(0) }
 	claims := where(f.Claims, func(claim corev1.PersistentVolumeClaim) bool {
-		canBeShared := claim.DeletionTimestamp == nil && !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod)
-		return canBeShared && (isFirst(claim) || NeedsUpgrade(&claim))
+		isMountable := claim.DeletionTimestamp == nil && claim.Status.Phase != corev1.ClaimPending && !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod)
+		return isMountable && (isFirst(claim) || NeedsUpgrade(&claim))
 	})
-	usesClaim := func(pod corev1.Pod) bool { return isServing(pod) && storageOf(pod.Spec) == crds.StorageVolume }
-	if f.oldReplicas() == 0 || !slices.ContainsFunc(f.podsOf("statefulset"), usesClaim) || !slices.ContainsFunc(claims, isFirst) {
+	first := slices.IndexFunc(claims, isFirst)
+	if f.oldReplicas() == 0 || first < 0 || claims[first].Annotations[hasRoomAnnotation] == "true" {
 		return nil
 	}
 	return claims
@@ -53,7 +56,8 @@ func (f Found) awaitedRoom(spec crds.Spec) string {
 	for _, claim := range claims {
 		measured, isKnown := f.measurementOf(claim.Name)
 		if !isKnown {
-			return "the old pods serve until their claims are measured" + f.whyNoReader(f.unmeasuredReaders())
+			return fmt.Sprintf("the old pods serve until their claims are measured, or %s is annotated with %s=true%s",
+				f.claimName(0), hasRoomAnnotation, f.whyNoReader(f.unmeasuredReaders()))
 		}
 		fileBytes += measured.FileBytes
 		if claim.Name == f.claimName(0) {
@@ -63,7 +67,8 @@ func (f Found) awaitedRoom(spec crds.Spec) string {
 	if first.HasStoreFile && spec.KeepsData() {
 		return upgradedBefore
 	}
-	newFileBytes := fileBytes * 3 / 2 // at most
+	// The states are copied as they are, and each gets a row and an index entry of about 300 bytes.
+	newFileBytes := fileBytes * 3 / 2
 	lacking := newFileBytes + min(newFileBytes, mostLogBytes) + reserveBytes - first.FreeBytes
 	if lacking <= 0 {
 		return ""

@@ -68,12 +68,12 @@ func (f Found) Next(spec crds.Spec, children Children, now time.Time) Step {
 	case f.isTrying(spec, children):
 		return f.try(spec, children)
 	case hasOldPods || len(f.statefulSet()) > 0:
-		return f.stop(children, now)
+		return f.stop(spec, children, now)
 	case *spec.Replicas == 0:
-		f.announceClaims(children)
+		f.announceClaims(spec, children)
 		return Step{Delete: f.Retired()}
 	case len(f.unreadClaims()) > 0 && !f.isTakenIn():
-		return f.read(children)
+		return f.read(spec, children)
 	}
 	return f.finish()
 }
@@ -112,7 +112,7 @@ func (f Found) ailingPod() string {
 }
 
 func (f Found) try(spec crds.Spec, children Children) Step {
-	f.announceClaims(children)
+	f.announceClaims(spec, children)
 	step := Step{Doing: "step 1 of 4: the old pods serve until the new ones have started" + whyWaiting(f.newServers()), OnlyPods: true}
 	switch {
 	case f.ailingPod() != "":
@@ -134,8 +134,8 @@ func (f Found) try(spec crds.Spec, children Children) Step {
 	return step
 }
 
-func (f Found) stop(children Children, now time.Time) Step {
-	f.announceClaims(children)
+func (f Found) stop(spec crds.Spec, children Children, now time.Time) Step {
+	f.announceClaims(spec, children)
 	step := Step{Doing: "step 2 of 4: waiting for the old servers to save and stop" + firstOf(f.oldServers())}
 	if len(f.statefulSet())+len(f.podsOf("statefulset")) == 0 { // their Deployment stops them, as the new ones get ready
 		return step
@@ -158,8 +158,8 @@ func (f Found) stop(children Children, now time.Time) Step {
 	return step
 }
 
-func (f Found) read(children Children) Step {
-	f.announceClaims(children)
+func (f Found) read(spec crds.Spec, children Children) Step {
+	f.announceClaims(spec, children)
 	if !slices.ContainsFunc(f.newServers(), isReady) {
 		letRequestsWait(children.Service)
 	}
@@ -242,4 +242,12 @@ func (f Found) Forecast(spec crds.Spec) []string {
 	return append(lines,
 		"meanwhile a Deployment of one pod reads each claim: "+strings.Join(readers, ", "),
 		"it waits until "+f.claimName(0)+" has room for the streams of all claims, beside what it has now")
+}
+
+// Rest returns the step of an upgrade that must wait. A reader would keep a claim from being deleted, or its old pod from moving.
+func (f Found) Rest() Step {
+	if f.oldReplicas() == 0 {
+		return Step{}
+	}
+	return Step{Delete: f.readersOtherThan(nil)}
 }

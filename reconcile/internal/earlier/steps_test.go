@@ -94,9 +94,10 @@ func TestWhatKeepsTheOldPodsServing(t *testing.T) {
 		"someone has deleted data-c-sketchlog-1":   func(f *Found, _ *crds.Spec) { f.Claims[1].DeletionTimestamp = &metav1.Time{} },
 		"data-c-sketchlog-1 is missing":            func(f *Found, _ *crds.Spec) { f.Claims = f.Claims[:1] },
 		"Raise spec.storage.volume.size by 1Mi":    func(f *Found, _ *crds.Spec) { f.Pods[5] = measuring("1", `{"fileBytes": 102}`) },
-		"are measured; Pod c-reader-1: no luck":    func(f *Found, _ *crds.Spec) { f.Pods[5] = measuring("1", "no luck") },
+		"has-room=true; Pod c-reader-1: no luck":   func(f *Found, _ *crds.Spec) { f.Pods[5] = measuring("1", "no luck") },
 		"it has been upgraded before":              func(f *Found, _ *crds.Spec) { f.Claims[0].Annotations = map[string]string{TakenInAnnotation: "true"} },
 		"step 1 of 4: it has been upgraded before": func(f *Found, _ *crds.Spec) { f.Pods[4] = measuring("0", `{"hasStoreFile": true}`) },
+		"until their claims are measured":          func(f *Found, _ *crds.Spec) { f.Pods = f.Pods[2:4] }, // while the old pods restart
 		"was for the routers": func(f *Found, spec *crds.Spec) {
 			f.Objects = append(f.Objects, workload("Deployment", "c-router"))
 			spec.Patches = []crds.Patch{{Kind: "Deployment", Patch: map[string]any{}}}
@@ -132,13 +133,20 @@ func TestAClaimIsMeasuredOnTheNodeOfItsOldPod(t *testing.T) {
 	}
 }
 
-func TestAClaimThatOnlyOnePodCanMountDoesNotHoldUpTheUpgrade(t *testing.T) {
-	f := started()
-	f.Pods = f.Pods[:4]
-	f.Claims[0].Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOncePod}
-	step := next(t, f, crds.Spec{})
-	if len(step.StopPods) != 2 {
-		t.Errorf("%+v", step)
+func TestAClaimThatCannotBeMeasuredDoesNotHoldUpTheUpgrade(t *testing.T) {
+	for name, change := range map[string]func(*corev1.PersistentVolumeClaim){
+		"for one pod": func(c *corev1.PersistentVolumeClaim) {
+			c.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOncePod}
+		},
+		"vouched for": func(c *corev1.PersistentVolumeClaim) { c.Annotations = map[string]string{hasRoomAnnotation: "true"} },
+	} {
+		f := started()
+		f.Pods = f.Pods[:4]
+		change(&f.Claims[0])
+		step := next(t, f, crds.Spec{})
+		if len(step.StopPods) != 2 {
+			t.Errorf("%s: %+v", name, step)
+		}
 	}
 }
 
@@ -147,7 +155,7 @@ func TestAClaimThatAMoveHasRetiredGivesNoNumberOfShards(t *testing.T) {
 	f.Claims[0].Labels[shardsLabel] = "retired"
 	f.Claims[1].Labels[shardsLabel] = "1"
 	settings := &unstructured.Unstructured{Object: map[string]any{}}
-	f.announceClaims(Children{Settings: settings})
+	f.announceClaims(crds.Spec{Replicas: new(int32(1))}, Children{Settings: settings})
 	shards, _, _ := unstructured.NestedString(settings.Object, "data", "SKETCHLOG_EARLIER_SHARDS")
 	if shards != "1" {
 		t.Errorf("%q shards", shards)

@@ -13,6 +13,7 @@ import (
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/internal/fields"
+	"sketchlog.io/operator/reconcile/internal/earlier"
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
@@ -199,7 +200,7 @@ func planFor(observed observe.Snapshot, to, inForce *target.Target) Plan {
 func (w world) decide(spec string) Decision {
 	observed := w.snapshot(spec)
 	if observed.NeedsUpgrade() {
-		return LeaveAlone(observed, health.Pending(health.EarlierRelease, ""))
+		return LeaveAlone(observed, health.Pending(health.EarlierRelease, ""), earlier.Step{})
 	}
 	wanted := target.Render(observed.Cluster)
 	reading := ToRead(observed, wanted)

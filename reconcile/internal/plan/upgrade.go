@@ -17,7 +17,7 @@ const (
 )
 
 // LeaveAlone returns the decision for a cluster whose upgrade must wait.
-func LeaveAlone(observed observe.Snapshot, why health.State) Decision {
+func LeaveAlone(observed observe.Snapshot, why health.State, rest earlier.Step) Decision {
 	why.RequeueAfter = obstaclePoll
 	findings := health.LastFindings(observed.Cluster)
 	findings.Blocked = why
@@ -25,14 +25,15 @@ func LeaveAlone(observed observe.Snapshot, why health.State) Decision {
 	if why.NeedsEdit() {
 		findings.Held = why
 	}
-	return Decision{Findings: findings}
+	return Decision{Findings: findings, Upgrade: rest}
 }
 
-// During returns the decision with a step of an upgrade. Whatever blocks a write also holds the step back.
-func (d Decision) During(step earlier.Step) Decision {
+// During returns the decision with a step of an upgrade. Whatever blocks a write also holds the step back, and leaves only rest.
+func (d Decision) During(step, rest earlier.Step) Decision {
 	isBlocked := d.Findings.Blocked.Phase != ""
-	if !isBlocked {
-		d.Upgrade = step
+	d.Upgrade = step
+	if isBlocked {
+		d.Upgrade = rest
 	}
 	if step.Doing == "" {
 		return d

@@ -17,20 +17,23 @@ import (
 // decideUpgrade is decide for a cluster that has something of an earlier release. A preview shows where all the steps lead.
 func (s *Syncer) decideUpgrade(ctx context.Context, observed observe.Snapshot, wanted *target.Target, conflicts plan.Conflicts, preview bool) (plan.Plan, plan.Decision, error) {
 	untouched := plan.Plan{Observed: observed, Target: target.Target{Spec: wanted.Spec}}
-	if wanted.Invalid != nil {
-		return untouched, plan.LeaveAlone(observed, health.Failed(health.InvalidSpec, "%v", wanted.Invalid)), nil
-	}
 	found, err := s.FindEarlier(ctx, observed.Cluster)
 	if err != nil {
 		return untouched, plan.Decision{}, err
 	}
-	during := target.Render(observed.Cluster)
+	wait := func(why health.State) (plan.Plan, plan.Decision, error) {
+		return untouched, plan.LeaveAlone(observed, why, found.Rest()), nil
+	}
+	if wanted.Invalid != nil {
+		return wait(health.Failed(health.InvalidSpec, "%v", wanted.Invalid))
+	}
+	during := target.Render(observed.Cluster) // anew, since the step changes its objects
 	step := found.Next(during.Spec, childrenOf(during, observed), time.Now())
 	switch {
 	case step.Obstacle != "":
-		return untouched, plan.LeaveAlone(observed, health.Pending(health.EarlierRelease, "%s", step.Obstacle)), nil
+		return wait(health.Pending(health.EarlierRelease, "%s", step.Obstacle))
 	case step.Doing != "" && wanted.Spec.Paused:
-		return untouched, plan.LeaveAlone(observed, health.Pending(health.Paused, "paused, which holds back the upgrade from an earlier release")), nil
+		return wait(health.Pending(health.Paused, "paused, which holds back the upgrade from an earlier release"))
 	case preview:
 		p, d, err := s.decideOn(ctx, observed, wanted, nil, true)
 		d.Retired = found.Retired()
@@ -38,7 +41,7 @@ func (s *Syncer) decideUpgrade(ctx context.Context, observed observe.Snapshot, w
 		return p, d, err
 	}
 	p, d, err := s.decideOn(ctx, observed, during, conflicts, false)
-	return p, d.During(step), err
+	return p, d.During(step, found.Rest()), err
 }
 
 func childrenOf(t *target.Target, observed observe.Snapshot) earlier.Children {

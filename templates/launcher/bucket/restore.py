@@ -12,7 +12,7 @@ from launcher import locks
 from launcher.bucket.freshness import Freshness, SharedFolder
 from launcher.bucket.litestream import LOCK_NAME, Litestream, Problem, copy_of
 from launcher.bucket.receipt import Receipt
-from launcher.earlier.files import TAKEN_IN_AT, Download, EarlierFiles
+from launcher.earlier.files import TAKEN_IN_AT, Download, EarlierFiles, refuse_rollback
 from launcher.faults import Fault, stop
 from launcher.store import file
 
@@ -70,7 +70,9 @@ class Restorer:
         newest = self._litestream.extent(self._own, _PATIENCE_SECONDS).newest
         with file.staging(self._database) as staged:
             has_own_copy = bool(newest) and self._download(self._own, staged) and self._prefers(_state_in(staged))
-            if not has_own_copy:
+            if has_own_copy:
+                refuse_rollback(self._volume, _state_in(staged))
+            else:
                 file.refuse_new_file(self._variables)
                 self._fill_from_elsewhere(staged)
             _note(staged, "cluster_uid", self._cluster_uid)

@@ -25,6 +25,7 @@ Download = Callable[[int, Path], bool]
 # This row of slc_state has the time from which the earlier copies are out of date.
 TAKEN_IN_AT = "earlier_until"
 
+_CLOCK_SKEW_SECONDS = 60
 _PAGE = 200
 # The earlier backup command made a stream in such a namespace, to see when a server had saved.
 _STREAMS = """SELECT namespace, stream_id, CAST(payload AS BLOB), {} FROM sketchlog_streams s
@@ -36,6 +37,7 @@ class EarlierFiles:
     def __init__(self, variables: Mapping[str, str]) -> None:
         """Returns once every claim has handed over its file."""
         self._labelled_shards = int(variables.get("SKETCHLOG_EARLIER_SHARDS", "1"))
+        self._replicas = int(variables.get("SKETCHLOG_EARLIER_REPLICAS", "1"))
         self._folder = Path(tempfile.gettempdir()) / "earlier"
         self.discard()
         self._folder.mkdir()
@@ -77,10 +79,18 @@ class EarlierFiles:
         shards = int(state["moving_to"] if "decided" in state else state["shards"])
         for ordinal in range(1, shards):
             self._need(ordinal, download)
-        ordinal = 1
-        while shards == 1 and self._is_from_bucket and download and download(ordinal, self._path(ordinal)):  # plain replicas have no number
-            ordinal += 1
+        if shards == 1 and download:
+            self._fetch_plain_replicas(download)
         return shards
+
+    def _fetch_plain_replicas(self, download: Download) -> None:
+        """No file has their number. Beside claims, a copy beyond the spec's replicas is of a pod that was taken away."""
+        for ordinal in itertools.count(1):
+            if ordinal >= self._replicas and not self._is_from_bucket:
+                return
+            is_there = ordinal in self._ordinals() or download(ordinal, self._path(ordinal))
+            if ordinal >= self._replicas and not is_there:
+                return
 
     def _need(self, ordinal: int, download: Download | None) -> None:
         if ordinal in self._ordinals() or download and download(ordinal, self._path(ordinal)):
@@ -148,6 +158,17 @@ class EarlierFiles:
                 yield from iter(lambda: cursor.fetchmany(_PAGE), [])
         except sqlite3.DatabaseError as error:
             _stop_as_damaged(ordinal, error)
+
+
+def refuse_rollback(volume: Path, copy_state: Mapping[str, str]) -> None:
+    """The store's copy in the bucket must not pass over what an earlier release has saved since that was made."""
+    taken_in_at = float(copy_state.get(TAKEN_IN_AT, 0))
+    if any(path.stat().st_mtime > taken_in_at + _CLOCK_SKEW_SECONDS for path in claims.files_in(volume)):
+        stop(
+            "EarlierRelease",
+            "an earlier release has saved to this claim since the store's copy in the bucket was made. "
+            "To take the claims' streams, change spec.backup.url. To take the copy's, delete the claim and the pod",
+        )
 
 
 def _stop_as_damaged(ordinal: int, cause: Exception) -> NoReturn:

@@ -18,7 +18,7 @@ from launcher.storage.connection import Unavailable
 APPLICATION = "sketchlog"
 # A database that has gone silent closes no connection.
 ANSWER_SECONDS = 5
-_VACUUM_SECONDS = 600
+_VACUUM_SECONDS = 10
 
 _LOCK_CLASS = zlib.crc32(APPLICATION.encode()) >> 1
 # Streams share these, so that any number of servers fit in PostgreSQL's table of locks.

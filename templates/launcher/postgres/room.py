@@ -5,9 +5,10 @@ from contextlib import suppress
 
 from launcher.postgres.database import Database
 from launcher.postgres.failures import Full
+from launcher.storage.connection import Unavailable
 
 # A vacuum takes a few pages before it frees any, so a table holds about a MiB for it.
-_FILL_RESERVE = "INSERT INTO slc_reserve SELECT generate_series(1, 30000)"
+_FILL_RESERVE = "INSERT INTO slc_reserve SELECT generate_series(1, 30000 - (SELECT count(*) FROM slc_reserve))"
 RESERVE = f"CREATE TABLE IF NOT EXISTS slc_reserve (filler INTEGER); {_FILL_RESERVE}"
 
 # One entry might fit in a page that is in use.
@@ -15,24 +16,37 @@ _TRIAL_BYTES = 256 << 10
 _MOST_TRIAL_ENTRIES = 1000
 
 
-async def make_room(database: Database, entry_bytes: int) -> None:
-    """Raises Full if there is none for entries of this size. PostgreSQL keeps small and large ones apart."""
+async def check_room(database: Database, entry_bytes: int) -> None:
+    """Raises Full if there is none for entries of this size, and then frees what it can for the next check."""
     try:
-        await database.vacuum()
+        await _try_entries(database, entry_bytes)
     except Full:
-        await _vacuum_with_reserve(database)
+        with suppress(Full, Unavailable):  # as when pg_dump has a lock, or the tables are so large that autovacuum must do it
+            await _vacuum(database)
+        raise
+    await _fill_reserve(database)
+
+
+async def _try_entries(database: Database, entry_bytes: int) -> None:
+    """The size matters, since PostgreSQL keeps small and large ones apart."""
     count = min(1 + _TRIAL_BYTES // entry_bytes, _MOST_TRIAL_ENTRIES)
     name = secrets.token_hex(8).encode()  # which no stream can have
     async with database.transaction():
         await database.execute_many("INSERT INTO slc_entries VALUES (?, ?, 0, ?)", [(name, version, bytes(entry_bytes)) for version in range(count)])
         await database.fetch("DELETE FROM slc_entries WHERE name = ?", name)
-    await _vacuum_with_reserve(database)
 
 
-async def _vacuum_with_reserve(database: Database) -> None:
-    async with database.transaction():
-        await database.run_script("TRUNCATE slc_reserve")
-    await database.vacuum()
+async def _vacuum(database: Database) -> None:
+    try:
+        await database.vacuum()
+    except Full:
+        async with database.transaction():
+            await database.run_script("TRUNCATE slc_reserve")
+        await database.vacuum()
+        await _fill_reserve(database)
+
+
+async def _fill_reserve(database: Database) -> None:
     with suppress(Full):  # the table keeps the pages that it got
         async with database.transaction():
             await database.run_script(_FILL_RESERVE)

@@ -114,7 +114,7 @@ class PostgresSession:
         try:
             await self._postgres.tenancy.renew(self._database)
             if self._postgres.refused_bytes:
-                await room.make_room(self._database, self._postgres.refused_bytes)
+                await room.check_room(self._database, self._postgres.refused_bytes)
         except failures.Full as full:
             raise Unavailable("is full", full.status) from None
         self._postgres.refused_bytes = 0

@@ -18,8 +18,8 @@ _QUIET_SECONDS = 15
 # If we have not looked for longer, the database may have been away for the other cluster too.
 _GAP_SECONDS = 3
 _UPGRADED_BEFORE = (
-    "the database has tables that start with slc_ already, and they lack what the old server has saved since an earlier upgrade. "
-    "Drop them to take in its streams anew, or delete the StatefulSet to go on with theirs"
+    "the database has tables that start with slc_ already. If the cluster was rolled back, they lack what the old server has saved since: "
+    "then drop them to take in its streams anew, or delete the StatefulSet to go on with theirs"
 )
 
 

@@ -51,6 +51,7 @@ class WaitingRoom:
 class _Waiter(Generic[_Item, _Result]):
     item: _Item
     size: int
+    places: int
     deadline: float
     answer: asyncio.Future[_Result | Fault]
 
@@ -65,19 +66,20 @@ class Batches(Generic[_Item, _Result]):
         route: Route,
         room: WaitingRoom,
         send: Callable[[Connection, list[_Item]], Awaitable[Sequence[_Result | Fault]]],
-        most_items: int,
+        most_places: int,
     ) -> None:
         self._route = route
         self._room = room
         self._send = send
-        self._most_items = most_items
+        self._most_places = most_places
         self._unsent: dict[_Waiter[_Item, _Result], None] = {}  # a set that keeps its order
         self._has_unsent = asyncio.Event()
 
-    async def submit(self, item: _Item, size: int, deadline: float) -> _Result:
+    async def submit(self, item: _Item, size: int, deadline: float, places: int = 1) -> _Result:
+        """The item takes so many of a batch's places."""
         self._room.enter(size)
         loop = asyncio.get_running_loop()
-        waiter: _Waiter[_Item, _Result] = _Waiter(item, size, deadline, loop.create_future())
+        waiter: _Waiter[_Item, _Result] = _Waiter(item, size, places, deadline, loop.create_future())
         self._unsent[waiter] = None
         self._has_unsent.set()
         timer = loop.call_later(deadline - _ANSWER_SECONDS - time.monotonic(), self._give_up_if_unsent, waiter)
@@ -127,13 +129,14 @@ class Batches(Generic[_Item, _Result]):
 
     def _take(self) -> list[_Waiter[_Item, _Result]]:
         batch: list[_Waiter[_Item, _Result]] = []
-        size = 0
+        size = places = 0
         for waiter in self._unsent:
             if batch and abs(waiter.deadline - batch[0].deadline) > _MOST_SPREAD_SECONDS:
                 break
             batch.append(waiter)
             size += waiter.size
-            if len(batch) == self._most_items or size >= self._MOST_BYTES:
+            places += waiter.places
+            if places >= self._most_places or size >= self._MOST_BYTES:
                 break
         for waiter in batch:
             del self._unsent[waiter]

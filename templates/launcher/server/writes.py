@@ -11,6 +11,10 @@ from launcher.storage.connection import Connection, Route
 from launcher.storage.model import Addition, Change, Outcome
 from launcher.storage.tables import MOST_BINS
 
+_PLACES = 256
+# A deletion may change a page for each of a stream's entries. On a full volume, a batch of them must fit in the store's reserve.
+_DELETION_PLACES = 32
+
 _REFUSALS = {
     Outcome.TOO_MANY_BINS: (f"the stream's latencies would occupy more than {MOST_BINS} bins", HTTPStatus.UNPROCESSABLE_ENTITY),
     Outcome.TOO_MANY_EVENTS: ("the stream would have more than 2^63 - 1 events", HTTPStatus.UNPROCESSABLE_ENTITY),
@@ -24,7 +28,7 @@ class Writes:
     def __init__(self, route: Route, room: WaitingRoom, metrics: Metrics, fold_soon: Callable[[list[bytes]], None]) -> None:
         self._metrics = metrics
         self._fold_soon = fold_soon
-        self._batches: Batches[Change, Outcome] = Batches(route, room, self._commit, 256)
+        self._batches: Batches[Change, Outcome] = Batches(route, room, self._commit, _PLACES)
         self.run = self._batches.run
 
     async def add(self, name: bytes, addition: Addition, deadline: float) -> None:
@@ -34,7 +38,7 @@ class Writes:
 
     async def delete(self, name: bytes, deadline: float) -> bool:
         """Returns False if there was no such stream."""
-        return await self._batches.submit(Change(name, None, []), len(name), deadline) is Outcome.DONE
+        return await self._batches.submit(Change(name, None, []), len(name), deadline, _DELETION_PLACES) is Outcome.DONE
 
     async def _commit(self, connection: Connection, changes: list[Change]) -> list[Outcome | Fault]:
         started = time.monotonic()
