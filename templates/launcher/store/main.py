@@ -11,7 +11,6 @@ from typing import BinaryIO
 
 from launcher import locks
 from launcher.bucket.freshness import SharedFolder
-from launcher.earlier.files import EarlierFiles
 from launcher.faults import Fault, stop
 from launcher.storage import wire
 from launcher.store import file
@@ -56,6 +55,8 @@ def _refuse_to_start_empty(path: Path, lock: BinaryIO, variables: Mapping[str, s
 
 
 def _take_in_earlier_files(path: Path, variables: Mapping[str, str]) -> None:
+    from launcher.earlier.files import EarlierFiles  # only a first start needs it, and it loads libraries
+
     earlier = EarlierFiles(variables)
     if earlier.exist():
         with file.staging(path) as staged, closing(file.File(staged)) as built:
