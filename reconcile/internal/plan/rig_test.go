@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"sketchlog.io/operator/crds"
-	"sketchlog.io/operator/reconcile/internal/fields"
 	"sketchlog.io/operator/reconcile/internal/earlier"
+	"sketchlog.io/operator/reconcile/internal/fields"
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
