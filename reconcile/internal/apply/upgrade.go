@@ -25,10 +25,9 @@ func (a Applier) BeginStep(ctx context.Context, observed observe.Snapshot, step 
 // EndStep does the rest of it.
 func (a Applier) EndStep(ctx context.Context, cluster *observe.Cluster, step earlier.Step) error {
 	idOf := func(kind, name string) kube.ID { return kube.ID{Kind: kind, Namespace: cluster.Namespace, Name: name} }
-	for _, pod := range step.StopPods {
-		id := idOf(kube.Pod, pod.Name)
-		grace := max(step.GraceSeconds, *pod.Spec.TerminationGracePeriodSeconds)
-		options := metav1.DeleteOptions{GracePeriodSeconds: &grace, Preconditions: &metav1.Preconditions{UID: &pod.UID}}
+	for _, stop := range step.StopPods {
+		id := idOf(kube.Pod, stop.Pod.Name)
+		options := metav1.DeleteOptions{GracePeriodSeconds: &stop.GraceSeconds, Preconditions: &metav1.Preconditions{UID: &stop.Pod.UID}}
 		if err := a.Client.Delete(ctx, id.Ref(), options); err != nil {
 			return about(id, err)
 		}

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/render"
@@ -16,6 +17,8 @@ import (
 const (
 	// savingTime is for servers that save only as they stop, whatever grace period they were given.
 	savingTime = 10 * time.Minute
+	// shortGrace is for a pod with nothing to save. One that is still starting misses the signal, and clients would wait for all of savingTime.
+	shortGrace = 30 * time.Second
 	// routersHeadStart lets routers finish their requests before the shards stop.
 	routersHeadStart = 10 * time.Second
 )
@@ -31,10 +34,26 @@ type Step struct {
 	OnlyPods bool
 
 	// The rest follow the children's writes, in this order.
-	StopPods      []corev1.Pod
-	GraceSeconds  int64
+	StopPods      []Stop
 	Apply, Delete []*unstructured.Unstructured
 	MarkClaims    []string
+}
+
+// Stop is the deletion of a pod.
+type Stop struct {
+	Pod          corev1.Pod
+	GraceSeconds int64
+}
+
+func stopsOf(pods []corev1.Pod) (stops []Stop) {
+	for _, pod := range where(pods, staysOn) {
+		grace := max(int64(savingTime.Seconds()), ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0))
+		if !isServing(pod) {
+			grace = int64(shortGrace.Seconds())
+		}
+		stops = append(stops, Stop{pod, grace})
+	}
+	return stops
 }
 
 // Acts reports whether the step has a write of its own.
@@ -148,12 +167,11 @@ func (f Found) stop(spec crds.Spec, children Children, now time.Time) Step {
 	})
 	if isRouting {
 		if len(routers) == 0 { // they may be orphans
-			step.StopPods = where(f.podsOf("router"), staysOn)
+			step.StopPods = stopsOf(f.podsOf("router"))
 		}
 		return step
 	}
-	step.StopPods = where(f.podsOf("statefulset"), staysOn)
-	step.GraceSeconds = int64(savingTime.Seconds())
+	step.StopPods = stopsOf(f.podsOf("statefulset"))
 	step.Delete = append(step.Delete, f.statefulSet()...)
 	return step
 }

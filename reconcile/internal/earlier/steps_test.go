@@ -81,9 +81,18 @@ func TestOldServersGetTimeToSaveOnceTheirRoutersHaveHadAHeadStart(t *testing.T) 
 		f := started()
 		f.Pods = append(f.Pods, router)
 		step := next(t, f, crds.Spec{})
-		if len(step.StopPods) != stopped || stopped > 0 && step.GraceSeconds != 600 {
-			t.Errorf("after %v: %d pods get %d s", stoppingFor, len(step.StopPods), step.GraceSeconds)
+		if len(step.StopPods) != stopped || stopped > 0 && step.StopPods[0].GraceSeconds != 600 {
+			t.Errorf("after %v: %+v", stoppingFor, step.StopPods)
 		}
+	}
+}
+
+func TestAnOldPodThatIsStillStartingGetsNoTimeToSave(t *testing.T) {
+	pod := readyPod("c-sketchlog-0", "statefulset")
+	pod.Status.ContainerStatuses[0].Started = new(false)
+	stops := stopsOf([]corev1.Pod{pod})
+	if stops[0].GraceSeconds != 30 {
+		t.Errorf("it gets %d s", stops[0].GraceSeconds)
 	}
 }
 
