@@ -3,6 +3,7 @@
 package launcher
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -334,6 +335,28 @@ func TestCredentialsThatTheSecretDoesNotHold(t *testing.T) {
 	}
 	_, l := filled(c)
 	c.loseClaim()
+	c.boot().check(l)
+}
+
+// The part of the log that was uploaded last is then still there, and what followed it is gone.
+func TestTheCopyHasWhatTheLogTookInAndForgotDuringAnOutage(t *testing.T) {
+	b := newBucket(t)
+	c := newBackedUp(t, b, "c", "").up(1)
+	l := c.newLedger(30)
+	l.Write(service)
+	c.awaitCopy()
+	b.Down()
+	l.Write(service)
+	c.eventually(func() error {
+		outcome := c.sql("PRAGMA wal_checkpoint(RESTART)")
+		if !strings.HasPrefix(outcome, "0 ") {
+			return errors.New("the log is still being read")
+		}
+		return nil
+	})
+	c.write("later", oneEvent)
+	b.Up()
+	c.awaitCopy().loseClaim()
 	c.boot().check(l)
 }
 

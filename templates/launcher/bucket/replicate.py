@@ -22,6 +22,8 @@ _TRANSACTIONS_PER_UPLOAD = 4
 _CHECK_SECONDS = 300
 _PAUSE_SECONDS = 20
 _LAST_UPLOAD_SECONDS = 15
+# Commits may wait for this long while the log is emptied.
+_BUSY_SECONDS = 2
 # A snapshot can be a few transactions ahead of the uploads, if Litestream was cut off. No more than this, unless files were deleted.
 _LONGEST_GAP = 30
 
@@ -79,8 +81,19 @@ class Replicator:
             with closing(sqlite3.connect(f"file:{self._litestream.database}?mode=ro", uri=True)) as database:
                 if database.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
                     raise Problem("BackupStale", f"{self._litestream.database} is damaged, and must not replace the copy")
+                self._empty_log()
                 with closing(Uploader(self._litestream, self._url, self._retention_seconds)) as uploader:
                     return self._keep_uploading(uploader, database, found)
+
+    def _empty_log(self) -> None:
+        """Litestream would go on from its last upload if it found that in the log, though what followed may have been overwritten.
+
+        Call this with another connection open. Closing the last one would delete the log.
+        """
+        with closing(sqlite3.connect(f"file:{self._litestream.database}?mode=rw", uri=True, timeout=_BUSY_SECONDS)) as database:
+            [(is_busy, _, _)] = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        if is_busy:
+            raise Problem("BackupStale", f"{self._litestream.database} is busy, so uploads cannot begin yet")
 
     def _keep_uploading(self, uploader: Uploader, database: sqlite3.Connection, found: Extent) -> bool:
         newest = Transactions(found.newest, found.newest_upload)
