@@ -33,8 +33,9 @@ class Database:
     def __init__(self, connection: asyncpg.Connection) -> None:
         self._connection = connection
         self._is_retired = False
-        # As of the last transaction.
+        # Both as of the last transaction.
         self.is_read_only = False
+        self.has_sent_commit = False
 
     @classmethod
     async def open(cls, address: Address) -> "Database":
@@ -66,6 +67,7 @@ class Database:
     @asynccontextmanager
     async def transaction(self, locks: Iterable[bytes] = ()) -> AsyncIterator[None]:
         """fetch, execute_many and run_script need one, since it turns the driver's errors into ours."""
+        self.has_sent_commit = False
         try:
             await self._begin(sorted({zlib.crc32(lock) % _LOCKS for lock in locks}))
             yield
@@ -74,6 +76,7 @@ class Database:
             if isinstance(meaning, Fault):  # the connection stays in use
                 await self._end("ROLLBACK")
             raise meaning from None
+        self.has_sent_commit = True
         await self._end("COMMIT")
 
     async def vacuum(self) -> None:

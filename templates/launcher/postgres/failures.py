@@ -22,11 +22,11 @@ class InvalidURI(Unavailable):
 
 
 def read_only() -> Unavailable:
-    return Unavailable("is read-only, or a standby", HTTPStatus.LOCKED, is_in_doubt=False)
+    return Unavailable("is read-only, or a standby", HTTPStatus.LOCKED)
 
 
 def meaning_of(error: Exception) -> Fault | Unavailable:
-    """For an error before a COMMIT was sent, so that nothing has counted."""
+    """For an error before a COMMIT was sent. A Fault says that nothing has counted."""
     match error:
         case asyncpg.DiskFullError():
             return Full()
@@ -48,4 +48,4 @@ def meaning_of(error: Exception) -> Fault | Unavailable:
             cause, status = "cannot be trusted over TLS", HTTPStatus.UPGRADE_REQUIRED
         case _:
             cause, status = "is out of reach", HTTPStatus.FAILED_DEPENDENCY
-    return Unavailable(f"{cause}: {str(error) or 'no answer'}", status, is_in_doubt=False)
+    return Unavailable(f"{cause}: {str(error) or 'no answer'}", status)

@@ -119,6 +119,9 @@ class PostgresSession:
             raise Unavailable("is full", full.status) from None
         self._postgres.refused_bytes = 0
 
+    def may_have_committed(self) -> bool:
+        return self._database.has_sent_commit
+
     def is_closed(self) -> bool:
         return self._database.is_closed()
 

@@ -20,10 +20,9 @@ _Result = TypeVar("_Result")
 class Unavailable(Exception):
     """Storage cannot do the call now, so it is sent again. The status is for the readiness probe."""
 
-    def __init__(self, cause: str, status: int = HTTPStatus.FAILED_DEPENDENCY, *, is_in_doubt: bool = True) -> None:
+    def __init__(self, cause: str, status: int = HTTPStatus.FAILED_DEPENDENCY) -> None:
         super().__init__(cause)
         self.status = status
-        self.is_in_doubt = is_in_doubt
 
 
 class Session(Protocol):
@@ -38,6 +37,9 @@ class Session(Protocol):
     async def keep_in_touch(self) -> None: ...
     def is_closed(self) -> bool: ...
     def close(self) -> None: ...
+
+    def may_have_committed(self) -> bool:
+        """Says how far a commit got before it failed, or was cancelled."""
 
 
 class Storage(Protocol):
@@ -131,11 +133,10 @@ class Connection:
 
     async def _try_commit(self, session: Session, changes: list[Change]) -> Committed:
         is_repeat = self.is_in_doubt
-        self.is_in_doubt = True
         try:
             return await session.commit(self._writer_id, self._batches, changes, is_repeat)
-        except Unavailable as failure:
-            self.is_in_doubt = is_repeat or failure.is_in_doubt
+        except (Unavailable, asyncio.CancelledError):
+            self.is_in_doubt = is_repeat or session.may_have_committed()
             raise
         except Fault as fault:
             if is_repeat:  # storage that fails now cannot say what became of the first attempt

@@ -101,6 +101,9 @@ class StoreSession:
     async def keep_in_touch(self) -> None:
         await self._store.greet(self)
 
+    def may_have_committed(self) -> bool:
+        return True  # the store commits as soon as it has the call
+
     def is_closed(self) -> bool:
         return self._reader.at_eof() or self._writer.is_closing()
 
