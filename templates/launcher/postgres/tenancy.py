@@ -17,6 +17,8 @@ _TABLES = frozenset({"slc_state", "slc_streams", "slc_entries", "slc_writers"})
 _QUIET_SECONDS = 15
 # If we have not looked for longer, the database may have been away for the other cluster too.
 _GAP_SECONDS = 3
+# Trying to compress an entry only costs, and so does cutting up one that fits in a page.
+_ENTRIES_AS_THEY_ARE = "ALTER TABLE slc_entries ALTER data SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160)"
 _UPGRADED_BEFORE = (
     "the database has tables that start with slc_ already. If the cluster was rolled back, they lack what the old server has saved since: "
     "then drop them to take in its streams anew, or delete the StatefulSet to go on with theirs"
@@ -61,7 +63,7 @@ class Tenancy:
                 raise Unavailable("has no tables, though this cluster has had streams in a database", HTTPStatus.GONE)
             await database.run_script(SCHEMA)
             await database.run_script(room.RESERVE)
-            await database.run_script("ALTER TABLE slc_entries ALTER data SET STORAGE EXTERNAL")  # trying to compress an entry only costs
+            await database.run_script(_ENTRIES_AS_THEY_ARE)
             if self._awaits_earlier:  # that has shown that we could, and is rolled back
                 raise Unavailable("is still in use by an earlier release's server", HTTPStatus.TOO_EARLY)
             facts = {"cluster": self._cluster, "cluster_uid": self._mounted.cluster_uid(), "heartbeat": ""}

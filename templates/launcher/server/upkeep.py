@@ -19,7 +19,11 @@ _ROUND_SECONDS = 2
 # Each round looks at so many streams, and folds those with an entry that is this old. Entries have uniques in clear, and a state does not.
 _SWEEP_STREAMS = 100
 _SWEEP_AGE_SECONDS = 3600
-_FOLDS_AT_ONCE = 8
+# The entries of many streams share a page, so folds that are saved together change fewer pages.
+_FOLDS_AT_ONCE = 32
+_GATHER_SECONDS = 5
+# Requests wait while so many streams are replayed.
+_READS_AT_ONCE = 8
 
 
 class Upkeep:
@@ -28,23 +32,25 @@ class Upkeep:
         self._reads = reads
         self._metrics = metrics
         self._due: dict[bytes, None] = {}  # a set that keeps its order
-        self._has_due = asyncio.Event()
+        self._is_urgent = asyncio.Event()
 
     def fold_soon(self, names: list[bytes]) -> None:
-        if names:
-            self._due.update(dict.fromkeys(names))
-            self._has_due.set()
+        for name in names:
+            if name in self._due or len(self._due) >= _FOLDS_AT_ONCE:
+                self._is_urgent.set()
+            self._due[name] = None
 
     async def run_folds(self) -> None:
         while True:
-            await self._has_due.wait()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._is_urgent.wait(), _GATHER_SECONDS)
             names = list(itertools.islice(self._due, _FOLDS_AT_ONCE))
             with suppress(Fault):  # nothing is lost, and they come due again
                 await self._fold(names)
             for name in names:
                 del self._due[name]
-            if not self._due:
-                self._has_due.clear()
+            if len(self._due) < _FOLDS_AT_ONCE:
+                self._is_urgent.clear()
 
     async def run_rounds(self) -> None:
         after = b""
@@ -62,6 +68,9 @@ class Upkeep:
         return page[-1].name if len(page) == _SWEEP_STREAMS else b""
 
     async def _fold(self, names: list[bytes]) -> None:
-        found = await asyncio.gather(*(self._reads.read(name, new_deadline()) for name in names))
-        streams = [read.stream for read in found if read.stream is not None]
-        await self._connection.fold([(stream.position, entries.of_state(stream.sketch.to_dict())) for stream in streams])
+        folds = []
+        for first in range(0, len(names), _READS_AT_ONCE):
+            found = await asyncio.gather(*(self._reads.read(name, new_deadline()) for name in names[first : first + _READS_AT_ONCE]))
+            folds += [(stream.position, entries.of_state(stream.sketch.to_dict())) for stream, _ in found if stream is not None]
+        if folds:
+            await self._connection.fold(folds)

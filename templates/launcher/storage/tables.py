@@ -72,6 +72,7 @@ class Head(NamedTuple):
 _COLUMNS = ", ".join(Head._fields)
 _SAVE_HEAD = f"""INSERT INTO slc_streams ({_COLUMNS}) VALUES ({", ".join("?" * len(Head._fields))})
     ON CONFLICT (name) DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in Head._fields[1:])}"""
+_ADD_ENTRY = "INSERT INTO slc_entries VALUES (?, ?, ?, ?)"
 
 # The entry at the position comes without its data. If the stream lacks that entry, all come with theirs.
 _READ = """WITH asked (name, version, stamp) AS (VALUES {})
@@ -107,16 +108,17 @@ class Tables:
 
     async def fold(self, folds: list[tuple[Position, bytes]]) -> None:
         """Puts one entry in the place of all up to a position. A stream that no longer has the position is left alone."""
-        fetch = self._database.fetch
-        async with self._database.transaction(position.name for position, _ in folds):
-            for (name, version, stamp), entry in folds:
-                if not await fetch("SELECT 1 FROM slc_entries WHERE name = ? AND version = ? AND stamp = ?", name, version, stamp):
-                    continue
-                await fetch("DELETE FROM slc_entries WHERE name = ? AND version <= ?", name, version)
-                [(count, size)] = await fetch("SELECT count(*), coalesce(sum(length(data)), 0) FROM slc_entries WHERE name = ?", name)
-                await fetch("INSERT INTO slc_entries VALUES (?, ?, ?, ?)", name, version, stamp, entry)
-                since = int(time.time()) if count else 0
-                await fetch("UPDATE slc_streams SET unfolded_work = ?, unfolded_bytes = ?, unfolded_since = ? WHERE name = ?", count, size, since, name)
+        positions = [position for position, _ in folds]
+        now = int(time.time())
+        async with self._database.transaction(position.name for position in positions):
+            bases, heads = [], []
+            for (position, entry), tail in zip(folds, await self.read(positions), strict=True):
+                if not tail.is_whole:
+                    bases.append((*position, entry))
+                    heads.append((len(tail.entries), sum(map(len, tail.entries)), now if tail.entries else 0, position.name))
+            await self._database.execute_many("DELETE FROM slc_entries WHERE name = ? AND version <= ?", [base[:2] for base in bases])
+            await self._database.execute_many(_ADD_ENTRY, bases)
+            await self._database.execute_many("UPDATE slc_streams SET unfolded_work = ?, unfolded_bytes = ?, unfolded_since = ? WHERE name = ?", heads)
 
     async def page(self, after: bytes, limit: int) -> list[Listed]:
         rows = await self._database.fetch("SELECT name, unfolded_since FROM slc_streams WHERE name > ? ORDER BY name LIMIT ?", after, limit)
@@ -158,7 +160,7 @@ class Tables:
                 committed.due.append(name)
 
         await self._database.execute_many(_SAVE_HEAD, [heads[name] for name in new_entries])
-        await self._database.execute_many("INSERT INTO slc_entries VALUES (?, ?, ?, ?)", [row for run in new_entries.values() for row in run])
+        await self._database.execute_many(_ADD_ENTRY, [row for run in new_entries.values() for row in run])
         if len(heads) != len(rows):
             await self._database.fetch("UPDATE slc_state SET value = CAST(value AS BIGINT) + ? WHERE name = 'streams'", len(heads) - len(rows))
         return committed
