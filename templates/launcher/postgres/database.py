@@ -23,8 +23,10 @@ _VACUUM_SECONDS = 10
 _LOCK_CLASS = zlib.crc32(APPLICATION.encode()) >> 1
 # Streams share these, so that any number of servers fit in PostgreSQL's table of locks.
 _LOCKS = 4096
+# Entries come and go faster than statistics follow, and the planner would then read all of them for a few streams.
+_BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off"
 # It selects no row if the database is read-only. The locks are taken in the order of the array.
-_BEGIN = f"""BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; SET LOCAL lock_timeout = '3s';
+_BEGIN = f"""BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; SET LOCAL lock_timeout = '3s'; {_BY_INDEX};
     SELECT count(pg_advisory_xact_lock({_LOCK_CLASS}, lock)) FROM unnest(ARRAY[{{}}]::int[]) lock
     HAVING current_setting('transaction_read_only') = 'off'"""
 

@@ -16,6 +16,8 @@ from launcher.store.keeper import Keeper
 _GREETING_BYTES = 4096
 _GREETING_SECONDS = 10
 _CALL_BYTES = 32 << 20
+# For asyncio's own size, the C library would map and unmap memory at each call.
+_RECEIVE_BYTES = 96 << 10
 
 
 class Ports:
@@ -28,6 +30,7 @@ class Ports:
         with closing(writer), suppress(*wire.BROKEN, Fault):
             async with asyncio.timeout(_GREETING_SECONDS):
                 _, *greeting = await wire.receive(reader, _GREETING_BYTES)
+            writer.transport.max_size = _RECEIVE_BYTES  # type: ignore[attr-defined]
             # A server whose node has died closes no connection.
             writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             ticket = await self._answer(writer, ["greet", *greeting])
