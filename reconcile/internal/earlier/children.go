@@ -119,7 +119,7 @@ func reader(cluster, claim string, pod corev1.PodTemplateSpec, children Children
 	labels["app.kubernetes.io/component"] = "reader"
 	object, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&appsv1.Deployment{ // cannot fail for this type
 		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"},
-		ObjectMeta: metav1.ObjectMeta{Name: cluster + "-reader-" + ordinal, Namespace: children.Store.GetNamespace(), Labels: labels},
+		ObjectMeta: metav1.ObjectMeta{Name: readerName(cluster, claim), Namespace: children.Store.GetNamespace(), Labels: labels},
 		Spec: appsv1.DeploymentSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: selector},
 			Strategy: appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType},
@@ -127,6 +127,10 @@ func reader(cluster, claim string, pod corev1.PodTemplateSpec, children Children
 		},
 	})
 	return &unstructured.Unstructured{Object: object}
+}
+
+func readerName(cluster, claim string) string {
+	return fmt.Sprint(cluster, "-reader-", ordinalOf(claim))
 }
 
 func setDefault(object *unstructured.Unstructured, value any, path ...string) {

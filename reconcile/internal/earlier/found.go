@@ -74,6 +74,12 @@ func (f Found) oldServers() []corev1.Pod { return f.podsOf("statefulset", "deplo
 
 func (f Found) newServers() []corev1.Pod { return where(f.podsOf(string(render.RoleServers)), staysOn) }
 
+func (f Found) readerPodsOf(claim string) []corev1.Pod {
+	return where(f.podsOf("reader"), func(pod corev1.Pod) bool {
+		return staysOn(pod) && pod.Labels[ordinalLabel] == fmt.Sprint(ordinalOf(claim))
+	})
+}
+
 func (f Found) unreadClaims() []corev1.PersistentVolumeClaim {
 	return where(f.Claims, func(claim corev1.PersistentVolumeClaim) bool { return NeedsUpgrade(&claim) })
 }

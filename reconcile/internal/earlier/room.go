@@ -78,9 +78,9 @@ func (f Found) awaitedRoom(spec crds.Spec) string {
 }
 
 func (f Found) measurementOf(claim string) (measurement, bool) {
-	for _, pod := range where(f.podsOf("reader"), staysOn) {
+	for _, pod := range f.readerPodsOf(claim) {
 		measured, isKnown := measurementIn(pod)
-		if isKnown && pod.Labels[ordinalLabel] == fmt.Sprint(ordinalOf(claim)) {
+		if isKnown {
 			return measured, true
 		}
 	}

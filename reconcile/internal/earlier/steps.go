@@ -83,28 +83,38 @@ func (f Found) Next(spec crds.Spec, children Children, now time.Time) Step {
 		f.prepareBesideOldPods(children)
 	}
 
-	switch {
-	case f.isTrying(spec, children):
-		return f.try(spec, children)
-	case hasOldPods || len(f.statefulSet()) > 0:
-		return f.stop(spec, children, now)
-	case *spec.Replicas == 0:
-		f.announceClaims(spec, children)
-		return Step{Delete: f.Retired()}
-	case len(f.unreadClaims()) > 0 && !f.isTakenIn():
-		return f.read(spec, children)
+	isStopping := hasOldPods || len(f.statefulSet()) > 0
+	isRead := len(f.unreadClaims()) == 0 || f.isTakenIn()
+	if !isStopping && isRead && *spec.Replicas > 0 {
+		return f.finish()
 	}
-	return f.finish()
+	f.announceClaims(spec, children)
+	awaited, readers := f.awaitedInTrial(spec, children)
+	switch {
+	case awaited != "":
+		return f.try(awaited, readers, children)
+	case isStopping:
+		return f.stop(children, now)
+	case *spec.Replicas == 0:
+		return Step{Delete: f.Retired()}
+	}
+	return f.read(children)
 }
 
-// isTrying is for as long as the old pods serve, or would after a restart.
-func (f Found) isTrying(spec crds.Spec, children Children) bool {
-	old := f.podsOf("statefulset")
+// awaitedInTrial says why the old pods must go on serving, or is "". It also returns the readers that can find out more.
+func (f Found) awaitedInTrial(spec crds.Spec, children Children) (string, []*unstructured.Unstructured) {
+	oldPodsServe := f.oldReplicas() > 0 || slices.ContainsFunc(f.podsOf("statefulset"), isServing)
 	hasSwitched := f.serviceSelector()[workloadLabel] == string(render.RoleServers)
-	if *spec.Replicas == 0 || f.oldReplicas() == 0 && !slices.ContainsFunc(old, isServing) || hasSwitched {
-		return false
+	ailing := f.ailingPod()
+	switch {
+	case *spec.Replicas == 0 || !oldPodsServe || hasSwitched:
+		return "", nil
+	case ailing != "":
+		return "the old Pod " + ailing + " is not ready. Mend that, or to go on as it is, delete the StatefulSet", nil
+	case !f.canStart(spec, children):
+		return "the old pods serve until the new ones have started" + whyWaiting(f.newServers()), nil
 	}
-	return !f.canStart(spec, children) || f.ailingPod() != "" || f.awaitedRoom(spec) != ""
+	return f.awaitedRoom(spec), f.measuringReaders(children)
 }
 
 // canStart needs no running store: that waits for a claim that an old pod has.
@@ -130,16 +140,8 @@ func (f Found) ailingPod() string {
 	return old[ailing].Name
 }
 
-func (f Found) try(spec crds.Spec, children Children) Step {
-	f.announceClaims(spec, children)
-	step := Step{Doing: "step 1 of 4: the old pods serve until the new ones have started" + whyWaiting(f.newServers()), OnlyPods: true}
-	switch {
-	case f.ailingPod() != "":
-		step.Doing = "step 1 of 4: the old Pod " + f.ailingPod() + " is not ready. Mend that, or to go on as it is, delete the StatefulSet"
-	case f.canStart(spec, children):
-		step.Doing = "step 1 of 4: " + f.awaitedRoom(spec)
-		step.Apply = f.measuringReaders(children)
-	}
+func (f Found) try(awaited string, readers []*unstructured.Unstructured, children Children) Step {
+	step := Step{Doing: "step 1 of 4: " + awaited, OnlyPods: true, Apply: readers}
 	step.Delete = f.readersOtherThan(step.Apply) // or one could keep an old pod from moving to another node
 	selector := f.serviceSelector()
 	if selector == nil {
@@ -153,8 +155,7 @@ func (f Found) try(spec crds.Spec, children Children) Step {
 	return step
 }
 
-func (f Found) stop(spec crds.Spec, children Children, now time.Time) Step {
-	f.announceClaims(spec, children)
+func (f Found) stop(children Children, now time.Time) Step {
 	step := Step{Doing: "step 2 of 4: waiting for the old servers to save and stop" + firstOf(f.oldServers())}
 	if len(f.statefulSet())+len(f.podsOf("statefulset")) == 0 { // their Deployment stops them, as the new ones get ready
 		return step
@@ -176,8 +177,7 @@ func (f Found) stop(spec crds.Spec, children Children, now time.Time) Step {
 	return step
 }
 
-func (f Found) read(spec crds.Spec, children Children) Step {
-	f.announceClaims(spec, children)
+func (f Found) read(children Children) Step {
 	if !slices.ContainsFunc(f.newServers(), isReady) {
 		letRequestsWait(children.Service)
 	}
@@ -222,10 +222,7 @@ func (f Found) whyNoReader(pods []corev1.Pod) string {
 // isTakenIn goes by the readers, since the store may have had a file before their claims came.
 func (f Found) isTakenIn() bool {
 	for _, claim := range f.unreadClaims() {
-		confirms := func(pod corev1.Pod) bool {
-			return isReady(pod) && pod.Labels[ordinalLabel] == fmt.Sprint(ordinalOf(claim.Name))
-		}
-		if IsClaim(claim.Name) && !slices.ContainsFunc(f.podsOf("reader"), confirms) {
+		if IsClaim(claim.Name) && !slices.ContainsFunc(f.readerPodsOf(claim.Name), isReady) {
 			return false
 		}
 	}
@@ -255,7 +252,7 @@ func (f Found) Forecast(spec crds.Spec) []string {
 	}
 	var readers []string
 	for _, claim := range claims {
-		readers = append(readers, fmt.Sprint(f.Cluster, "-reader-", ordinalOf(claim.Name)))
+		readers = append(readers, readerName(f.Cluster, claim.Name))
 	}
 	return append(lines,
 		"meanwhile a Deployment of one pod reads each claim: "+strings.Join(readers, ", "),
