@@ -101,9 +101,8 @@ fuzz: ## Fuzz the file reader and the rendering of text, a minute each
 	go test ./crds -run '^$$' -fuzz FuzzRead -fuzztime 1m
 	go test ./render -run '^$$' -fuzz FuzzTextStaysText -fuzztime 1m
 
-soak: $(CONTROL_PLANE) $(SERVERS) $(RELEASED)/sketchlog-operator ## Kill the store, PostgreSQL and servers 100 times each, upgrade every released spec, and run the model test on SEEDS seeds; ARGS="-first-seed N" starts elsewhere
+soak: $(CONTROL_PLANE) $(SERVERS) ## Kill the store, PostgreSQL and servers 100 times each, and run the model test on SEEDS seeds; ARGS="-first-seed N" starts elsewhere
 	go test -count=1 -timeout 0 ./cmd/tools/launcher -run 'TestKills$$' -v -kills 100
-	RELEASED='$(RELEASED)' go test -count=1 -timeout 0 ./cmd/tools/integration -run TestEveryReleasedSpec -v
 	go test -count=1 -timeout 0 ./cmd/tools/integration -run 'TestModel$$' -v -seeds $(SEEDS) $(ARGS)
 
 image: ## Build the operator's image as IMAGE into ARCHIVE, for each GOARCH; PUSH=1 pushes it

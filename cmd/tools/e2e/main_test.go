@@ -73,6 +73,12 @@ func installOperator() error {
 	return admin.AwaitCRD(context.Background())
 }
 
+// removeOperator leaves its roles and the CRD.
+func removeOperator() error {
+	_, err := admin.Kubectl("", "delete", "--ignore-not-found", "--cascade=foreground", "-f", testbed.Path("crds/deployment.yaml"))
+	return err
+}
+
 // longTrial marks a test for which CI has no time.
 func longTrial(t *testing.T) {
 	if testing.Short() {

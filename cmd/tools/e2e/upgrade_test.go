@@ -10,11 +10,11 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"sketchlog.io/operator/cmd/tools/internal/postgres"
 	"sketchlog.io/operator/cmd/tools/internal/scene"
 	"sketchlog.io/operator/cmd/tools/internal/testbed"
 	"sketchlog.io/operator/crds"
@@ -22,10 +22,12 @@ import (
 
 const (
 	lastRelease = "66ca90e"
+	routerImage = "sketchlog-router:local"
 
 	onVolume = "storage: {volume: {size: 1Gi}}"
 	durable  = "storage: {volume: {size: 1Gi}, durable: true}"
-	sharded  = `sharding: {routerImage: "sketchlog-router:local", rebalance: true}`
+	sharded  = `sharding: {routerImage: "` + routerImage + `", rebalance: true}`
+	unmoved  = `sharding: {routerImage: "` + routerImage + `"}`
 	oldPods  = "sketchlog.io/workload in (statefulset, deployment, router, mover)"
 )
 
@@ -34,6 +36,9 @@ type upgrade struct {
 	*world
 	spec string
 	l    worldLedger
+	// past is the ledger as it was at a time, which restoreFrom names.
+	past        worldLedger
+	restoreFrom string
 }
 
 // releasedCommand is a command line of a release, with the admin's credentials.
@@ -60,8 +65,7 @@ func TestUpgrades(t *testing.T) {
 	longTrial(t)
 	needsOwnNode(t, "the released operators run beside the tests")
 	system := newScene(t)
-	_, err := admin.Kubectl("", "delete", "--ignore-not-found", "--cascade=foreground", "-f", testbed.Path("crds/deployment.yaml"))
-	system.Must(err)
+	system.Must(removeOperator())
 	system.Kubectl("", "apply", "-f", filepath.Join(releaseFolder(lastRelease), "crds/crd.yaml"))
 	system.Must(admin.AwaitCRD(t.Context()))
 
@@ -88,7 +92,7 @@ func TestUpgrades(t *testing.T) {
 		})
 	}
 	prepared.Wait()
-	err = installOperator()
+	err := installOperator()
 	close(installed)
 	ended.Wait()
 	system.Must(err)
@@ -119,12 +123,11 @@ func upgradeCases() []upgradeCase {
 	return []upgradeCase{
 		{"one volume", lastRelease, plain(onVolume), (*upgrade).underWrites},
 		{"durable shards with 5000 streams", lastRelease, func(u *upgrade) { u.start("replicas: 3, maxStreams: 5000, "+sharded+", "+durable, 5000) }, (*upgrade).underWrites},
-		{"shards that are not durable", lastRelease, plain(`replicas: 2, networkPolicy: {}, sharding: {routerImage: "sketchlog-router:local"}, ` + onVolume), (*upgrade).underWrites},
+		{"shards that are not durable", lastRelease, plain("replicas: 2, networkPolicy: {}, " + unmoved + ", " + onVolume), (*upgrade).underWrites},
 		{"a mesh", lastRelease, mesh, (*upgrade).underWrites},
 		{"durable replicas", lastRelease, plain("replicas: 2, " + durable), (*upgrade).underWrites},
 		{"a database", lastRelease, func(u *upgrade) {
-			uri := strings.Replace(postgres.URI(u.startDatabase().Address), "postgresql:", "postgresql+asyncpg:", 1)
-			u.setSecret("db", "uri="+uri)
+			u.setSecret("db", "uri="+u.startReleasedDatabase())
 			u.start("storage: {database: {uriSecretRef: {name: db, key: uri}}}", 100)
 		}, (*upgrade).underWrites},
 		{"in memory", lastRelease, plain("replicas: 1"), (*upgrade).givesUpMemory},
@@ -141,11 +144,26 @@ func upgradeCases() []upgradeCase {
 		{"a claim with no room", lastRelease, plain("storage: {volume: {size: 32Mi, storageClassName: small}, durable: true}"), (*upgrade).awaitsRoom},
 		{"one volume of the first release", "002cbb1", plain(onVolume), (*upgrade).underWrites},
 		{"a mesh of the first release", "002cbb1", mesh, (*upgrade).underWrites},
-		{"shards of the second release", "82fc210", plain(`replicas: 2, sharding: {routerImage: "sketchlog-router:local"}, ` + onVolume), (*upgrade).underWrites},
+		{"shards of the second release", "82fc210", plain("replicas: 2, " + unmoved + ", " + onVolume), (*upgrade).underWrites},
 		{"only claims", lastRelease, func(u *upgrade) {
 			u.start("replicas: 2, "+sharded+", "+durable, 100)
 			u.deleteCluster()
 		}, (*upgrade).madeAgain},
+		{"no replicas", lastRelease, func(u *upgrade) {
+			u.start("replicas: 2, "+durable, 100)
+			u.Patch("slc/c", "{spec: {replicas: 0}}")
+			u.AwaitGone("pod/c-sketchlog-0", "pod/c-sketchlog-1")
+		}, (*upgrade).scaledUp},
+		{"claims from snapshots", lastRelease, func(u *upgrade) {
+			u.start("replicas: 2, "+sharded+", "+durable, 100)
+			snapshots := []string{u.snapshot(0), u.snapshot(1)}
+			u.deleteCluster()
+			u.Kubectl("", "delete", "pvc", "--all")
+			for ordinal, snapshot := range snapshots {
+				u.createClaimFrom(snapshot, ordinal)
+			}
+		}, (*upgrade).madeAgain},
+		{"a time before the upgrade", lastRelease, (*upgrade).startWithAPast, (*upgrade).restoresThePast},
 		{"only copies", lastRelease, func(u *upgrade) {
 			_, backup := u.startBucket()
 			u.start("replicas: 2, "+sharded+", "+durable+", "+backup, 100)
@@ -258,6 +276,52 @@ func (u *upgrade) underKills() {
 			u.Must(err)
 		}
 	})
+}
+
+// snapshot returns the files of a claim, which its pod has open.
+func (u *upgrade) snapshot(ordinal int) string {
+	const pack = `import base64, pathlib; print({file.name: base64.b64encode(file.read_bytes()) for file in pathlib.Path("/data").iterdir() if file.is_file()})`
+	return u.Kubectl("", "exec", fmt.Sprint("c-sketchlog-", ordinal), "-c", "sketchlog", "--", "python", "-c", pack)
+}
+
+// createClaimFrom gives the claim no labels, as a user would who makes it from a snapshot.
+func (u *upgrade) createClaimFrom(snapshot string, ordinal int) {
+	claim := fmt.Sprint("data-c-sketchlog-", ordinal)
+	u.Create("pvc", "test", `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: `+claim+`}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+	pod := plainPod("copier", `command: [python, -c, "import signal; signal.pause()"], volumeMounts: [{name: data, mountPath: /data}]`)
+	u.Create("pod", "test", strings.Replace(pod, "spec: {", "spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: "+claim+"}}], ", 1))
+	u.AwaitField("pod/copier", ".status.phase", "Running")
+	const unpack = `import ast, base64, pathlib; [pathlib.Path("/data", name).write_bytes(base64.b64decode(text)) for name, text in ast.literal_eval(input()).items()]`
+	u.Kubectl(" "+snapshot, "exec", "-i", "copier", "--", "python", "-c", unpack) // with no space, Kubectl would take it for YAML
+	u.Kubectl("", "delete", "pod", "copier")
+}
+
+func (u *upgrade) scaledUp() {
+	u.resume()
+	u.AwaitGone("statefulset/c-sketchlog")
+	u.Patch("slc/c", "{spec: {replicas: 1}}")
+	u.awaitEnd()
+	u.l.check()
+}
+
+func (u *upgrade) startWithAPast() {
+	_, backup := u.startBucket()
+	u.start("replicas: 2, "+sharded+", "+durable+", "+backup, 100)
+	u.deleteCluster() // whose pods upload all as they stop
+	u.past = u.l
+	u.restoreFrom = fmt.Sprintf("%s, restoreFrom: {cluster: c, time: %q}", backup, time.Now().UTC().Format(time.RFC3339Nano))
+	u.Apply("c", u.spec)
+	u.l = u.newLedger("c", 100).in("later")
+	u.l.write()
+}
+
+func (u *upgrade) restoresThePast() {
+	u.during(u.resume)
+	u.past.check()
+	u.awaitCopy("c")
+	u.Apply("past", "{"+image+", "+u.restoreFrom+"}")
+	u.past.on("past").check()
+	u.expect(u.get(u.l.Streams[0].URL(service("past"), 0, "/metrics")), 404)
 }
 
 // madeAgain also shows that what was taken in is not read a second time.

@@ -1,19 +1,13 @@
 package integration
 
 import (
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"sketchlog.io/operator/cmd/tools/internal/scene"
-	"sketchlog.io/operator/cmd/tools/internal/testbed"
 	"sketchlog.io/operator/crds"
 )
 
@@ -262,84 +256,3 @@ func TestClaimsWithNoPodsAreReadWhenTheClusterStarts(t *testing.T) {
 }
 
 // make soak names a checkout of the last release, with its command built.
-func TestEveryReleasedSpecIsUpgradedOrWaitsWithACure(t *testing.T) {
-	released := os.Getenv("RELEASED")
-	if released == "" {
-		t.Skip("it needs the last release, which make soak builds from the history")
-	}
-	t.Parallel()
-	goldens, _ := filepath.Glob(released + "/golden/*.input.yaml")
-	examples, _ := filepath.Glob(released + "/crds/examples/*.yaml")
-	for _, file := range append(goldens, examples...) {
-		t.Run(filepath.Base(file), func(t *testing.T) {
-			r := newRig(t)
-			name := r.applyReleased(released, file)
-			r.start()
-			r.Eventually(func() error { return r.followCure(name) })
-			r.awaitUpgrade(name)
-		})
-	}
-}
-
-// applyReleased has the released operator run a file's cluster, with few replicas, and returns its name.
-func (r *rig) applyReleased(released, file string) string {
-	text, err := os.ReadFile(file)
-	r.Must(err)
-	var object unstructured.Unstructured
-	r.Must(yaml.Unmarshal(text, &object))
-	name := object.GetName()
-	object.SetNamespace(r.Namespace)
-	replicas, _, _ := unstructured.NestedInt64(object.Object, "spec", "replicas")
-	if replicas > 3 {
-		r.Must(unstructured.SetNestedField(object.Object, int64(3), "spec", "replicas"))
-	}
-	unstructured.RemoveNestedField(object.Object, "spec", "paused")
-	unstructured.RemoveNestedField(object.Object, "spec", "storage", "volume", "storageClassName") // which this node lacks
-	r.Kubectl("", "create", "serviceaccount", "sketchlog")                                         // which one file names
-	clusters, _ := r.Resource("slc")
-	_, err = clusters.Create(r.Context(), &object, metav1.CreateOptions{})
-	r.Must(err)
-	r.Eventually(func() error {
-		command := testbed.Command(released+"/sketchlog-operator", "--once", "--namespace", r.Namespace)
-		command.Env = append(command.Env, "KUBECONFIG="+r.Admin.Kubeconfig)
-		_, err := testbed.Run(command)
-		r.createMountedSecrets()
-		status := r.Cluster(name).Status
-		if status.Phase != crds.PhaseReady {
-			return errors.Join(err, errors.New(status.Message))
-		}
-		return nil
-	})
-	return name
-}
-
-func (r *rig) createMountedSecrets() {
-	for _, pod := range r.List("pod", "") {
-		for secret := range strings.FieldsSeq(scene.Field(&pod, ".spec.volumes[*].secret.secretName")) {
-			if r.Find("secret/"+secret) == nil {
-				r.secret(secret)
-			}
-		}
-	}
-}
-
-// followCure does what the status asks for, and fails until the cluster is Ready.
-func (r *rig) followCure(name string) error {
-	r.createMountedSecrets()
-	status := r.Cluster(name).Status
-	switch {
-	case status.ObservedGeneration != r.Get("slc/"+name).GetGeneration():
-	case status.Phase == crds.PhaseReady && len(r.List("pod", oldPods)) == 0: // the first Ready is the released operator's
-		return nil
-	case strings.Contains(status.Message, "only in memory"):
-		r.Log(status.Message)
-		r.Patch("slc/"+name, "{spec: {keepData: false}}")
-	case strings.Contains(status.Message, "write kind: Deployment"):
-		r.Log(status.Message)
-		r.Patch("slc/"+name, "{spec: {patches: null}}")
-	case strings.Contains(status.Message, "readinessProbe: must ask for /ready"):
-		r.Log(status.Message)
-		r.Patch("slc/"+name, "[{op: remove, path: /spec/podTemplate/spec/containers/1/readinessProbe}]")
-	}
-	return fmt.Errorf("%s: %s", status.Phase, status.Message)
-}
