@@ -2,6 +2,7 @@
 ---
 apiVersion: v1
 data:
+  SKETCHLOG_EARLIER_MAY_BE_LOST: "true"
   SKETCHLOG_MAX_STREAMS: "1000"
   alpha: "0.01"
   max_streams: "1000"

@@ -13,6 +13,10 @@ data:
   SKETCHLOG_RESTORE_URL: {{ quote $.Backup.RestoreURL }}
   SKETCHLOG_RESTORE_TIME: {{ quote .Time }}
   {{- end }}
+  {{- if not .Spec.KeepsData }}
+  # After a rollback, the store may go on without what the earlier release has saved.
+  SKETCHLOG_EARLIER_MAY_BE_LOST: "true"
+  {{- end }}
 
 {{- /* The servers' pod template has a hash of these, so a change to any of them rolls the servers. */ -}}
 {{- define "settings" -}}

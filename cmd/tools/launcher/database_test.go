@@ -314,14 +314,45 @@ func TestOnAReadOnlyDatabaseReadsGoOn(t *testing.T) {
 	c.expectTotal("a", 2)
 }
 
+// The time runs out in the middle of an attempt, since each spends most of its time on the lock.
+func TestAWriteThatNeverGetsToItsCommitIsKnownNotToCount(t *testing.T) {
+	t.Parallel()
+	c := newOnDatabase(t, "").up(1)
+	c.write("a", oneEvent)
+	release := c.database.Hold("SELECT 1 FROM slc_streams FOR UPDATE")
+	c.expect(c.post(service+"/v1/streams/a/events", oneEvent), http.StatusServiceUnavailable, "lock timeout")
+	release()
+	c.servers[0].awaitStatus("/ready", http.StatusOK).expectTotal("a", 1)
+}
+
+// The statistics are from a time when there was next to nothing.
+func TestNoRequestReadsAllEntries(t *testing.T) {
+	t.Parallel()
+	c := newOnDatabase(t, "").up(1)
+	c.write("a", oneEvent)
+	c.sql("ANALYZE")
+	l := c.newLedger(30)
+	l.Write(service)
+	c.check(l)
+	c.servers[0].stop()
+	c.database.Await("SELECT count(*) FROM pg_stat_activity WHERE application_name = 'sketchlog'", "0")
+	c.database.Await("SELECT seq_tup_read, idx_scan >= 30 FROM pg_stat_user_tables WHERE relname = 'slc_entries'", "0 t")
+}
+
 func TestAFullDatabaseGoesOnReadingUntilItHasRoom(t *testing.T) {
 	t.Parallel()
 	for name, makeRoom := range map[string]func(c *cluster, ballast string, streams int){
 		"a larger disk": func(c *cluster, ballast string, _ int) { c.must(os.Remove(ballast)) },
-		"deletions": func(c *cluster, _ string, streams int) {
-			for i := range streams / 2 {
-				c.expect(c.delete(fmt.Sprintf("%s/v1/streams/filler-%d", service, i)), http.StatusNoContent)
-			}
+		"deletions":     func(c *cluster, _ string, streams int) { c.deleteFillers(streams / 2) },
+		// The dump needs the deleted rows until it ends, and has a lock on each table.
+		"deletions beside pg_dump": func(c *cluster, _ string, streams int) {
+			finish := c.database.StartDump()
+			c.deleteFillers(streams / 2)
+			const vacuums = "SELECT vacuum_count FROM pg_stat_user_tables WHERE relname = 'slc_entries'"
+			c.database.Await("SELECT ("+vacuums+") > 2 + "+c.sql(vacuums)+" OR EXISTS (SELECT FROM pg_locks WHERE NOT granted)", "t")
+			c.expect(c.get(fmt.Sprintf("%s/v1/streams/filler-%d/metrics", service, streams-1)), http.StatusOK)
+			c.expect(c.get(c.servers[0].origin+"/ready"), http.StatusInsufficientStorage)
+			finish()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

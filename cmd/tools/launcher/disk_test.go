@@ -61,6 +61,12 @@ func (c *cluster) fillWithStreams() (streams int) {
 	return streams
 }
 
+func (c *cluster) deleteFillers(count int) {
+	for i := range count {
+		c.expect(c.delete(fmt.Sprintf("%s/v1/streams/filler-%d", service, i)), http.StatusNoContent)
+	}
+}
+
 func (c *cluster) awaitRoom(l *ledger.Ledger) {
 	c.Helper()
 	c.store.awaitStatus("/ready", http.StatusOK)
@@ -83,9 +89,7 @@ func TestDeletingMakesRoomOnAFullVolume(t *testing.T) {
 			c.store.awaitStatus("/ready", http.StatusInsufficientStorage).kill()
 			c.store.start()
 			c.check(l)
-			for i := range streams / 2 {
-				c.expect(c.delete(fmt.Sprintf("%s/v1/streams/filler-%d", service, i)), http.StatusNoContent)
-			}
+			c.deleteFillers(streams / 2)
 			c.awaitRoom(l)
 			c.expect(c.get(fmt.Sprintf("%s/v1/streams/filler-%d/metrics", service, streams-1)), http.StatusOK)
 		})
@@ -135,6 +139,29 @@ func TestAVolumeThatSomethingElseFillsToTheLastByte(t *testing.T) {
 		c.check(l)
 	}
 	c.must(os.Remove(junk))
+	c.awaitRoom(l)
+}
+
+// Each entry of a stream is on another page, so that a deletion changes many pages, and alone frees none.
+func TestManyDeletionsAtOnceOnAVolumeThatIsFullOfSmallWrites(t *testing.T) {
+	t.Parallel()
+	const streams, writes = 96, 120
+	c := newCluster(t, "")
+	junk := filepath.Join(c.onSmallVolume("32m"), "junk")
+	l := c.up(2).newLedger(10)
+	l.Write(service)
+	small := bodies(40)
+	for range writes {
+		c.fill(service, streams, small)
+	}
+	c.eventually(func() error { // the store makes room by emptying its log
+		c.fillToTheLastByte(junk)
+		return statusIs(c.get(c.store.origin+"/ready"), http.StatusInsufficientStorage)
+	})
+	c.fillToTheLastByte(junk)
+	inParallel(streams, func(n int) {
+		c.expect(c.delete(fmt.Sprint(service, "/v1/streams/s", n)), http.StatusNoContent)
+	})
 	c.awaitRoom(l)
 }
 

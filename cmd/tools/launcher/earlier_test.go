@@ -111,6 +111,33 @@ func TestTheClaimsOfAnEarlierReleaseAreTakenInOnce(t *testing.T) {
 	}
 }
 
+func TestAStoreNoticesThatAnEarlierReleaseHasSavedAgain(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "")
+	r := c.unpack("shares")
+	c.claim = r.claim(0)
+	c.up(1).write("new", oneEvent)
+	old := filepath.Join(c.claim, "sketchlog.db")
+
+	// Moving the files to another volume is no rollback.
+	c.must(os.Chtimes(old, time.Time{}, time.Now().Add(time.Hour)))
+	c.restartStorage()
+	c.expectTotal("new", 1)
+
+	c.store.stop()
+	c.everywhere = []string{"SKETCHLOG_DB_URI=sqlite+aiosqlite:///" + old}
+	rolledBack := c.startStock()
+	c.everywhere = nil
+	c.expect(c.post(rolledBack.origin+"/v1/streams/meanwhile/events", oneEvent), http.StatusAccepted)
+	rolledBack.main().Stop(syscall.SIGTERM)
+	c.newStore().expectRefusal("EarlierRelease: ", "has saved to this claim since", "spec.keepData")
+
+	// The user's word holds for what was saved until then.
+	c.edit("keepData: false").newStore().start().stop()
+	c.edit("").newStore().start()
+	c.expectTotal("new", 1)
+}
+
 func TestNoReadGetsAPartOfAStreamWhileAClaimIsAwaited(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, withToken)
@@ -191,7 +218,7 @@ func TestTheCopiesOfAnEarlierRelease(t *testing.T) {
 	// After a rollback onto new claims, the old pods have saved what that copy lacks.
 	c.loseClaim()
 	rolledBack := filepath.Join(c.claim, "sketchlog.db")
-	c.must(errors.Join(os.WriteFile(rolledBack, nil, 0o600), os.Chtimes(rolledBack, time.Time{}, time.Now().Add(time.Hour))))
+	c.must(errors.Join(os.WriteFile(rolledBack, []byte("saved"), 0o600), os.Chtimes(rolledBack, time.Time{}, time.Now().Add(time.Hour))))
 	c.expectNoBoot(asRendered, "EarlierRelease: ", "has saved to this claim since")
 	c.must(os.Chtimes(rolledBack, time.Time{}, time.Now().Add(-time.Hour)))
 	c.boot()
@@ -288,6 +315,25 @@ func TestAServerReadsAnEarlierTableOnlyOnceItsServerHasStopped(t *testing.T) {
 	again := c.newServer()
 	again.extra = waiting.extra
 	again.expectRefusal("EarlierRelease: ", "If the cluster was rolled back")
+}
+
+func TestAClusterThatIsMadeAgainNoticesThatAnEarlierReleaseHasSavedAgain(t *testing.T) {
+	t.Parallel()
+	c := newOnDatabase(t, "")
+	saveAsReleased := func() {
+		old := c.startReleasedServer()
+		c.expect(c.post(old.origin+"/v1/streams/a/events", oneEvent), http.StatusAccepted)
+		old.main().Stop(syscall.SIGTERM)
+	}
+	madeAgain := func(uid string) *pod { return c.neighbour("c").addSetting("SKETCHLOG_CLUSTER_UID", uid).newServer() }
+	saveAsReleased()
+	c.up(1).servers[0].kill()
+	madeAgain("second").launch().awaitStatus("/ready", http.StatusOK).kill()
+
+	saveAsReleased()
+	madeAgain("third").expectRefusal("EarlierRelease: ", "has saved to sketchlog_streams since")
+	c.sql("ALTER TABLE sketchlog_streams RENAME TO given_up")
+	madeAgain("third").launch().awaitStatus("/ready", http.StatusOK).expectTotal("a", 1)
 }
 
 // The file is of two shards that had one round of a ledger's writes.

@@ -12,7 +12,8 @@ from launcher import locks
 from launcher.bucket.freshness import Freshness, SharedFolder
 from launcher.bucket.litestream import LOCK_NAME, Litestream, Problem, copy_of
 from launcher.bucket.receipt import Receipt
-from launcher.earlier.files import TAKEN_IN_AT, Download, EarlierFiles, refuse_rollback
+from launcher.earlier import rollback
+from launcher.earlier.files import Download, EarlierFiles
 from launcher.faults import Fault, stop
 from launcher.store import file
 
@@ -69,9 +70,10 @@ class Restorer:
         started = time.time()
         newest = self._litestream.extent(self._own, _PATIENCE_SECONDS).newest
         with file.staging(self._database) as staged:
-            has_own_copy = bool(newest) and self._download(self._own, staged) and self._prefers(_state_in(staged))
+            state = _state_in(staged) if newest and self._download(self._own, staged) else {}
+            has_own_copy = bool(state) and self._prefers(state)
             if has_own_copy:
-                refuse_rollback(self._volume, _state_in(staged))
+                rollback.check_copy(state, self._volume)
             else:
                 file.refuse_new_file(self._variables)
                 self._fill_from_elsewhere(staged)
@@ -119,7 +121,7 @@ class Restorer:
         """An earlier release's copies never expire, and must not stand in for later ones that have."""
         if not self._download(url, staged):
             return True
-        upgraded = float(_state_in(staged).get(TAKEN_IN_AT, 0))
+        upgraded = float(_state_in(staged).get(rollback.TAKEN_IN_AT, 0))
         _remove(staged)
         return datetime.fromisoformat(self._source_time).timestamp() < upgraded
 

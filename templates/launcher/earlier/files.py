@@ -5,7 +5,6 @@ import itertools
 import shutil
 import sqlite3
 import tempfile
-import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from launcher import entries
-from launcher.earlier import claims
+from launcher.earlier import claims, rollback
 from launcher.faults import stop
 from launcher.storage.model import Change, Outcome, name_of
 from launcher.storage.tables import UNKNOWN_ORIGIN, Tables
@@ -22,10 +21,6 @@ from launcher.store.file import File
 # Puts the copy that a bucket has for an ordinal at a path, or returns False.
 Download = Callable[[int, Path], bool]
 
-# This row of slc_state has the time from which the earlier copies are out of date.
-TAKEN_IN_AT = "earlier_until"
-
-_CLOCK_SKEW_SECONDS = 60
 _PAGE = 200
 # The earlier backup command made a stream in such a namespace, to see when a server had saved.
 _STREAMS = """SELECT namespace, stream_id, CAST(payload AS BLOB), {} FROM sketchlog_streams s
@@ -38,6 +33,7 @@ class EarlierFiles:
         """Returns once every claim has handed over its file."""
         self._labelled_shards = int(variables.get("SKETCHLOG_EARLIER_SHARDS", "1"))
         self._replicas = int(variables.get("SKETCHLOG_EARLIER_REPLICAS", "1"))
+        self._volume = Path(variables["SKETCHLOG_DATA_FOLDER"])
         self._folder = Path(tempfile.gettempdir()) / "earlier"
         self.discard()
         self._folder.mkdir()
@@ -53,7 +49,7 @@ class EarlierFiles:
         return [self._path(ordinal).parent for ordinal in self._ordinals()]
 
     def fetch_first(self, download: Download) -> bool:
-        self._is_from_bucket = download(0, self._path(0))
+        self._is_from_bucket = self._fetch(0, download)
         return self._is_from_bucket
 
     def first_state(self) -> dict[str, Any]:
@@ -66,7 +62,7 @@ class EarlierFiles:
         shards = self._complete(download)
         asyncio.run(self._add_all(Tables(staged), shards))
         staged.set_state(claims.TAKEN_IN, " ".join(map(str, self._claims)))
-        staged.set_state(TAKEN_IN_AT, str(time.time()))
+        rollback.note_taking_in(staged, self._volume)
         if "restored_from" in self.first_state():
             staged.set_state("restored_from", self.first_state()["restored_from"])
         self.discard()
@@ -88,12 +84,12 @@ class EarlierFiles:
         for ordinal in itertools.count(1):
             if ordinal >= self._replicas and not self._is_from_bucket:
                 return
-            is_there = ordinal in self._ordinals() or download(ordinal, self._path(ordinal))
+            is_there = ordinal in self._ordinals() or self._fetch(ordinal, download)
             if ordinal >= self._replicas and not is_there:
                 return
 
     def _need(self, ordinal: int, download: Download | None) -> None:
-        if ordinal in self._ordinals() or download and download(ordinal, self._path(ordinal)):
+        if ordinal in self._ordinals() or download and self._fetch(ordinal, download):
             return
         # A blank claim is how a user gives up a shard. With a bucket, the operator makes the first claim unasked.
         if ordinal in self._claims or ordinal == 0 and download is None:
@@ -135,10 +131,12 @@ class EarlierFiles:
             if page:
                 yield page
 
+    def _fetch(self, ordinal: int, download: Download) -> bool:
+        self._path(ordinal).parent.mkdir(exist_ok=True)
+        return download(ordinal, self._path(ordinal))
+
     def _path(self, ordinal: int) -> Path:
-        folder = self._folder / str(ordinal)
-        folder.mkdir(exist_ok=True)
-        return folder / claims.FILE
+        return self._folder / str(ordinal) / claims.FILE
 
     def _ordinals(self) -> list[int]:
         return sorted(int(path.parent.name) for path in self._folder.glob(f"*/{claims.FILE}") if path.stat().st_size)
@@ -158,17 +156,6 @@ class EarlierFiles:
                 yield from iter(lambda: cursor.fetchmany(_PAGE), [])
         except sqlite3.DatabaseError as error:
             _stop_as_damaged(ordinal, error)
-
-
-def refuse_rollback(volume: Path, copy_state: Mapping[str, str]) -> None:
-    """The store's copy in the bucket must not pass over what an earlier release has saved since that was made."""
-    taken_in_at = float(copy_state.get(TAKEN_IN_AT, 0))
-    if any(path.stat().st_mtime > taken_in_at + _CLOCK_SKEW_SECONDS for path in claims.files_in(volume)):
-        stop(
-            "EarlierRelease",
-            "an earlier release has saved to this claim since the store's copy in the bucket was made. "
-            "To take the claims' streams, change spec.backup.url. To take the copy's, delete the claim and the pod",
-        )
 
 
 def _stop_as_damaged(ordinal: int, cause: Exception) -> NoReturn:

@@ -1,35 +1,64 @@
 """Takes in the makers' table, in which an earlier release's server saved to a database. The table is read once, and left as it is."""
 
 import json
+from collections.abc import Mapping
 
 from launcher import entries
+from launcher.faults import stop
 from launcher.postgres.database import Database
 from launcher.storage.model import Change, name_of
 from launcher.storage.tables import UNKNOWN_ORIGIN, Tables
 
-NAME = "sketchlog_streams"
+_NAME = "sketchlog_streams"
 # While there is more to read, this row of slc_state has the number of the next page, and the last stream before it.
-PROGRESS = "earlier_table"
-START = json.dumps([1, "", ""])
+_PROGRESS = "earlier_table"
+# This one has the table's rows and last save, as they were when it was read.
+_EXTENT = "earlier_extent"
 
-_PAGE = f"SELECT namespace, stream_id, payload FROM {NAME} WHERE (namespace, stream_id) > (?, ?) ORDER BY namespace, stream_id LIMIT 100"
+_PAGE = f"SELECT namespace, stream_id, payload FROM {_NAME} WHERE (namespace, stream_id) > (?, ?) ORDER BY namespace, stream_id LIMIT 100"
+
+
+async def first_facts(database: Database) -> dict[str, str]:
+    """Returns the rows with which slc_state begins."""
+    extent = await _extent(database)
+    return {_PROGRESS: json.dumps([1, "", ""]), _EXTENT: extent} if extent else {}
+
+
+async def refuse_rollback(database: Database, state: Mapping[str, str]) -> None:
+    """For a cluster that is made again. It has no old server by which to tell."""
+    async with database.transaction():
+        extent = await _extent(database)
+    if extent and extent != state.get(_EXTENT):
+        stop(
+            "EarlierRelease",
+            f"an earlier release has saved to {_NAME} since the tables that start with slc_ were made. "
+            f"Drop those to take in its streams anew, or rename {_NAME} to go on with theirs",
+        )
+
+
+async def _extent(database: Database) -> str:
+    """Returns "" if there is no such table."""
+    if not await database.fetch("SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?", _NAME):
+        return ""
+    [[extent]] = await database.fetch(f"SELECT concat(count(*), ' ', max(last_updated)::numeric) FROM {_NAME}")
+    return str(extent)
 
 
 async def take_in(database: Database) -> None:
     """Returns once all is read. A page is a numbered batch, so it counts once, however many servers are at it."""
     while True:
         async with database.transaction():
-            found = await database.fetch("SELECT value FROM slc_state WHERE name = ?", PROGRESS)
+            found = await database.fetch("SELECT value FROM slc_state WHERE name = ?", _PROGRESS)
             if not found:
                 return
             [[progress]] = found
             page, *after = json.loads(progress)
             rows = await database.fetch(_PAGE, *after)
             if not rows:
-                await database.fetch("DELETE FROM slc_state WHERE name = ?", PROGRESS)
+                await database.fetch("DELETE FROM slc_state WHERE name = ?", _PROGRESS)
                 return
         changes = [Change(name_of(namespace, stream_id), entries.of_saved(saved), [UNKNOWN_ORIGIN]) for namespace, stream_id, saved in rows]
-        await Tables(database).commit(NAME, page, changes, has_room=True)
+        await Tables(database).commit(_NAME, page, changes, has_room=True)
         following = json.dumps([page + 1, *rows[-1][:2]])
         async with database.transaction():
-            await database.fetch("UPDATE slc_state SET value = ? WHERE name = ? AND value = ?", following, PROGRESS, progress)
+            await database.fetch("UPDATE slc_state SET value = ? WHERE name = ? AND value = ?", following, _PROGRESS, progress)

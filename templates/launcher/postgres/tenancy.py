@@ -56,8 +56,7 @@ class Tenancy:
 
     async def _make_tables(self, database: Database) -> None:
         async with database.transaction([b"tables"]):
-            tables = await _tables_in(database)
-            if "slc_state" in tables:  # another server came first
+            if "slc_state" in await _tables_in(database):  # another server came first
                 return
             if self._mounted.expects_data():
                 raise Unavailable("has no tables, though this cluster has had streams in a database", HTTPStatus.GONE)
@@ -67,8 +66,7 @@ class Tenancy:
             if self._awaits_earlier:  # that has shown that we could, and is rolled back
                 raise Unavailable("is still in use by an earlier release's server", HTTPStatus.TOO_EARLY)
             facts = {"cluster": self._cluster, "cluster_uid": self._mounted.cluster_uid(), "heartbeat": ""}
-            if table.NAME in tables:
-                facts[table.PROGRESS] = table.START
+            facts |= await table.first_facts(database)
             await database.execute_many("INSERT INTO slc_state VALUES (?, ?)", list(facts.items()))
 
     async def _check(self, database: Database) -> None:
@@ -81,13 +79,14 @@ class Tenancy:
         if state["cluster"] != self._cluster:
             raise Unavailable(f"belongs to the cluster {state['cluster']}", HTTPStatus.CONFLICT)
         if state["cluster_uid"] != self._mounted.cluster_uid():
-            await self._succeed_namesake(database, state["heartbeat"])
+            await self._succeed_namesake(database, state)
 
-    async def _succeed_namesake(self, database: Database, heartbeat: str) -> None:
+    async def _succeed_namesake(self, database: Database, state: dict[str, str]) -> None:
         async with database.transaction():  # the other's silence means something only while writes get through
             await database.fetch("UPDATE slc_state SET value = value WHERE name = 'cluster_uid'")
-        if not self._has_stood_still(heartbeat):
+        if not self._has_stood_still(state["heartbeat"]):
             raise Unavailable("is in use by another cluster of this name", HTTPStatus.CONFLICT)
+        await table.refuse_rollback(database, state)
         async with database.transaction():
             await database.fetch("UPDATE slc_state SET value = ? WHERE name = 'cluster_uid'", self._mounted.cluster_uid())
 

@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from launcher import locks
 from launcher.bucket.freshness import SharedFolder
+from launcher.earlier import rollback
 from launcher.faults import Fault, stop
 from launcher.storage import wire
 from launcher.store import file
@@ -37,7 +38,7 @@ def main(variables: Mapping[str, str]) -> None:
             _refuse_to_start_empty(folder / file.NAME, lock, variables)
             _take_in_earlier_files(folder / file.NAME, variables)
         with volume.spending_reserve(_OPENING_BYTES):
-            opened = _open(folder / file.NAME, backup, variables.get("SKETCHLOG_CLUSTER_UID", ""))
+            opened = _open(folder / file.NAME, backup, variables)
             key = _key_in(lock)
     except (OSError, Fault) as error:
         stop("CannotSave", f"cannot open {folder / file.NAME}: {error}")
@@ -63,10 +64,12 @@ def _take_in_earlier_files(path: Path, variables: Mapping[str, str]) -> None:
             earlier.add_to(built, None)
 
 
-def _open(path: Path, backup: SharedFolder | None, cluster_uid: str) -> file.File:
+def _open(path: Path, backup: SharedFolder | None, variables: Mapping[str, str]) -> file.File:
     opened = file.File(path, backup.doubt_file) if backup else file.File(path)
     opened.check_pages()
+    rollback.check_file(opened, path.parent, variables)
     if backup is not None:
+        cluster_uid = variables.get("SKETCHLOG_CLUSTER_UID", "")
         with suppress(file.Full):
             if opened.state().get("cluster_uid", "") != cluster_uid:
                 opened.set_state("cluster_uid", cluster_uid)

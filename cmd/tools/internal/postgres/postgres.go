@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"os"
@@ -131,6 +132,32 @@ func (s *Server) Await(statement, want string) {
 		}
 		return nil
 	}))
+}
+
+// Hold runs a statement in a transaction that stays open until the returned function is called.
+func (s *Server) Hold(statement string) (release func()) {
+	const holder = "FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+	process, err := testbed.Spawn(s.psql("app", "BEGIN", statement, "SELECT pg_sleep(3600)"))
+	s.must(err)
+	s.Await("SELECT count(*) "+holder, "1")
+	return func() {
+		s.SQL("SELECT pg_terminate_backend(pid) " + holder)
+		<-process.Done
+	}
+}
+
+// StartDump runs pg_dump, which stalls halfway until the returned function reads its output.
+func (s *Server) StartDump() (finish func()) {
+	_, port, _ := net.SplitHostPort(s.Address)
+	dump := testbed.Command(s.tool("pg_dump"), "-h", s.folder, "-p", port, "-U", "postgres", "app")
+	output, err := dump.StdoutPipe()
+	s.must(err)
+	s.must(dump.Start())
+	s.Await("SELECT count(*) FROM pg_stat_activity WHERE application_name = 'pg_dump' AND query LIKE 'COPY%'", "1")
+	return func() {
+		_, err := io.Copy(io.Discard, output)
+		s.must(errors.Join(err, dump.Wait()))
+	}
 }
 
 // OnSmallDisk moves the database, but not its log, to 32 MiB that last until the server stops. It returns their folder.

@@ -1,0 +1,60 @@
+"""Notices that a cluster has been rolled back, so that an earlier release has saved what the store's file lacks."""
+
+import hashlib
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from launcher.earlier import claims
+from launcher.faults import stop
+from launcher.store.file import File, Full
+
+# These rows of slc_state say when the earlier files were read, and what the first claim had then.
+TAKEN_IN_AT = "earlier_until"
+_DIGEST = "earlier_digest"
+
+
+def note_taking_in(file: File, volume: Path) -> None:
+    file.set_state(TAKEN_IN_AT, str(time.time()))
+    file.set_state(_DIGEST, _digest_of(volume))
+
+
+def check_file(file: File, volume: Path, variables: Mapping[str, str]) -> None:
+    if not _has_saved_since(volume, file.state()):
+        return
+    if "SKETCHLOG_EARLIER_MAY_BE_LOST" not in variables:
+        stop(
+            "EarlierRelease",
+            "an earlier release has saved to this claim since the store's file was made. To keep its streams, go back to it, "
+            "take a backup, and restore that into a new cluster. To go on with the store's, set spec.keepData to false",
+        )
+    with suppress(Full):  # then it is asked again
+        file.set_state(_DIGEST, _digest_of(volume))
+
+
+def check_copy(state: Mapping[str, str], volume: Path) -> None:
+    if _has_saved_since(volume, state):
+        stop(
+            "EarlierRelease",
+            "an earlier release has saved to this claim since the store's copy in the bucket was made. "
+            "To take the claims' streams, change spec.backup.url. To take the copy's, delete the claim and the pod",
+        )
+
+
+def _has_saved_since(volume: Path, state: Mapping[str, str]) -> bool:
+    """The time alone would not do, since moving files to another volume can renew it."""
+    is_newer = any(path.stat().st_mtime > float(state.get(TAKEN_IN_AT, 0)) for path in _files_in(volume))
+    return is_newer and _digest_of(volume) != state.get(_DIGEST)
+
+
+def _digest_of(volume: Path) -> str:
+    digest = hashlib.sha256()
+    for path in _files_in(volume):
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
+
+
+def _files_in(volume: Path) -> list[Path]:
+    return sorted(path for path in claims.files_in(volume) if path.name.startswith(claims.FILE) and path.stat().st_size)
