@@ -92,7 +92,7 @@ class SQLiteTest(unittest.IsolatedAsyncioTestCase):
                 await self.commit(write(name, *latencies))
                 model[name] = model.get(name, 0) + len(latencies)
             elif action < 0.6 and folds:
-                await self.tables.fold([dice.choice(folds[-6:])])
+                await self.tables.fold(list({fold[0].name: fold for fold in dice.choices(folds[-6:], k=2)}.values()))
             else:
                 cache = dice.choice(caches)
                 position, sketch = cache.get(name, (Position(name), None))

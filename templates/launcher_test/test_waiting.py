@@ -28,10 +28,16 @@ class WaitingTest(unittest.IsolatedAsyncioTestCase):
         self.assertEqual(await self.status_of_a_write(1), 503)
         self.session.commit.assert_not_called()
 
-    async def test_only_an_attempt_with_no_answer_leaves_a_doubt(self):
-        refusal = Unavailable("is read-only", is_in_doubt=False)
-        for first, status in ((refusal, 503), (Unavailable("is out of reach"), 504)):
-            self.session.commit = mock.AsyncMock(side_effect=[first, *[refusal] * 1000])
+    async def test_only_an_attempt_that_got_to_its_commit_leaves_a_doubt(self):
+        self.session.commit = mock.AsyncMock(side_effect=Unavailable("is out of reach"))
+        for got_to_commit, status in ((False, 503), (True, 504)):
+            self.session.may_have_committed.side_effect = [got_to_commit, *[False] * 1000]
+            self.assertEqual(await self.status_of_a_write(3), status)
+
+    async def test_the_same_holds_for_an_attempt_that_the_deadline_cuts_off(self):
+        self.session.commit = lambda *_: asyncio.Event().wait()
+        for got_to_commit, status in ((False, 503), (True, 504)):
+            self.session.may_have_committed.return_value = got_to_commit
             self.assertEqual(await self.status_of_a_write(3), status)
 
     async def test_a_young_write_is_not_given_up_with_an_old_one(self):

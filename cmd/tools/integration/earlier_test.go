@@ -156,7 +156,7 @@ func TestAnEarlierClusterWaitsUntouchedAndSaysWhatItNeeds(t *testing.T) {
 			r.expectNoChildWrites()
 
 			r.Apply("c", test.cure)
-			r.awaitUpgrade("c")
+			r.awaitUpgrade()
 		})
 	}
 }
@@ -168,7 +168,7 @@ func TestAnEarlierClusterThatAwaitsATokenCanBeUnpublishedInstead(t *testing.T) {
 	r.start()
 	r.AwaitField(store, ".status.replicas", "1")
 	r.Apply("c", "{}")
-	r.awaitUpgrade("c")
+	r.awaitUpgrade()
 	r.Expect(service, ".spec.type", "ClusterIP")
 }
 
@@ -185,7 +185,7 @@ func TestAnEarlierClusterServesOnUntilAQuotaHasRoomForEveryNewPod(t *testing.T) 
 	r.Await("c", crds.PhasePending, "Upgrading", "until their claims are measured", "quota")
 	r.expectOldPods(3)
 	r.Kubectl("", "patch", "quota", "q", "-p", `{"spec": {"hard": {"pods": "10"}}}`)
-	r.awaitUpgrade("c")
+	r.awaitUpgrade()
 }
 
 func TestAnEarlierClusterServesOnUntilItsFirstClaimHasRoomForAll(t *testing.T) {
@@ -199,7 +199,7 @@ func TestAnEarlierClusterServesOnUntilItsFirstClaimHasRoomForAll(t *testing.T) {
 	r.AwaitGone("deployment/c-reader-0", "deployment/c-reader-2")
 	r.Apply("c", "{replicas: 3}")
 	r.Patch(claim, "{status: {capacity: {storage: 608Mi}}}", "status")
-	r.awaitUpgrade("c")
+	r.awaitUpgrade()
 	r.AwaitGone("deployment/c-reader-0")
 }
 
@@ -207,14 +207,14 @@ func TestAClusterThatWasRolledBackIsNotUpgradedAgainInSilence(t *testing.T) {
 	r := newRig(t)
 	r.earlierCluster("{}", "StatefulSet", crds.StorageVolume, 1)
 	stop := r.start()
-	r.awaitUpgrade("c")
+	r.awaitUpgrade()
 	stop()
 	r.earlierCluster("{}", "StatefulSet", crds.StorageVolume, 1)
 	r.start()
 	r.Await("c", crds.PhasePending, "EarlierRelease", "has been upgraded before")
 	r.expectOldPods(1)
 	r.Apply("c", "{keepData: false}")
-	r.awaitUpgrade("c")
+	r.awaitUpgrade()
 }
 
 func TestAClaimThatNoEarlierPodMountsIsReadOnlyIfTheUserSaysSo(t *testing.T) {
@@ -224,15 +224,15 @@ func TestAClaimThatNoEarlierPodMountsIsReadOnlyIfTheUserSaysSo(t *testing.T) {
 	r.start()
 	r.Await("c", crds.PhasePending, "EarlierRelease", "no pod mounts data-c-sketchlog-1")
 	r.Kubectl("", "annotate", "pvc/data-c-sketchlog-1", "sketchlog.io/take-in=true")
-	r.awaitUpgrade("c")
+	r.awaitUpgrade()
 	r.Expect("pvc/data-c-sketchlog-1", takenIn, "true")
 }
 
 // awaitUpgrade returns once the cluster is Ready, and has nothing of an earlier release but claims.
-func (r *rig) awaitUpgrade(name string) {
+func (r *rig) awaitUpgrade() {
 	r.Helper()
-	r.AwaitReady(name)
-	r.AwaitGone("statefulset/"+name+"-sketchlog", "deployment/"+name+"-router", "service/"+name+"-peers", "service/"+name+"-shard-0")
+	r.AwaitReady("c")
+	r.AwaitGone("statefulset/c-sketchlog", "deployment/c-router", "service/c-peers", "service/c-shard-0")
 	r.expectOldPods(0)
 }
 

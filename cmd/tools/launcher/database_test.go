@@ -314,7 +314,6 @@ func TestOnAReadOnlyDatabaseReadsGoOn(t *testing.T) {
 	c.expectTotal("a", 2)
 }
 
-// The time runs out in the middle of an attempt, since each spends most of its time on the lock.
 func TestAWriteThatNeverGetsToItsCommitIsKnownNotToCount(t *testing.T) {
 	t.Parallel()
 	c := newOnDatabase(t, "").up(1)
@@ -336,7 +335,7 @@ func TestNoRequestReadsAllEntries(t *testing.T) {
 	c.check(l)
 	c.servers[0].stop()
 	c.database.Await("SELECT count(*) FROM pg_stat_activity WHERE application_name = 'sketchlog'", "0")
-	c.database.Await("SELECT seq_tup_read, idx_scan >= 30 FROM pg_stat_user_tables WHERE relname = 'slc_entries'", "0 t")
+	c.database.Await("SELECT seq_tup_read, idx_tup_fetch BETWEEN 30 AND 300 FROM pg_stat_user_tables WHERE relname = 'slc_entries'", "0 t")
 }
 
 func TestAFullDatabaseGoesOnReadingUntilItHasRoom(t *testing.T) {

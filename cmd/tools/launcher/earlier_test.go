@@ -328,6 +328,7 @@ func TestAClusterThatIsMadeAgainNoticesThatAnEarlierReleaseHasSavedAgain(t *test
 	madeAgain := func(uid string) *pod { return c.neighbour("c").addSetting("SKETCHLOG_CLUSTER_UID", uid).newServer() }
 	saveAsReleased()
 	c.up(1).servers[0].kill()
+	c.sql("DELETE FROM sketchlog_streams") // which is no rollback
 	madeAgain("second").launch().awaitStatus("/ready", http.StatusOK).kill()
 
 	saveAsReleased()

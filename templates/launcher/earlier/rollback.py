@@ -10,27 +10,29 @@ from launcher.earlier import claims
 from launcher.faults import stop
 from launcher.store.file import File, Full
 
-# These rows of slc_state say when the earlier files were read, and what the first claim had then.
+# This row of slc_state has the time from which the earlier copies are out of date.
 TAKEN_IN_AT = "earlier_until"
+# These have what the first claim had of the earlier files when the store last looked, and when that was.
 _DIGEST = "earlier_digest"
+_SEEN_AT = "earlier_seen"
 
 
 def note_taking_in(file: File, volume: Path) -> None:
     file.set_state(TAKEN_IN_AT, str(time.time()))
-    file.set_state(_DIGEST, _digest_of(volume))
+    _note_files(file, volume)
 
 
 def check_file(file: File, volume: Path, variables: Mapping[str, str]) -> None:
-    if not _has_saved_since(volume, file.state()):
+    if not _is_touched(volume, file.state()):
         return
-    if "SKETCHLOG_EARLIER_MAY_BE_LOST" not in variables:
+    if _has_saved_since(volume, file.state()) and "SKETCHLOG_EARLIER_MAY_BE_LOST" not in variables:
         stop(
             "EarlierRelease",
             "an earlier release has saved to this claim since the store's file was made. To keep its streams, go back to it, "
             "take a backup, and restore that into a new cluster. To go on with the store's, set spec.keepData to false",
         )
-    with suppress(Full):  # then it is asked again
-        file.set_state(_DIGEST, _digest_of(volume))
+    with suppress(Full):  # then the next start looks again
+        _note_files(file, volume)
 
 
 def check_copy(state: Mapping[str, str], volume: Path) -> None:
@@ -42,10 +44,18 @@ def check_copy(state: Mapping[str, str], volume: Path) -> None:
         )
 
 
+def _note_files(file: File, volume: Path) -> None:
+    file.set_state(_DIGEST, _digest_of(volume))
+    file.set_state(_SEEN_AT, str(time.time()))
+
+
+def _is_touched(volume: Path, state: Mapping[str, str]) -> bool:
+    return any(path.stat().st_mtime > float(state.get(_SEEN_AT, 0)) for path in _files_in(volume))
+
+
 def _has_saved_since(volume: Path, state: Mapping[str, str]) -> bool:
     """The time alone would not do, since moving files to another volume can renew it."""
-    is_newer = any(path.stat().st_mtime > float(state.get(TAKEN_IN_AT, 0)) for path in _files_in(volume))
-    return is_newer and _digest_of(volume) != state.get(_DIGEST)
+    return _is_touched(volume, state) and _digest_of(volume) != state.get(_DIGEST)
 
 
 def _digest_of(volume: Path) -> str:

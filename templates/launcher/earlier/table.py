@@ -12,36 +12,37 @@ from launcher.storage.tables import UNKNOWN_ORIGIN, Tables
 _NAME = "sketchlog_streams"
 # While there is more to read, this row of slc_state has the number of the next page, and the last stream before it.
 _PROGRESS = "earlier_table"
-# This one has the table's rows and last save, as they were when it was read.
-_EXTENT = "earlier_extent"
+# This one has the time of the last save that the table had when it was read.
+_LAST_SAVE = "earlier_last_save"
+
+ROLLBACK_CURES = (
+    f"To go on without what it has saved, delete its StatefulSet, if any, and rename {_NAME}. "
+    "To take its streams, and lose all that came between the upgrade and the rollback, drop the tables that start with slc_"
+)
 
 _PAGE = f"SELECT namespace, stream_id, payload FROM {_NAME} WHERE (namespace, stream_id) > (?, ?) ORDER BY namespace, stream_id LIMIT 100"
 
 
 async def first_facts(database: Database) -> dict[str, str]:
     """Returns the rows with which slc_state begins."""
-    extent = await _extent(database)
-    return {_PROGRESS: json.dumps([1, "", ""]), _EXTENT: extent} if extent else {}
+    last_save = await _last_save(database)
+    return {} if last_save is None else {_PROGRESS: json.dumps([1, "", ""]), _LAST_SAVE: str(last_save)}
 
 
 async def refuse_rollback(database: Database, state: Mapping[str, str]) -> None:
     """For a cluster that is made again. It has no old server by which to tell."""
     async with database.transaction():
-        extent = await _extent(database)
-    if extent and extent != state.get(_EXTENT):
-        stop(
-            "EarlierRelease",
-            f"an earlier release has saved to {_NAME} since the tables that start with slc_ were made. "
-            f"Drop those to take in its streams anew, or rename {_NAME} to go on with theirs",
-        )
+        last_save = await _last_save(database)
+    if last_save is not None and last_save > float(state.get(_LAST_SAVE, 0)):
+        stop("EarlierRelease", f"an earlier release has saved to {_NAME} since it was read. {ROLLBACK_CURES}")
 
 
-async def _extent(database: Database) -> str:
-    """Returns "" if there is no such table."""
+async def _last_save(database: Database) -> float | None:
+    """Returns None if the table is missing or empty."""
     if not await database.fetch("SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?", _NAME):
-        return ""
-    [[extent]] = await database.fetch(f"SELECT concat(count(*), ' ', max(last_updated)::numeric) FROM {_NAME}")
-    return str(extent)
+        return None
+    last_save: float | None = (await database.fetch(f"SELECT max(last_updated) FROM {_NAME}"))[0][0]
+    return last_save
 
 
 async def take_in(database: Database) -> None:

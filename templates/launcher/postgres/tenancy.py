@@ -19,10 +19,7 @@ _QUIET_SECONDS = 15
 _GAP_SECONDS = 3
 # Trying to compress an entry only costs, and so does cutting up one that fits in a page.
 _ENTRIES_AS_THEY_ARE = "ALTER TABLE slc_entries ALTER data SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160)"
-_UPGRADED_BEFORE = (
-    "the database has tables that start with slc_ already. If the cluster was rolled back, they lack what the old server has saved since: "
-    "then drop them to take in its streams anew, or delete the StatefulSet to go on with theirs"
-)
+_UPGRADED_BEFORE = "the database has our tables already. If the cluster was rolled back, they lack what the old server has saved since"
 
 
 class Tenancy:
@@ -42,7 +39,7 @@ class Tenancy:
             self._has_seen_no_tables = True
             await self._make_tables(database)
         elif self._awaits_earlier and not self._has_seen_no_tables:
-            stop("EarlierRelease", _UPGRADED_BEFORE)
+            stop("EarlierRelease", f"{_UPGRADED_BEFORE}. {table.ROLLBACK_CURES}")
         elif not all(tables.get(name) for name in _TABLES):  # pg_restore makes the keys last
             raise Unavailable("has only a part of its tables", HTTPStatus.GONE)
         await self._check(database)

@@ -107,7 +107,7 @@ class Tables:
         return [_tail_of(found[position.name]) for position in positions]
 
     async def fold(self, folds: list[tuple[Position, bytes]]) -> None:
-        """Puts one entry in the place of all up to a position. A stream that no longer has the position is left alone."""
+        """Takes each stream once, and puts one entry in the place of all up to its position. A stream that no longer has the position is left alone."""
         positions = [position for position, _ in folds]
         now = int(time.time())
         async with self._database.transaction(position.name for position in positions):

@@ -16,7 +16,7 @@ from launcher.store.keeper import Keeper
 _GREETING_BYTES = 4096
 _GREETING_SECONDS = 10
 _CALL_BYTES = 32 << 20
-# For asyncio's own size, the C library would map and unmap memory at each call.
+# asyncio allocates a buffer for each read. At its default of 256 KiB, that takes three system calls.
 _RECEIVE_BYTES = 96 << 10
 
 
