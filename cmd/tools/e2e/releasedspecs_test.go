@@ -116,9 +116,9 @@ func (u *upgrade) createFittedToThisNode(file string) *unstructured.Unstructured
 	}
 	u.createWhatIsNamedIn(fitted)
 	clusters, _ := u.Resource("slc")
-	_, err = clusters.Create(u.Context(), &cluster, metav1.CreateOptions{})
+	created, err := clusters.Create(u.Context(), &cluster, metav1.CreateOptions{})
 	u.Must(err)
-	return &cluster
+	return created
 }
 
 func (u *upgrade) createWhatIsNamedIn(text string) {
