@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -305,14 +306,37 @@ func (u *upgrade) scaledUp() {
 }
 
 func (u *upgrade) startWithAPast() {
-	_, backup := u.startBucket()
+	b, backup := u.startBucket()
 	u.start("replicas: 2, "+sharded+", "+durable+", "+backup, 100)
 	u.deleteCluster() // whose pods upload all as they stop
+	u.Apply("c", u.spec)
+	for shard := range 2 {
+		u.awaitCompaction(b.Folder(fmt.Sprint(u.Namespace, "/c/", shard)))
+	}
 	u.past = u.l
 	u.restoreFrom = fmt.Sprintf("%s, restoreFrom: {cluster: c, time: %q}", backup, time.Now().UTC().Format(time.RFC3339Nano))
-	u.Apply("c", u.spec)
 	u.l = u.newLedger("c", 100).in("later")
 	u.l.write()
+}
+
+// awaitCompaction returns once a copy's uploads are in its files of a minute each. After five minutes, a restore can end only where one of those does.
+func (u *upgrade) awaitCompaction(folder string) {
+	lastTransaction := func(level string) string {
+		files, _ := filepath.Glob(filepath.Join(folder, level, "*.ltx"))
+		if len(files) == 0 {
+			return ""
+		}
+		_, last, _ := strings.Cut(filepath.Base(slices.Max(files)), "-")
+		return last
+	}
+	uploaded := lastTransaction("0000")
+	u.Eventually(func() error {
+		compacted := lastTransaction("0001")
+		if uploaded == "" || compacted < uploaded {
+			return fmt.Errorf("%s has uploads up to %q, and compactions up to %q", folder, uploaded, compacted)
+		}
+		return nil
+	})
 }
 
 func (u *upgrade) restoresThePast() {

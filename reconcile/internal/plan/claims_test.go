@@ -25,7 +25,7 @@ func neverBound() world {
 // beforeItsFirstStore does not know yet that the claim has a file.
 func (w world) beforeItsFirstStore() world {
 	w.status.StorageUsed = ""
-	return w.with(applied("{keepData: false}"), settings)
+	return w.with(unused("{}"), settings)
 }
 
 // leftBehind has only the claim of a deleted cluster.
@@ -36,8 +36,7 @@ func leftBehind() world {
 func TestALostClaimIsMadeAgainOnlyWithACopyOrConsent(t *testing.T) {
 	const copied = "{" + backup + "}"
 	withoutStatus := func(spec string) world {
-		unaware := applied("{keepData: false, " + spec[1:])
-		return lost(spec).withoutStatus().with(unaware, settings).set(store, "metadata generation", int64(2))
+		return lost(spec).withoutStatus().with(unused(spec), settings).set(store, "metadata generation", int64(2))
 	}
 	checkDecisions(t, map[string]decisionCase{
 		"no backup":                  {lost("{}"), "{}", claimLost},

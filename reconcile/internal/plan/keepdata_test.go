@@ -33,7 +33,7 @@ func TestAnEphemeralStoreIsNotEmptied(t *testing.T) {
 		"no replicas":           {applied(spec), "{replicas: 0, " + ephemeral + "}", wouldLose},
 		"a volume":              {applied(spec), "{}", wouldLose},
 		"only the servers":      {applied(spec), "{replicas: 3, " + ephemeral + "}", configured(servers)},
-		"keepData is off":       {applied(spec), "{keepData: false, " + edit[1:], configured(store)},
+		"keepData is off":       {applied(spec), "{keepData: false, " + edit[1:], configured(settings, store)},
 		"it never ran":          {applied(spec).eachPod(render.RoleStore, neverRan), edit, configured(store)},
 		"it has crashed":        {applied(spec).eachPod(render.RoleStore, func(pod *observe.Pod) { pod.Started = false }), edit, wouldLose},
 		"it is stopping anyway": {applied(spec).eachPod(render.RoleStore, func(pod *observe.Pod) { pod.Stopping = true }), edit, configured(store)},
@@ -75,7 +75,7 @@ func TestThePythonOperatorsServersAreNotStoppedWhileOneRuns(t *testing.T) {
 		"no replicas":          {python(), "{replicas: 0}", wouldLose},
 		"we may not list pods": {python().forbidding(kube.Pod), "{}", wouldLose},
 		"none runs":            {python().eachPod(render.RoleServers, neverRan), "{}", takeover},
-		"keepData is off":      {python(), "{keepData: false}", takeover},
+		"keepData is off":      {python(), "{keepData: false}", configured(settings) + ", " + takeover},
 		"it is deleted":        {python().without(servers), "{}", created(scripts, storeService, claim, store, servers)},
 	})
 }

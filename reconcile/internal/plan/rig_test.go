@@ -73,6 +73,13 @@ func applied(spec string) world {
 	if kind != crds.StorageEphemeral {
 		cluster.Status.StorageUsed = kind
 	}
+	return worldOf(cluster)
+}
+
+// unused is like applied, for storage from which nothing has served yet.
+func unused(spec string) world { return worldOf(clusterWith(spec)) }
+
+func worldOf(cluster *observe.Cluster) world {
 	observed := observe.Empty(cluster)
 	rendered := target.Render(cluster).Fit(observed)
 	if rendered.Invalid != nil {
