@@ -18,6 +18,8 @@ _MOST_SPREAD_SECONDS = 2
 _ENOUGH_ITEMS = 16
 # The turns of the event loop in which a request gets from its socket into the queue.
 _TURNS_TO_ARRIVE = 4
+# Those in which a client that has just had its answer is back. A lone request does not wait for that.
+_TURNS_TO_COME_BACK = 12
 MOST_WAITING = 1000
 MOST_WAITING_BYTES = 32 << 20
 
@@ -109,11 +111,11 @@ class Batches(Generic[_Item, _Result]):
                     waiter.answer.set_result(answer)
 
     async def _gather(self) -> None:
-        """Lets in the requests that the server has received already. A call costs the store far more than an item does."""
+        """Lets in the requests that are on their way. A call costs the store far more than an item does."""
         gathered = 0
         while gathered < len(self._unsent) < _ENOUGH_ITEMS:
             gathered = len(self._unsent)
-            for _ in range(_TURNS_TO_ARRIVE):
+            for _ in range(_TURNS_TO_ARRIVE if gathered == 1 else _TURNS_TO_COME_BACK):
                 await asyncio.sleep(0)
 
     async def _answers_for(self, batch: list[_Waiter[_Item, _Result]], connection: Connection) -> Sequence[_Result | Fault]:
