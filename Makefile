@@ -47,7 +47,6 @@ export OLDER_SKETCHLOG := $(CACHE)/sketchlog-1.2.4
 export LITESTREAM := $(CACHE)/litestream-0.5.18
 # The releases, from the history, for the trials of an upgrade.
 RELEASED := $(CACHE)/released-66ca90e
-OLDER_RELEASES := $(CACHE)/released-002cbb1/sketchlog-operator $(CACHE)/released-82fc210/sketchlog-operator
 SERVERS := $(SKETCHLOG)/installed $(OLDER_SKETCHLOG)/installed $(LITESTREAM)/litestream $(MINIO)/fetched $(POSTGRES)/fetched $(PGBOUNCER)/bin/pgbouncer
 
 # Programs in KUBEBUILDER_ASSETS win. What is there is not fetched.
@@ -69,7 +68,7 @@ IMAGE_NAME  = $(patsubst %:$(IMAGE_TAG),%,$(IMAGE))
 # Helm insists on a semantic version, which an untagged commit lacks.
 CHART_VERSION = $(if $(word 3,$(subst ., ,$(VERSION))),$(VERSION:v%=%),0.0.0-g$(VERSION))
 
-.PHONY: help build demo test lint golden fuzz soak image release e2e e2e-short bench bench-operator bench-launcher bench-servers
+.PHONY: help build demo test lint golden fuzz soak image release earlier-releases e2e e2e-short bench bench-operator bench-launcher bench-servers
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile
@@ -129,7 +128,6 @@ release: $(GORELEASER)/fetched $(HELM)/fetched $(KUBERNETES)/fetched ## Build ev
 	mv .build/goreleaser/*.tar.gz .build/goreleaser/*.zip .build/goreleaser/*.spdx.json .build/goreleaser/checksums.txt $(RELEASE)
 
 e2e: $(KUBERNETES)/fetched $(HELM)/fetched $(TRAEFIK)/fetched $(SERVERS) $(PROMTOOL) build ## Run real SketchLog servers under the operator on a real node; needs root
-	$(if $(findstring -test.short,$(ARGS)),,$(MAKE) --no-print-directory '$(RELEASED)/router.tar' $(OLDER_RELEASES))
 	CACHE='$(CACHE)' RELEASED='$(RELEASED)' TRAEFIK='$(TRAEFIK)/bin/traefik' PROMTOOL='$(PROMTOOL)' cmd/tools/e2e/run $(ARGS)
 
 e2e-short: ## The same without its longest trials, as CI runs it
@@ -165,6 +163,8 @@ $(SKETCHLOG)/installed: $(SKETCHLOG)/fetched
 $(OLDER_SKETCHLOG)/installed: $(SKETCHLOG)/installed
 	'$(SKETCHLOG)/bin/python' -m pip install --quiet --no-deps --upgrade --target '$(@D)' sketchlog==1.2.4
 	touch '$@'
+
+earlier-releases: $(RELEASED)/router.tar $(CACHE)/released-002cbb1/sketchlog-operator $(CACHE)/released-82fc210/sketchlog-operator
 
 $(CACHE)/released-%/sketchlog-operator:
 	mkdir -p '$(@D)'
