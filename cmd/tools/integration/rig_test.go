@@ -120,6 +120,8 @@ func (r *rig) operator() *reconcile.Operator {
 
 // start runs an operator until stop is called or the test ends.
 func (r *rig) start() (stop func()) {
+	// A program that another test is starting may still hold the last operator's socket.
+	r.config.MetricsBindAddress = r.freeAddress()
 	operator := r.operator()
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup

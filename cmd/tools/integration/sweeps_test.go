@@ -9,7 +9,7 @@ import (
 
 // startSweeping is start with sweeps so frequent that a test can wait for some.
 func (r *rig) startSweeping() (stop func()) {
-	r.config.ReconcileInterval, r.config.MetricsBindAddress = 100*time.Millisecond, r.freeAddress()
+	r.config.ReconcileInterval = 100 * time.Millisecond
 	return r.start()
 }
 

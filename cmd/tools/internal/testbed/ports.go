@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync/atomic"
+	"syscall"
 )
 
 // These are below the ports that the system hands out. Any other test's connection could take one of
@@ -18,6 +19,9 @@ var (
 
 // FreeAddresses returns loopback addresses on which nothing listens, and none of them twice.
 func FreeAddresses(count int) (addresses []string, err error) {
+	// A program that was started meanwhile would hold the trial's socket for a moment after it is closed.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	for tries := 0; len(addresses) < count; tries++ {
 		address := fmt.Sprint("127.0.0.1:", firstPort+(portOffset+portsTaken.Add(1))%portCount)
 		listener, err := net.Listen("tcp", address)
