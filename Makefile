@@ -56,7 +56,7 @@ CHART_TOOL    := $(if $(wildcard $(or $(KUBEBUILDER_ASSETS),/nonexistent)/helm),
 export SKETCHLOG_TOOLS := $(KUBERNETES)/bin:$(HELM)/bin:$(MINIO)/bin:$(POSTGRES)/bin:$(PGBOUNCER)/bin
 
 # Each of these is one program.
-PYTHON := templates/launcher cmd/tools/e2e/client.py
+PYTHON := templates/launcher cmd/tests/e2e/client.py
 BINARY := $(CURDIR)/.build/sketchlog-operator
 BUILD  := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)'
 
@@ -101,8 +101,8 @@ fuzz: ## Fuzz the file reader and the rendering of text, a minute each
 	go test ./render -run '^$$' -fuzz FuzzTextStaysText -fuzztime 1m
 
 soak: $(CONTROL_PLANE) $(SERVERS) ## Kill the store, PostgreSQL and servers 100 times each, and run the model test on SEEDS seeds; ARGS="-first-seed N" starts elsewhere
-	go test -count=1 -timeout 0 ./cmd/tools/launcher -run 'TestKills$$' -v -kills 100
-	go test -count=1 -timeout 0 ./cmd/tools/integration -run 'TestModel$$' -v -seeds $(SEEDS) $(ARGS)
+	go test -count=1 -timeout 0 ./cmd/tests/launcher -run 'TestKills$$' -v -kills 100
+	go test -count=1 -timeout 0 ./cmd/tests/integration -run 'TestModel$$' -v -seeds $(SEEDS) $(ARGS)
 
 image: ## Build the operator's image as IMAGE into ARCHIVE, for each GOARCH; PUSH=1 pushes it
 	for arch in $(GOARCH); do GOOS=linux GOARCH=$$arch $(BUILD) -o .build/images/$$arch ./cmd/sketchlog-operator || exit; done
@@ -128,7 +128,7 @@ release: $(GORELEASER)/fetched $(HELM)/fetched $(KUBERNETES)/fetched ## Build ev
 	mv .build/goreleaser/*.tar.gz .build/goreleaser/*.zip .build/goreleaser/*.spdx.json .build/goreleaser/checksums.txt $(RELEASE)
 
 e2e: $(KUBERNETES)/fetched $(HELM)/fetched $(TRAEFIK)/fetched $(SERVERS) $(PROMTOOL) build ## Run real SketchLog servers under the operator on a real node; needs root
-	CACHE='$(CACHE)' RELEASED='$(RELEASED)' TRAEFIK='$(TRAEFIK)/bin/traefik' PROMTOOL='$(PROMTOOL)' cmd/tools/e2e/run $(ARGS)
+	CACHE='$(CACHE)' RELEASED='$(RELEASED)' TRAEFIK='$(TRAEFIK)/bin/traefik' PROMTOOL='$(PROMTOOL)' cmd/tests/e2e/run $(ARGS)
 
 e2e-short: ## The same without its longest trials, as CI runs it
 	$(MAKE) e2e ARGS='-test.short'
@@ -139,7 +139,7 @@ bench-servers: ## Those through the Service, and of backup and restore, on a rea
 	$(MAKE) e2e ARGS='-test.run NONE -test.bench . -test.benchtime 1x'
 
 bench-launcher: $(SERVERS) ## Those of a server and the store beside a stock server, on loopback
-	go test -timeout 0 ./cmd/tools/launcher -run NONE -bench . -benchtime 1x $(ARGS)
+	go test -timeout 0 ./cmd/tests/launcher -run NONE -bench . -benchtime 1x $(ARGS)
 
 bench-operator: $(CONTROL_PLANE) $(HELM)/fetched build ## Those of the operator
 	$(BUILD) -o .build/bench ./cmd/tools/bench
@@ -157,7 +157,7 @@ $(CACHE)/%/fetched:
 
 $(SKETCHLOG)/fetched: PACKAGES := python=3.11 pip
 $(SKETCHLOG)/installed: $(SKETCHLOG)/fetched
-	'$(@D)/bin/python' -m pip install --quiet --requirement cmd/tools/e2e/server/requirements.txt
+	'$(@D)/bin/python' -m pip install --quiet --requirement cmd/tests/e2e/server/requirements.txt
 	touch '$@'
 
 $(OLDER_SKETCHLOG)/installed: $(SKETCHLOG)/installed

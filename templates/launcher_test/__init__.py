@@ -1,1 +1,1 @@
-"""Unit tests of the launcher. cmd/tools/launcher runs them, and tests the programs as a whole."""
+"""Unit tests of the launcher. cmd/tests/launcher runs them, and tests the programs as a whole."""

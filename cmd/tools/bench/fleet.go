@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/metadata"
 
-	"sketchlog.io/operator/cmd/tools/internal/testbed"
+	"sketchlog.io/operator/cmd/internal/testbed"
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/render"
 )

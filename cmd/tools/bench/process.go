@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"sketchlog.io/operator/cmd/tools/internal/testbed"
+	"sketchlog.io/operator/cmd/internal/testbed"
 )
 
 // process is an operator under measurement.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"sketchlog.io/operator/cmd/tools/internal/testbed"
+	"sketchlog.io/operator/cmd/internal/testbed"
 	"sketchlog.io/operator/crds"
 )
 

@@ -11,7 +11,7 @@ import (
 	"path"
 	"time"
 
-	"sketchlog.io/operator/cmd/tools/internal/testbed"
+	"sketchlog.io/operator/cmd/internal/testbed"
 )
 
 // floor is how long the API server takes over the fleet's children alone: encoded beforehand, with

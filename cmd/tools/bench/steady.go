@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"sketchlog.io/operator/cmd/tools/internal/testbed"
+	"sketchlog.io/operator/cmd/internal/testbed"
 )
 
 func (b *bench) steadyState() {

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"sketchlog.io/operator/cmd/tools/internal/testbed"
+	"sketchlog.io/operator/cmd/internal/testbed"
 )
 
 func main() {
