@@ -1,85 +1,19 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"sketchlog.io/operator/cmd/sketchlog-operator/internal/backup"
-	"sketchlog.io/operator/cmd/sketchlog-operator/internal/status"
-	"sketchlog.io/operator/reconcile"
+	"sketchlog.io/operator/cmd/sketchlog-operator/internal/remote"
 )
 
-// backupFlags belong to backup and restore.
-type backupFlags struct {
-	connectionFlags
-	namespace, path                   string
-	allowIncomplete, requireAllClaims bool
-}
-
-// runWith makes the command connect to the cluster that it names, and call run.
-func (f *backupFlags) runWith(command *cobra.Command, run func(context.Context, *backup.Cluster) error) {
-	f.register(command)
-	command.Flags().StringVarP(&f.namespace, "namespace", "n", "", "namespace of the cluster, if not the context's")
-	command.Flags().BoolVar(&f.allowIncomplete, "allow-incomplete", false, "go on without damaged streams, and name them")
-	command.Flags().BoolVar(&f.requireAllClaims, "require-all-claims", false, "refuse a file of an earlier release that lacks the streams of a claim")
-	command.Flags().Bool("no-wait", false, "has no effect; users' scripts pass it")
-	cobra.CheckErr(command.Flags().MarkHidden("no-wait"))
-	command.Args = cobra.ExactArgs(1)
-	command.ValidArgsFunction = f.completeClusters(&f.namespace)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		config, err := f.apply(reconcile.Config{})
-		if err != nil {
-			return err
-		}
-		connection, namespace, err := config.RESTConfig()
-		if err != nil {
-			return err
-		}
-		cluster, err := backup.Connect(connection, cmp.Or(f.namespace, namespace), args[0])
-		if err != nil {
-			return err
-		}
-		cluster.Progress = os.Stderr
-		cluster.AllowIncomplete = f.allowIncomplete
-		cluster.RequireAllClaims = f.requireAllClaims
-		if err := untilInterrupted(command.Context(), func(ctx context.Context) error { return run(ctx, cluster) }); err != nil {
-			return fmt.Errorf("%s: %w", cluster, err)
-		}
-		return nil
-	}
-}
-
-// untilInterrupted gives work a moment to clean up after a signal. It does not wait for more,
-// because nothing can end a read or a write that is stuck on a pipe.
-func untilInterrupted(ctx context.Context, work func(context.Context) error) error {
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
-	defer stop()
-	done := make(chan error, 1)
-	go func() { done <- work(ctx) }()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-	}
-	select {
-	case err := <-done:
-		return err
-	case <-time.After(2 * time.Second):
-		return errors.New("interrupted")
-	}
-}
-
 func newBackupCommand() *cobra.Command {
-	var flags backupFlags
+	t := &transfer{}
 	command := &cobra.Command{
 		Use:   "backup NAME -o FILE",
 		Short: "Copy every stream of a cluster to a file",
@@ -88,69 +22,83 @@ It uses your own credentials, which need the right to exec in the servers' pods.
 		Example: `  sketchlog-operator backup metrics -n monitoring -o metrics.backup
   sketchlog-operator backup metrics -n monitoring -o - | gzip >metrics.backup.gz`,
 	}
-	command.Flags().StringVarP(&flags.path, "output", "o", "", "the file to write, or - for stdout")
+	t.bind(command, t.backup)
+	command.Flags().StringVarP(&t.path, "output", "o", "", "the file to write, or - for stdout")
 	cobra.CheckErr(command.MarkFlagRequired("output"))
-	flags.runWith(command, func(ctx context.Context, cluster *backup.Cluster) error {
-		header, streams, err := cluster.Backup(ctx, flags.path)
-		if err != nil {
-			return err
-		}
-		report := os.Stdout
-		if backup.IsStdout(flags.path) {
-			report = os.Stderr
-		}
-		_, err = fmt.Fprintf(report, "%s: %d streams, with %s\n", flags.path, streams, header.Freshness())
-		warnOfGaps(header)
-		return err
-	})
 	cobra.CheckErr(command.Flags().MarkHidden("require-all-claims")) // a backup always meets it
 	return command
 }
 
-func newRestoreCommand() *cobra.Command {
-	var flags backupFlags
-	var merge bool
-	command := &cobra.Command{
-		Use:   "restore NAME -f FILE",
-		Short: "Add the streams of a backup to a cluster",
-		Long: `The cluster must be Ready, and may have any name. A stream that already has the backup's
-events is left alone, so a restore can be run again at any point.`,
-		Example: `  sketchlog-operator restore metrics -n monitoring -f metrics.backup`,
-	}
-	command.Flags().StringVarP(&flags.path, "filename", "f", "", "the file that backup wrote, or - for stdin")
-	command.Flags().BoolVar(&merge, "merge", false, "also add to streams that hold other events, none of which may be in the backup")
-	cobra.CheckErr(command.MarkFlagRequired("filename"))
-	flags.runWith(command, func(ctx context.Context, cluster *backup.Cluster) error {
-		restored, err := cluster.Restore(ctx, flags.path, merge)
+func (t *transfer) backup(ctx context.Context) error {
+	// The path is opened first: a bad one then fails at once, and the reader of a pipe sees its end whatever happens.
+	written, err := backup.Write(t.path, func(file *backup.Writer) error {
+		from, err := t.openStore(ctx)
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Printf("%d streams restored, %d already there, from a backup of %s/%s with %s\n",
-			restored.Added, restored.Same+restored.More.Count, restored.Namespace, restored.Cluster, restored.Freshness())
-		if more := restored.More; more.Count > 0 {
-			warnf("%d streams seem to include the backup already, because each of their counts is at least as high. They were left alone: %s", more.Count, more)
+		header := backup.Header{
+			Namespace: t.client.Namespace,
+			Cluster:   t.cluster,
+			Taken:     time.Now().UTC().Truncate(time.Second),
+			Complete:  true,
+			Pods:      []string{from.Pod},
+			Durable:   true,
 		}
-		if restored.Damaged.Count > 0 {
-			warnf("these streams are damaged in the file, and were not restored: %s", restored.Damaged)
+		if err := file.Start(header); err != nil {
+			return err
 		}
-		warnOfGaps(restored.Header)
-		return err
+		return t.export(from, file)
 	})
-	return command
+	if err != nil {
+		return err
+	}
+	report := os.Stdout
+	if backup.IsStdout(t.path) {
+		report = os.Stderr
+	}
+	_, err = fmt.Fprintf(report, "%s: %d streams, with %s\n", t.path, written.Streams, written.Freshness())
+	warnOfGaps(written)
+	return err
 }
 
-func warnOfGaps(header backup.Header) {
-	if len(header.UnreadClaims) > 0 {
-		warnf("the backup lacks the streams on %s, which no pod had mounted", strings.Join(header.UnreadClaims, ", "))
+// page is the store's answer to export.
+type page struct {
+	Streams []backup.Stream
+	Damaged []struct {
+		backup.Stream
+		Cause string
 	}
-	for _, unsaved := range header.Unsaved {
-		warnf("the backup lacks events: %s", unsaved)
-	}
-	if header.Omitted.Count > 0 {
-		warnf("the backup lacks these damaged streams: %s", header.Omitted)
-	}
+	// Next is the following page's cursor, or empty after the last.
+	Next string
 }
 
-func warnf(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "warning:", status.Printable(fmt.Sprintf(format, args...)))
+// export writes each sound stream, and names the others. It holds one page at a time.
+func (t *transfer) export(from *remote.Store, file *backup.Writer) error {
+	for after := ""; ; {
+		var answer page
+		if err := from.Ask(map[string]any{"operation": "export", "after": after}, &answer); err != nil {
+			return fmt.Errorf("cannot read the streams: %w", err)
+		}
+		for _, damaged := range answer.Damaged {
+			file.Omitted.Add("%s (%s)", damaged.Stream, damaged.Cause)
+		}
+		for _, stream := range answer.Streams {
+			if err := stream.Check(); err != nil {
+				file.Omitted.Add("%s (%v)", stream, err)
+				continue
+			}
+			if err := file.Add(stream); err != nil {
+				return err
+			}
+			t.progress("reading stream %d", file.Streams)
+		}
+		if answer.Next == "" {
+			break
+		}
+		after = answer.Next
+	}
+	if file.Omitted.Count > 0 && !t.allowIncomplete {
+		return fmt.Errorf("these saved streams are damaged: %s. No file was written. --allow-incomplete writes one with the rest", file.Omitted)
+	}
+	return nil
 }

@@ -1,17 +1,12 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"os"
-	"runtime"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/render"
@@ -31,7 +26,7 @@ func newRenderCommand() *cobra.Command {
 	}
 	input.register(command, "default")
 	command.Flags().StringVarP(&format, "output", "o", "yaml", "yaml, or json for one List")
-	offer(command, "output", "yaml", "json")
+	completeFlag(command, "output", "yaml", "json")
 	return command
 }
 
@@ -46,72 +41,55 @@ func runRender(input inputFlags, format string) error {
 	}
 
 	all := make([]manifests, len(documents))
-	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for i, document := range documents {
-		documents[i] = crds.Document{} // so that its memory is freed once it is rendered
-		workers.Go(func() error {
-			all[i] = renderOne(document, format)
-			return nil
-		})
-	}
-	_ = workers.Wait() // the errors are in all
-
-	// Nothing is printed until all have rendered: half a stream must not reach kubectl.
-	var errs []error
+	err = renderEach(documents, func(i int, result render.Result) error {
+		for _, warning := range result.Warnings {
+			all[i].warnings = append(all[i].warnings, located(documents[i], warning))
+		}
+		documents[i] = crds.Document{} // frees its memory
+		return all[i].encode(result, format)
+	})
+	var items []json.RawMessage
 	for _, one := range all {
-		fmt.Fprint(os.Stderr, one.warnings)
-		errs = append(errs, one.err)
+		items = append(items, one.json...)
+		for _, warning := range one.warnings {
+			warnf("%s", warning)
+		}
 	}
-	if err := errors.Join(errs...); err != nil {
+	// Nothing is printed unless all have rendered: half a stream must not reach kubectl.
+	if err != nil {
 		return err
 	}
-	return printManifests(all, format)
+	if format == "json" {
+		return printJSON(map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
+	}
+	for _, one := range all {
+		if _, err := os.Stdout.Write(one.yaml); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// manifests are those of one cluster, in one of the two formats.
+// manifests are those of one cluster, in one of the two formats. As text they take far less memory.
 type manifests struct {
 	yaml     []byte
 	json     []json.RawMessage
-	warnings string
-	err      error
+	warnings []string
 }
 
-func renderOne(document crds.Document, format string) manifests {
-	result, err := render.Render(document.Cluster)
-	if err != nil {
-		return manifests{err: errors.New(located(document, err.Error()))}
-	}
-	one := manifests{warnings: warningLines(document, result.Warnings)}
+func (m *manifests) encode(result render.Result, format string) error {
 	if format == "yaml" {
 		var text bytes.Buffer
-		one.err = result.WriteYAML(&text)
-		one.yaml = bytes.Clone(text.Bytes()) // without the buffer's spare room
-		return one
+		err := result.WriteYAML(&text)
+		m.yaml = bytes.Clone(text.Bytes()) // without the buffer's spare room
+		return err
 	}
 	for _, object := range result.Objects {
 		item, err := object.MarshalJSON()
-		one.json, one.err = append(one.json, item), errors.Join(one.err, err)
+		if err != nil {
+			return err
+		}
+		m.json = append(m.json, item)
 	}
-	return one
-}
-
-func printManifests(all []manifests, format string) error {
-	var items []json.RawMessage
-	output := bufio.NewWriter(os.Stdout)
-	for _, one := range all {
-		items = append(items, one.json...)
-		_, _ = output.Write(one.yaml) // Flush returns any error
-	}
-	if format == "json" {
-		return writeJSON(os.Stdout, map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
-	}
-	return output.Flush()
-}
-
-func writeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	return nil
 }

@@ -9,17 +9,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"sketchlog.io/operator/cmd/sketchlog-operator/internal/status"
-	"sketchlog.io/operator/reconcile"
 )
 
 type statusOptions struct {
 	connectionFlags
-	namespace, format string
-	allNamespaces     bool
+	format        string
+	allNamespaces bool
 }
 
 func newStatusCommand() *cobra.Command {
-	options := &statusOptions{}
+	o := &statusOptions{}
 	command := &cobra.Command{
 		Use:   "status [NAME]",
 		Short: "Show how clusters are doing, and what to do about it",
@@ -29,14 +28,14 @@ all could be read, whatever the phase.`,
 		Example: `  sketchlog-operator status metrics -n monitoring
   sketchlog-operator status -A -o json`,
 		Args:              cobra.MaximumNArgs(1),
-		RunE:              options.run,
-		ValidArgsFunction: options.completeClusters(&options.namespace),
+		RunE:              o.run,
+		ValidArgsFunction: o.completeName,
 	}
-	options.register(command)
-	command.Flags().StringVarP(&options.namespace, "namespace", "n", "", "namespace of the clusters, if not the context's")
-	command.Flags().BoolVarP(&options.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
-	command.Flags().StringVarP(&options.format, "output", "o", "text", "text or json")
-	offer(command, "output", "text", "json")
+	o.register(command)
+	command.Flags().StringVarP(&o.config.Namespace, "namespace", "n", "", "namespace of the clusters, if not the context's")
+	command.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
+	command.Flags().StringVarP(&o.format, "output", "o", "text", "text or json")
+	completeFlag(command, "output", "text", "json")
 	return command
 }
 
@@ -44,27 +43,26 @@ func (o *statusOptions) run(command *cobra.Command, args []string) error {
 	if o.format != "text" && o.format != "json" {
 		return fmt.Errorf("--output: want text or json, not %q", o.format)
 	}
-	config, err := o.apply(reconcile.Config{})
+	client, err := o.connect()
 	if err != nil {
 		return err
 	}
-	connection, namespace, err := config.RESTConfig()
-	if err != nil {
-		return err
-	}
-	query := status.Query{Namespace: cmp.Or(o.namespace, namespace), Name: cmp.Or(args...)}
+	where := "in the namespace " + client.Namespace
 	if o.allNamespaces {
-		query.Namespace = ""
+		client.Namespace = ""
+		where = "in any namespace"
 	}
-	// What could be read is shown even if some kind could not.
-	clusters, err := status.Read(command.Context(), connection, query)
+	name := cmp.Or(args...)
+	clusters, err := status.Read(command.Context(), client, name)
 	switch {
-	case clusters == nil:
+	case clusters == nil: // otherwise what could be read is shown, even if some kind could not
 		return err
+	case len(clusters) == 0 && name != "":
+		return fmt.Errorf("no SketchLogCluster named %q %s", name, where)
 	case o.format == "json":
-		return errors.Join(err, writeJSON(os.Stdout, map[string]any{"clusters": clusters}))
+		return errors.Join(err, printJSON(map[string]any{"clusters": clusters}))
 	case len(clusters) == 0:
-		fmt.Fprintln(os.Stderr, "no SketchLogCluster", query)
+		fmt.Fprintln(os.Stderr, "no SketchLogCluster", where)
 	}
 	return errors.Join(err, status.Print(os.Stdout, clusters))
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,17 +11,17 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 var (
 	sampleHeader  = Header{Format: format, Version: 1, Namespace: "ns", Cluster: "c", Taken: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Complete: true, Pods: []string{"p"}}
-	sampleStreams = []stream{{Namespace: "default", ID: "pay/v1", Parts: [][]byte{{1}, {2, 3}}}, {Namespace: "team", ID: "ü\n\"", Parts: [][]byte{{4}}}}
+	sampleStreams = []Stream{{Namespace: "default", ID: "pay/v1", Parts: [][]byte{{1}, {2, 3}}}, {Namespace: "team", ID: "ü\n\"", Parts: [][]byte{{4}}}}
 )
 
-func read(data []byte) (header Header, streams []stream, err error) {
-	header, err = decode("b", bytes.NewReader(data), func(s stream) error { streams = append(streams, s); return nil })
-	return header, streams, err
+func decodeAll(data []byte) (header Header, streams []Stream, err error) {
+	file := File{Name: "b"}
+	err = file.decode(bytes.NewReader(data), func(s Stream) error { streams = append(streams, s); return nil })
+	return file.Header, streams, err
 }
 
 func version1(t *testing.T) []byte {
@@ -41,8 +40,8 @@ func TestVersion1StaysReadable(t *testing.T) {
 		"no last LF":     bytes.TrimSpace(version1(t)),
 		"one more blank": append(version1(t), '\n'),
 	} {
-		header, streams, err := read(data)
-		if diff := cmp.Diff(sampleHeader, header, cmpopts.IgnoreUnexported(header)) + cmp.Diff(sampleStreams, streams); err != nil || diff != "" {
+		header, streams, err := decodeAll(data)
+		if diff := cmp.Diff(sampleHeader, header) + cmp.Diff(sampleStreams, streams); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", name, err, diff)
 		}
 	}
@@ -51,12 +50,12 @@ func TestVersion1StaysReadable(t *testing.T) {
 func TestEveryCutAndEveryFlippedBitIsRefused(t *testing.T) {
 	whole := version1(t)
 	for i := range len(whole) - 1 {
-		if _, _, err := read(whole[:i]); err == nil {
+		if _, _, err := decodeAll(whole[:i]); err == nil {
 			t.Errorf("the first %d bytes pass", i)
 		}
 		damaged := bytes.Clone(whole)
 		damaged[i] ^= 1
-		if _, _, err := read(damaged); err == nil {
+		if _, _, err := decodeAll(damaged); err == nil {
 			t.Errorf("a change to byte %d passes", i)
 		}
 	}
@@ -65,18 +64,17 @@ func TestEveryCutAndEveryFlippedBitIsRefused(t *testing.T) {
 		"kind: SketchLogCluster":                                        "not a SketchLog backup",
 		strings.Replace(string(whole), `"version":1`, `"version":2`, 1): "use a newer sketchlog-operator",
 	} {
-		if _, _, err := read([]byte(data)); !strings.Contains(fmt.Sprint(err), want) {
+		if _, _, err := decodeAll([]byte(data)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%v, want %s", err, want)
 		}
 	}
 }
 
 func writeSample(path string, failure error) error {
-	return writeTo(path, func(to io.Writer) error {
-		return encode(to, sampleHeader, func(add func(stream) error) (Names, error) {
-			return Names{}, errors.Join(add(sampleStreams[0]), add(sampleStreams[1]), failure)
-		})
+	_, err := Write(path, func(w *Writer) error {
+		return errors.Join(w.Start(sampleHeader), w.Add(sampleStreams[0]), w.Add(sampleStreams[1]), failure)
 	})
+	return err
 }
 
 func TestAFileIsWrittenWholeOrNotAtAll(t *testing.T) {
@@ -106,7 +104,7 @@ func TestAFileThatTheLastReleaseWroteIsRead(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	header, streams, err := read(data)
+	header, streams, err := decodeAll(data)
 	if err != nil || len(streams) != 100 || header.Cluster != "c" {
 		t.Errorf("%+v, %d streams, %v", header, len(streams), err)
 	}

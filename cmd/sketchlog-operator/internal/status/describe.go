@@ -2,59 +2,56 @@ package status
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/ptr"
 
-	"sketchlog.io/operator/cmd/sketchlog-operator/internal/launcher"
+	"sketchlog.io/operator/cmd/sketchlog-operator/internal/remote"
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/render"
 )
 
 // Cluster is all that is shown of one cluster. Its JSON is the command's.
 type Cluster struct {
-	Namespace string     `json:"namespace"`
-	Name      string     `json:"name"`
-	Phase     crds.Phase `json:"phase"`
-	Reason    string     `json:"reason"`
-	Message   string     `json:"message"`
-	Cure      string     `json:"cure,omitempty"`
-	Held      *Held      `json:"held,omitempty"`
-	Children  []Child    `json:"children"`
-	Pods      []Pod      `json:"pods"`
-	Claims    []Claim    `json:"claims"`
-	Warnings  []string   `json:"warnings"`
-	// Usage is there if the cluster was asked for by name, and a server runs. UsageError says why the store did not tell it.
-	Usage      *Usage `json:"usage,omitempty"`
-	UsageError string `json:"usageError,omitempty"`
-
-	server *corev1.Pod // through which to ask the store, or nil
+	Namespace  string     `json:"namespace"`
+	Name       string     `json:"name"`
+	Phase      crds.Phase `json:"phase"`
+	Reason     string     `json:"reason"`
+	Message    string     `json:"message"`
+	Cure       string     `json:"cure,omitempty"`
+	Held       why        `json:"held,omitzero"`
+	Children   []child    `json:"children"`
+	Pods       []pod      `json:"pods"`
+	Claims     []claim    `json:"claims"`
+	Warnings   []string   `json:"warnings"`
+	Usage      *usage     `json:"usage,omitempty"`
+	UsageError string     `json:"usageError,omitempty"`
 }
 
-// Held says why a change is held back.
-type Held struct {
+// why is what a condition says.
+type why struct {
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
 }
 
-// Child is an object that the cluster has, or that the spec in force asks for.
-type Child struct {
-	Kind string `json:"kind"`
-	Name string `json:"name"`
-	// State is present, missing, terminating, unwanted (not in the spec) or unknown (not readable).
+type child struct {
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
 	State  string `json:"state"`
 	Detail string `json:"detail,omitempty"`
 }
 
-// Pod is a server or the store.
-type Pod struct {
+type pod struct {
 	Name     string `json:"name"`
 	Ready    bool   `json:"ready"`
 	State    string `json:"state"`
@@ -62,128 +59,122 @@ type Pod struct {
 	Node     string `json:"node,omitempty"`
 }
 
-// Claim is the store's PersistentVolumeClaim.
-type Claim struct {
-	Name string `json:"name"`
-	// Phase is the claim's own, or Terminating.
+type claim struct {
+	Name  string `json:"name"`
 	Phase string `json:"phase"`
 	Size  string `json:"size"`
 	Class string `json:"class,omitempty"`
-	// Pod is empty if no pod uses the claim.
-	Pod string `json:"pod,omitempty"`
+	Pod   string `json:"pod,omitempty"`
 }
 
-var (
-	managed = labels.Set{"app.kubernetes.io/managed-by": "sketchlog-operator"}
-	pods    = listedKind{corev1.SchemeGroupVersion.WithResource("pods"), managed, "app.kubernetes.io/instance"}
-	claims  = listedKind{resource: corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")}
-)
+// usage is what the store or the database says of itself. A database gives no sizes.
+type usage struct {
+	Streams   int64 `json:"streams"`
+	SizeBytes int64 `json:"sizeBytes"`
+	FreeBytes int64 `json:"freeBytes"`
+	// CopyAgeSeconds is nil if the store keeps no copy in a bucket.
+	CopyAgeSeconds *int64 `json:"backupLagSeconds,omitempty"`
+	// CopyThrough is the Unix time up to which the copy has every commit, or 0 if there is no copy yet.
+	CopyThrough int64 `json:"backupThrough,omitempty"`
+}
 
-// lister returns one cluster's objects of a kind. known is false if they cannot be read.
-type lister func(listedKind) (objects []*unstructured.Unstructured, known bool)
-
-func describe(object *unstructured.Unstructured, list lister) Cluster {
-	status := typed[struct {
-		Status crds.Status `json:"status"`
-	}](object).Status
+func (r *reader) describe(ctx context.Context, cluster *unstructured.Unstructured) Cluster {
+	status := remote.StatusOf(cluster)
 	c := Cluster{
-		Namespace: object.GetNamespace(),
-		Name:      object.GetName(),
+		Namespace: cluster.GetNamespace(),
+		Name:      cluster.GetName(),
 		Phase:     status.Phase,
+		Reason:    condition(status, "Ready").Reason,
 		Message:   status.Message,
+		Held:      condition(status, crds.ConditionHeld),
 		Warnings:  append([]string{}, status.Warnings...),
-		Pods:      []Pod{},
-		Claims:    []Claim{},
+		Pods:      []pod{},
+		Claims:    []claim{},
 	}
-	if ready := meta.FindStatusCondition(status.Conditions, "Ready"); ready != nil {
-		c.Reason = ready.Reason
-	}
-	inForce := object
-	if status.ObservedGeneration != object.GetGeneration() { // an old Ready must not pass for a new spec's
+	var accepted any
+	if status.ObservedGeneration != cluster.GetGeneration() { // an old Ready must not pass for a new spec's
 		c.Phase = crds.PhasePending
 		c.Reason = notObserved
 		c.Message = "the operator has not reported on this spec yet"
-	} else if status.Accepted.Spec != "" {
-		inForce = withSpec(object, status.Accepted.Spec)
-	}
-	if held := meta.FindStatusCondition(status.Conditions, crds.ConditionHeld); held != nil && c.Reason != notObserved {
-		c.Held = &Held{held.Reason, held.Message}
+		c.Held = why{}
+	} else if json.Unmarshal([]byte(status.Accepted.Spec), &accepted) == nil {
+		cluster.Object["spec"] = accepted // the children follow the spec in force
 	}
 	c.Cure = cures[c.Reason]
-	c.Children = children(inForce, list)
+	c.Children = r.children(ctx, cluster)
 
-	itsPods := listTyped[corev1.Pod](list, pods)
-	for _, pod := range itsPods {
-		c.Pods = append(c.Pods, describePod(pod))
+	pods := remote.AllAs[corev1.Pod](r.objectsOf(ctx, cluster, podResource))
+	for _, live := range pods {
+		c.Pods = append(c.Pods, describePod(live))
 	}
-	for _, claim := range listTyped[corev1.PersistentVolumeClaim](list, claims) {
-		c.Claims = append(c.Claims, describeClaim(claim, itsPods))
+	for _, live := range remote.AllAs[corev1.PersistentVolumeClaim](r.objectsOf(ctx, cluster, claimResource)) {
+		c.Claims = append(c.Claims, describeClaim(live, pods))
 	}
-	c.server = launcher.Choose(itsPods)
+	if r.name != "" { // asking every store of a fleet would take too long
+		c.Usage, c.UsageError = r.askUsage(ctx, pods)
+	}
 	return c
 }
 
-func withSpec(cluster *unstructured.Unstructured, specJSON string) *unstructured.Unstructured {
-	var spec any
-	if json.Unmarshal([]byte(specJSON), &spec) != nil {
-		return cluster
+func condition(status crds.Status, conditionType string) why {
+	found := meta.FindStatusCondition(status.Conditions, conditionType)
+	if found == nil {
+		return why{}
 	}
-	return &unstructured.Unstructured{Object: map[string]any{"metadata": cluster.Object["metadata"], "spec": spec}}
+	return why{found.Reason, found.Message}
 }
 
-func children(cluster *unstructured.Unstructured, list lister) []Child {
-	var wanted []*unstructured.Unstructured // none if the spec is invalid, which the status says
+func (r *reader) children(ctx context.Context, cluster *unstructured.Unstructured) []child {
+	var wanted render.Result // empty if the spec is invalid, which the status says
 	if decoded, err := crds.Decode(cluster.Object); err == nil {
-		result, _ := render.Render(decoded)
-		wanted = result.Objects
+		wanted, _ = render.Render(decoded)
 	}
-	all := []Child{}
+	children := []child{}
 	var inventory []string // the optional kinds that the operator has made for this cluster
 	for _, row := range render.Children() {
-		child := Child{Kind: row.Kind, Name: row.Name(cluster.GetName()), State: "present"}
+		c := child{Kind: row.Kind, Name: row.Name(cluster.GetName()), State: "present"}
 		isIt := func(object *unstructured.Unstructured) bool {
-			return object.GetKind() == child.Kind && object.GetName() == child.Name
+			return object.GetKind() == c.Kind && object.GetName() == c.Name
 		}
-		isWanted := slices.ContainsFunc(wanted, isIt)
+		isWanted := slices.ContainsFunc(wanted.Objects, isIt)
 		if row.Optional && !isWanted && !slices.Contains(inventory, row.Kind) {
 			continue // the user may have no right to its kind
 		}
-		objects, known := list(listedKind{row.Resource, managed, "sketchlog-cluster"})
+		objects := r.objectsOf(ctx, cluster, row.Resource)
 		for _, object := range objects {
 			inventory = append(inventory, render.Inventory(object)...)
 		}
-		switch i := slices.IndexFunc(objects, isIt); {
+		i := slices.IndexFunc(objects, isIt)
+		switch {
 		case i < 0 && !isWanted:
 			continue
-		case !known:
-			child.State = "unknown"
+		case !r.known[row.Resource]:
+			c.State = "unknown"
 		case i < 0:
-			child.State = "missing"
+			c.State = "missing"
 		case objects[i].GetDeletionTimestamp() != nil:
-			child.State = "terminating"
-		case !isWanted && wanted != nil:
-			child.State, child.Detail = "unwanted", detail(objects[i])
+			c.State = "terminating"
+		case !isWanted && wanted.Objects != nil:
+			c.State = "unwanted"
+			c.Detail = detail(objects[i])
 		default:
-			child.Detail = detail(objects[i])
+			c.Detail = detail(objects[i])
 		}
-		all = append(all, child)
+		children = append(children, c)
 	}
-	return all
+	return children
 }
 
 // detail is the one thing about a child that a person looks for first.
 func detail(object *unstructured.Unstructured) string {
-	count := func(path ...string) int64 {
-		value, _, _ := unstructured.NestedInt64(object.Object, path...)
-		return value
-	}
 	switch object.GetKind() {
 	case "Deployment":
-		return fmt.Sprintf("%d of %d ready, %d up to date", count("status", "readyReplicas"), count("spec", "replicas"), count("status", "updatedReplicas"))
+		d := remote.As[appsv1.Deployment](object)
+		return fmt.Sprintf("%d of %d ready, %d up to date", d.Status.ReadyReplicas, ptr.Deref(d.Spec.Replicas, 0), d.Status.UpdatedReplicas)
 	case "PodDisruptionBudget":
-		return fmt.Sprintf("evictions allowed: %d", count("status", "disruptionsAllowed"))
+		return fmt.Sprintf("evictions allowed: %d", remote.As[policyv1.PodDisruptionBudget](object).Status.DisruptionsAllowed)
 	case "Service":
-		service := typed[corev1.Service](object)
+		service := remote.As[corev1.Service](object)
 		words := []string{string(service.Spec.Type), service.Spec.ClusterIP}
 		for _, address := range service.Status.LoadBalancer.Ingress {
 			words = append(words, cmp.Or(address.IP, address.Hostname))
@@ -193,51 +184,55 @@ func detail(object *unstructured.Unstructured) string {
 	return ""
 }
 
-func describePod(pod corev1.Pod) Pod {
-	p := Pod{Name: pod.Name, Ready: launcher.IsReady(&pod), Node: pod.Spec.NodeName}
-	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+func describePod(live corev1.Pod) pod {
+	p := pod{Name: live.Name, Ready: remote.IsReady(live), Node: live.Spec.NodeName}
+	for _, container := range slices.Concat(live.Status.InitContainerStatuses, live.Status.ContainerStatuses) {
 		p.Restarts += container.RestartCount
 		if container.State.Waiting != nil {
 			p.State = cmp.Or(p.State, container.State.Waiting.Reason)
 		}
 	}
-	p.State = cmp.Or(p.State, pod.Status.Reason, string(pod.Status.Phase))
-	if pod.DeletionTimestamp != nil {
+	p.State = cmp.Or(p.State, live.Status.Reason, string(live.Status.Phase))
+	if live.DeletionTimestamp != nil {
 		p.State = "Terminating"
 	}
 	return p
 }
 
-func describeClaim(claim corev1.PersistentVolumeClaim, pods []corev1.Pod) Claim {
-	c := Claim{Name: claim.Name, Phase: string(claim.Status.Phase), Size: claim.Spec.Resources.Requests.Storage().String()}
-	if len(claim.Status.Capacity) > 0 {
-		c.Size = claim.Status.Capacity.Storage().String()
+func describeClaim(live corev1.PersistentVolumeClaim, pods []corev1.Pod) claim {
+	c := claim{
+		Name:  live.Name,
+		Phase: string(live.Status.Phase),
+		Size:  live.Spec.Resources.Requests.Storage().String(),
+		Class: ptr.Deref(live.Spec.StorageClassName, ""),
 	}
-	if claim.Spec.StorageClassName != nil {
-		c.Class = *claim.Spec.StorageClassName
+	if len(live.Status.Capacity) > 0 {
+		c.Size = live.Status.Capacity.Storage().String()
 	}
-	if claim.DeletionTimestamp != nil {
+	if live.DeletionTimestamp != nil {
 		c.Phase = "Terminating"
 	}
-	for _, pod := range pods {
-		for _, volume := range pod.Spec.Volumes {
-			if volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ClaimName == claim.Name {
-				c.Pod = pod.Name
+	for _, user := range pods {
+		for _, volume := range user.Spec.Volumes {
+			if volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ClaimName == live.Name {
+				c.Pod = user.Name
 			}
 		}
 	}
 	return c
 }
 
-func listTyped[T any](list lister, kind listedKind) (values []T) {
-	objects, _ := list(kind)
-	for _, object := range objects {
-		values = append(values, typed[T](object))
+// askUsage returns nothing if no server runs through which to reach the store.
+func (r *reader) askUsage(ctx context.Context, pods []corev1.Pod) (_ *usage, failure string) {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	store := r.client.OpenStore(ctx, pods)
+	if store == nil {
+		return nil, ""
 	}
-	return values
-}
-
-func typed[T any](object *unstructured.Unstructured) (value T) {
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &value) // the API server has checked the types
-	return value
+	var answer struct{ Usage *usage }
+	if err := store.Ask(map[string]any{"operation": "usage"}, &answer); err != nil {
+		return nil, err.Error()
+	}
+	return answer.Usage, ""
 }

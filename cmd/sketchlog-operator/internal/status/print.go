@@ -11,73 +11,87 @@ import (
 
 // Print writes a screen for each cluster.
 func Print(w io.Writer, clusters []Cluster) error {
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	row := func(cells ...string) {
-		for i := range cells {
-			cells[i] = Printable(cells[i])
-		}
-		_, _ = fmt.Fprintln(table, strings.TrimRight(strings.Join(cells, "\t"), "\t")) // Flush reports a failure
-	}
+	s := screen{tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)}
 	for i, c := range clusters {
 		if i > 0 {
-			row()
+			fmt.Fprintln(s)
 		}
-		row(fmt.Sprintf("%s/%s: %s (%s)", c.Namespace, c.Name, c.Phase, c.Reason))
-		row("  " + c.Message)
-		if c.Cure != "" {
-			row("  Cure: " + c.Cure)
-		}
-		if held := c.Held; held != nil && held.Reason != c.Reason { // otherwise the lines above have said it
-			row(fmt.Sprintf("  Held (%s): %s", held.Reason, held.Message))
-		}
-		for _, warning := range c.Warnings {
-			row("  Warning: " + warning)
-		}
-		heading := func(count int, cells ...string) {
-			if count > 0 {
-				row()
-				row(cells...)
-			}
-		}
-		heading(len(c.Children), "  CHILD", "STATE")
-		for _, child := range c.Children {
-			row("  "+child.Kind+"/"+child.Name, strings.TrimSuffix(child.State+": "+child.Detail, ": "))
-		}
-		heading(len(c.Pods), "  POD", "READY", "STATE", "RESTARTS", "NODE")
-		for _, pod := range c.Pods {
-			row("  "+pod.Name, map[bool]string{true: "yes", false: "no"}[pod.Ready], pod.State, fmt.Sprint(pod.Restarts), cmp.Or(pod.Node, "-"))
-		}
-		heading(len(c.Claims), "  CLAIM", "PHASE", "SIZE", "CLASS", "POD")
-		for _, claim := range c.Claims {
-			row("  "+claim.Name, claim.Phase, claim.Size, cmp.Or(claim.Class, "-"), cmp.Or(claim.Pod, "-"))
-		}
-		if c.Usage != nil {
-			names, values := usageCells(*c.Usage)
-			heading(1, names...)
-			row(values...)
-		}
-		if c.UsageError != "" {
-			heading(1, "  Cannot ask for its usage: "+c.UsageError)
-		}
+		s.verdict(c)
+		s.objects(c)
+		s.usage(c)
 	}
-	return table.Flush()
+	return s.Flush() // reports a failure of any write
 }
 
-func usageCells(usage Usage) (names, values []string) {
-	if usage.SizeBytes == 0 {
-		return []string{"  STREAMS", "DISK"}, []string{fmt.Sprintf("  %d", usage.Streams), "the database's"}
+type screen struct{ *tabwriter.Writer }
+
+func (s screen) row(cells ...string) {
+	for i := range cells {
+		cells[i] = Printable(cells[i])
 	}
-	used := usage.SizeBytes - usage.FreeBytes
-	names = []string{"  STREAMS", "DISK"}
-	values = []string{fmt.Sprintf("  %d", usage.Streams), fmt.Sprintf("%d of %d MiB used", used>>20, usage.SizeBytes>>20)}
-	if usage.BackupLagSeconds == nil {
-		return names, values
+	fmt.Fprintln(s, "  "+strings.Join(cells, "\t"))
+}
+
+func (s screen) heading(rows int, cells ...string) {
+	if rows > 0 {
+		fmt.Fprintln(s)
+		s.row(cells...)
 	}
-	age := fmt.Sprintf("%d s old", *usage.BackupLagSeconds)
-	if usage.BackupThrough == 0 {
-		age = "none yet"
+}
+
+func (s screen) verdict(c Cluster) {
+	fmt.Fprintln(s, Printable(fmt.Sprintf("%s/%s: %s (%s)", c.Namespace, c.Name, c.Phase, c.Reason)))
+	s.row(c.Message)
+	if c.Cure != "" {
+		s.row("Cure: " + c.Cure)
 	}
-	return append(names, "COPY IN THE BUCKET"), append(values, age)
+	if c.Held.Reason != "" && c.Held.Reason != c.Reason { // otherwise the lines above have said it
+		s.row(fmt.Sprintf("Held (%s): %s", c.Held.Reason, c.Held.Message))
+	}
+	for _, warning := range c.Warnings {
+		s.row("Warning: " + warning)
+	}
+}
+
+func (s screen) objects(c Cluster) {
+	s.heading(len(c.Children), "CHILD", "STATE")
+	for _, child := range c.Children {
+		s.row(child.Kind+"/"+child.Name, strings.TrimSuffix(child.State+": "+child.Detail, ": "))
+	}
+	s.heading(len(c.Pods), "POD", "READY", "STATE", "RESTARTS", "NODE")
+	yesOrNo := map[bool]string{true: "yes", false: "no"}
+	for _, pod := range c.Pods {
+		s.row(pod.Name, yesOrNo[pod.Ready], pod.State, fmt.Sprint(pod.Restarts), cmp.Or(pod.Node, "-"))
+	}
+	s.heading(len(c.Claims), "CLAIM", "PHASE", "SIZE", "CLASS", "POD")
+	for _, claim := range c.Claims {
+		s.row(claim.Name, claim.Phase, claim.Size, cmp.Or(claim.Class, "-"), cmp.Or(claim.Pod, "-"))
+	}
+}
+
+func (s screen) usage(c Cluster) {
+	if c.UsageError != "" {
+		s.heading(1, "Cannot ask for its usage: "+c.UsageError)
+	}
+	usage := c.Usage
+	if usage == nil {
+		return
+	}
+	disk := "the database's"
+	if usage.SizeBytes > 0 {
+		disk = fmt.Sprintf("%d of %d MiB used", (usage.SizeBytes-usage.FreeBytes)>>20, usage.SizeBytes>>20)
+	}
+	if usage.CopyAgeSeconds == nil {
+		s.heading(1, "STREAMS", "DISK")
+		s.row(fmt.Sprint(usage.Streams), disk)
+		return
+	}
+	age := "none yet"
+	if usage.CopyThrough != 0 {
+		age = fmt.Sprintf("%d s old", *usage.CopyAgeSeconds)
+	}
+	s.heading(1, "STREAMS", "DISK", "COPY IN THE BUCKET")
+	s.row(fmt.Sprint(usage.Streams), disk, age)
 }
 
 // Printable keeps what others wrote, such as a webhook or a pod, from controlling the terminal.

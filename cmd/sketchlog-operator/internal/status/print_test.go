@@ -9,13 +9,13 @@ func TestTheStoresUsageIsShownLast(t *testing.T) {
 	const size, free = 1024 << 20, 1000 << 20
 	for want, cluster := range map[string]Cluster{
 		"STREAMS DISK 7 24 of 1024 MiB used": {
-			Usage: &Usage{Streams: 7, SizeBytes: size, FreeBytes: free},
+			Usage: &usage{Streams: 7, SizeBytes: size, FreeBytes: free},
 		},
 		"STREAMS DISK COPY IN THE BUCKET 0 24 of 1024 MiB used none yet": {
-			Usage: &Usage{SizeBytes: size, FreeBytes: free, BackupLagSeconds: new(int64(90))},
+			Usage: &usage{SizeBytes: size, FreeBytes: free, CopyAgeSeconds: new(int64(90))},
 		},
 		"STREAMS DISK COPY IN THE BUCKET 0 24 of 1024 MiB used 0 s old": {
-			Usage: &Usage{SizeBytes: size, FreeBytes: free, BackupLagSeconds: new(int64(0)), BackupThrough: 1},
+			Usage: &usage{SizeBytes: size, FreeBytes: free, CopyAgeSeconds: new(int64(0)), CopyThrough: 1},
 		},
 		"Cannot ask for its usage: \ufffd[2Jno answer": {
 			UsageError: "\x1b[2Jno answer",

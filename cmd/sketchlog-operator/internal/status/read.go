@@ -6,125 +6,97 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 
-	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/cmd/sketchlog-operator/internal/remote"
 	"sketchlog.io/operator/render"
 )
 
-// Query picks clusters. An empty field matches all.
-type Query struct{ Namespace, Name string }
+var (
+	podResource   = corev1.SchemeGroupVersion.WithResource("pods")
+	claimResource = corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")
+)
 
-func (q Query) String() string {
-	text := "in any namespace"
-	if q.Namespace != "" {
-		text = "in the namespace " + q.Namespace
-	}
-	if q.Name != "" {
-		text = fmt.Sprintf("named %q %s", q.Name, text)
-	}
-	return text
+// reader lists each resource once, when the first cluster needs it.
+type reader struct {
+	client *remote.Client
+	// name is that of the cluster that was asked for, or empty for all.
+	name string
+	// known has each resource that has been listed, and whether that worked.
+	known   map[schema.GroupVersionResource]bool
+	objects map[owned][]*unstructured.Unstructured
+	errs    []error
 }
 
-// Read returns the clusters of a query. If only some of their objects cannot be read, it returns
-// both the clusters and an error.
-func Read(ctx context.Context, config *rest.Config, query Query) ([]Cluster, error) {
-	config.QPS, config.Timeout = -1, 30*time.Second
-	client, err := dynamic.NewForConfig(config)
+// owned stands for one cluster's objects of one resource.
+type owned struct {
+	resource           schema.GroupVersionResource
+	namespace, cluster string
+}
+
+// Read returns the clusters that have the name, or all if it is empty. If only some of their objects
+// cannot be read, it returns both the clusters and an error.
+func Read(ctx context.Context, client *remote.Client, name string) ([]Cluster, error) {
+	var options metav1.ListOptions
+	if name != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
+	}
+	stored, err := client.List(ctx, remote.Clusters, options)
+	if apierrors.IsNotFound(err) {
+		return nil, errors.New("the SketchLogCluster CRD is not installed")
+	}
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{client: client, query: query, listed: map[string]map[owner][]*unstructured.Unstructured{}, errs: map[string]error{}}
-
-	var options metav1.ListOptions
-	if query.Name != "" {
-		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", query.Name).String()
+	r := &reader{
+		client:  client,
+		name:    name,
+		known:   map[schema.GroupVersionResource]bool{},
+		objects: map[owned][]*unstructured.Unstructured{},
 	}
 	clusters := []Cluster{}
-	err = r.each(ctx, schema.GroupVersionResource{Group: crds.Group, Version: crds.Version, Resource: crds.Resource}, options, func(object *unstructured.Unstructured) {
-		clusters = append(clusters, describe(object, func(kind listedKind) ([]*unstructured.Unstructured, bool) {
-			return r.objectsOf(ctx, kind, owner{object.GetNamespace(), object.GetName()})
-		}))
-	})
-	switch {
-	case apierrors.IsNotFound(err):
-		return nil, errors.New("the SketchLogCluster CRD is not installed")
-	case err != nil:
-		return nil, err
-	case len(clusters) == 0 && query.Name != "":
-		return nil, fmt.Errorf("no SketchLogCluster %s", query)
+	for _, cluster := range stored {
+		clusters = append(clusters, r.describe(ctx, cluster))
 	}
-	if query.Name != "" { // asking every store of a fleet would take too long
-		for i := range clusters {
-			addUsage(ctx, config, &clusters[i])
+	return clusters, errors.Join(r.errs...)
+}
+
+func (r *reader) objectsOf(ctx context.Context, cluster metav1.Object, resource schema.GroupVersionResource) []*unstructured.Unstructured {
+	if _, listed := r.known[resource]; !listed {
+		r.list(ctx, resource)
+	}
+	return r.objects[owned{resource, cluster.GetNamespace(), cluster.GetName()}]
+}
+
+func (r *reader) list(ctx context.Context, resource schema.GroupVersionResource) {
+	clusterLabel := "sketchlog-cluster"
+	if resource == podResource {
+		clusterLabel = "app.kubernetes.io/instance" // the store's pod lacks the other
+	}
+	selector := labels.Set{"app.kubernetes.io/managed-by": "sketchlog-operator"}
+	if r.name != "" {
+		selector[clusterLabel] = r.name
+	}
+	if resource == claimResource {
+		selector = nil // a claim goes by its name, since the user may have made it
+	}
+	objects, err := r.client.List(ctx, resource, metav1.ListOptions{LabelSelector: selector.String()})
+	r.known[resource] = err == nil || apierrors.IsNotFound(err) // with no such API there is no such object
+	if !r.known[resource] {
+		r.errs = append(r.errs, fmt.Errorf("cannot show %s: %w", resource.Resource, err))
+	}
+	for _, object := range objects {
+		key := owned{resource, object.GetNamespace(), object.GetLabels()[clusterLabel]}
+		if resource == claimResource {
+			key.cluster, _, _ = render.ParseClaimName(object.GetName())
 		}
+		r.objects[key] = append(r.objects[key], object)
 	}
-	for _, resource := range slices.Sorted(maps.Keys(r.errs)) {
-		err = errors.Join(err, fmt.Errorf("cannot show %s: %w", resource, r.errs[resource]))
-	}
-	return clusters, err
-}
-
-// listedKind is a kind of object, with the labels that mark ours, and the one that names their cluster.
-// Claims have neither, because they go by name.
-type listedKind struct {
-	resource     schema.GroupVersionResource
-	ours         labels.Set
-	clusterLabel string
-}
-
-type owner struct{ namespace, name string }
-
-// reader lists each kind once, when the first cluster needs it.
-type reader struct {
-	client dynamic.Interface
-	query  Query
-	listed map[string]map[owner][]*unstructured.Unstructured
-	errs   map[string]error
-}
-
-func (r *reader) objectsOf(ctx context.Context, kind listedKind, cluster owner) (_ []*unstructured.Unstructured, known bool) {
-	name := kind.resource.Resource
-	if r.listed[name] == nil {
-		r.listed[name] = map[owner][]*unstructured.Unstructured{}
-		selector := maps.Clone(kind.ours)
-		if r.query.Name != "" && kind.clusterLabel != "" {
-			selector[kind.clusterLabel] = cluster.name
-		}
-		err := r.each(ctx, kind.resource, metav1.ListOptions{LabelSelector: selector.String()}, func(object *unstructured.Unstructured) {
-			object.SetManagedFields(nil) // half of its size
-			key := owner{object.GetNamespace(), object.GetLabels()[kind.clusterLabel]}
-			if kind.clusterLabel == "" {
-				key.name, _, _ = render.ParseClaimName(object.GetName())
-			}
-			r.listed[name][key] = append(r.listed[name][key], object)
-		})
-		if err != nil && !apierrors.IsNotFound(err) { // with no such API there is no such object
-			r.errs[name] = err
-		}
-	}
-	return r.listed[name][cluster], r.errs[name] == nil
-}
-
-func (r *reader) each(ctx context.Context, resource schema.GroupVersionResource, options metav1.ListOptions, visit func(*unstructured.Unstructured)) error {
-	list := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return r.client.Resource(resource).Namespace(r.query.Namespace).List(ctx, options)
-	}
-	return pager.New(list).EachListItem(ctx, options, func(object runtime.Object) error {
-		visit(object.(*unstructured.Unstructured))
-		return nil
-	})
 }

@@ -20,7 +20,7 @@ func compress(text string) []byte {
 
 func TestOnlyWhatTheServerCouldLoadPasses(t *testing.T) {
 	whole := compress(state)
-	if err := (stream{Parts: [][]byte{whole, whole}}).check(); err != nil {
+	if err := (Stream{Parts: [][]byte{whole, whole}}).Check(); err != nil {
 		t.Fatal(err)
 	}
 	flipped := bytes.Clone(whole)
@@ -30,7 +30,7 @@ func TestOnlyWhatTheServerCouldLoadPasses(t *testing.T) {
 		"a short table":    compress(strings.Replace(state, "[[0, 0], ", "[", 1)),
 		"a negative count": compress(strings.Replace(state, `"3": 1`, `"3": -1`, 1)),
 	} {
-		if (stream{Parts: [][]byte{whole, part}}).check() == nil {
+		if (Stream{Parts: [][]byte{whole, part}}).Check() == nil {
 			t.Errorf("%s passes", name)
 		}
 	}

@@ -21,18 +21,20 @@ func TestANamedPipeIsWrittenThroughAndCanBeReadTwice(t *testing.T) {
 	for _, failure := range []error{nil, errors.New("a pod went away")} {
 		written := make(chan error)
 		go func() { written <- writeSample(pipe, failure) }()
-		in, err := openInput(pipe)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for range 2 {
-			var streams []stream
-			_, err := in.read(func(s stream) error { streams = append(streams, s); return nil })
-			if (err == nil) != (failure == nil) || err == nil && !cmp.Equal(streams, sampleStreams) {
-				t.Errorf("after %v: %v, %v", failure, streams, err)
+		err := Read(pipe, func(file *File) error {
+			clear(file.skipped) // the samples are not states of streams
+			for range 2 {
+				var streams []Stream
+				err := file.EachBatch(1, func(batch []Stream) error { streams = append(streams, batch...); return nil })
+				if err != nil || !cmp.Equal(streams, sampleStreams) {
+					t.Errorf("after %v: %v, %v", failure, streams, err)
+				}
 			}
+			return nil
+		})
+		if (err == nil) != (failure == nil) {
+			t.Errorf("after %v: %v", failure, err)
 		}
-		in.close()
 		info, _ := os.Lstat(pipe)
 		left, _ := os.ReadDir(temporary)
 		if err := <-written; !errors.Is(err, failure) || info.Mode().Type() != os.ModeNamedPipe || len(left) > 0 {
