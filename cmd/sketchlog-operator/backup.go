@@ -98,7 +98,8 @@ func (t *transfer) export(from *remote.Store, file *backup.Writer) error {
 		after = answer.Next
 	}
 	if file.Omitted.Count > 0 && !t.allowIncomplete {
-		return fmt.Errorf("these saved streams are damaged: %s. No file was written. --allow-incomplete writes one with the rest", file.Omitted)
+		return fmt.Errorf("these saved streams are damaged: %s. No file was written. "+
+			"--allow-incomplete writes one with the rest", file.Omitted)
 	}
 	return nil
 }

@@ -117,7 +117,8 @@ func (t *transfer) refuseOverlap(file *backup.File, to *remote.Store) error {
 	case err != nil:
 		return err
 	case held[holdsDamaged].Count > 0:
-		return fmt.Errorf("the cluster's copies of these streams are damaged: %s. Delete them through the server's API first", held[holdsDamaged])
+		return fmt.Errorf("the cluster's copies of these streams are damaged: %s. "+
+			"Delete them through the server's API first", held[holdsDamaged])
 	case held[holdsPart].Count > 0:
 		return fmt.Errorf("%d streams have some of the backup's events already, but not all, so adding it would count those twice: %s. "+
 			"Delete them first, or restore into a new cluster", held[holdsPart].Count, held[holdsPart])

@@ -14,8 +14,19 @@ import (
 )
 
 var (
-	sampleHeader  = Header{Format: format, Version: 1, Namespace: "ns", Cluster: "c", Taken: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Complete: true, Pods: []string{"p"}}
-	sampleStreams = []Stream{{Namespace: "default", ID: "pay/v1", Parts: [][]byte{{1}, {2, 3}}}, {Namespace: "team", ID: "ü\n\"", Parts: [][]byte{{4}}}}
+	sampleHeader = Header{
+		Format:    format,
+		Version:   1,
+		Namespace: "ns",
+		Cluster:   "c",
+		Taken:     time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC),
+		Complete:  true,
+		Pods:      []string{"p"},
+	}
+	sampleStreams = []Stream{
+		{Namespace: "default", ID: "pay/v1", Parts: [][]byte{{1}, {2, 3}}},
+		{Namespace: "team", ID: "ü\n\"", Parts: [][]byte{{4}}},
+	}
 )
 
 func decodeAll(data []byte) (header Header, streams []Stream, err error) {
