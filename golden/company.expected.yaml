@@ -9,7 +9,7 @@ data:
 kind: ConfigMap
 metadata:
   annotations:
-    example.com/contact: "team: metrics"
+    example.com/contact: 'team: metrics'
   labels:
     app.kubernetes.io/component: server
     app.kubernetes.io/instance: company
@@ -24,7 +24,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   annotations:
-    example.com/contact: "team: metrics"
+    example.com/contact: 'team: metrics'
   labels:
     app.kubernetes.io/component: server
     app.kubernetes.io/instance: company
@@ -41,14 +41,14 @@ spec:
       sketchlog-cluster: company
   strategy:
     rollingUpdate:
-      maxSurge: "25%"
+      maxSurge: 25%
       maxUnavailable: 0
     type: RollingUpdate
   template:
     metadata:
       annotations:
         sketchlog.io/config-hash: "3101602424478966"
-        sketchlog.io/launcher-hash: "(its hash)"
+        sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: server
         app.kubernetes.io/instance: company
@@ -60,86 +60,86 @@ spec:
     spec:
       automountServiceAccountToken: false
       containers:
-        - command:
-            - python
-            - /scripts/launcher.pyz
-            - server
-          env:
-            - name: SKETCHLOG_PORT
-              value: "8000"
-            - name: SKETCHLOG_CLUSTER
-              value: default/company
-            - name: SKETCHLOG_STORE_ADDRESS
-              value: company-store:7655
-            - name: SKETCHLOG_MEMORY_LIMIT_BYTES
-              valueFrom:
-                resourceFieldRef:
-                  divisor: "1"
-                  resource: limits.memory
-            - name: SKETCHLOG_AUTH_TOKEN
-              valueFrom:
-                secretKeyRef:
-                  key: token
-                  name: admin
-            - name: SKETCHLOG_TOKEN_FILE
-              value: /sketchlog-token/token
-            - name: SKETCHLOG_NAMESPACE_TOKENS
-              valueFrom:
-                secretKeyRef:
-                  key: tokens
-                  name: teams
-          envFrom:
-            - configMapRef:
-                name: company-config
-          image: ghcr.io/sbalavignesh123/sketchlog:1.2.4
-          imagePullPolicy: IfNotPresent
-          livenessProbe:
-            failureThreshold: 6
-            httpGet:
-              path: /health
-              port: http
-            periodSeconds: 10
-            timeoutSeconds: 5
-          name: sketchlog
-          ports:
-            - containerPort: 8000
-              name: http
-              protocol: TCP
-            - containerPort: 7654
-              name: grpc
-              protocol: TCP
-          readinessProbe:
-            failureThreshold: 2
-            httpGet:
-              path: /ready
-              port: http
-            periodSeconds: 2
-            timeoutSeconds: 5
-          resources:
-            requests:
-              cpu: 100m
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-                - ALL
-            readOnlyRootFilesystem: true
-          startupProbe:
-            failureThreshold: 600
-            httpGet:
-              path: /health
-              port: http
-            periodSeconds: 1
-            timeoutSeconds: 2
-          volumeMounts:
-            - mountPath: /tmp
-              name: tmp
-            - mountPath: /scripts
-              name: sketchlog-scripts
-              readOnly: true
-            - mountPath: /sketchlog-token
-              name: sketchlog-token
-              readOnly: true
+      - command:
+        - python
+        - /scripts/launcher.pyz
+        - server
+        env:
+        - name: SKETCHLOG_PORT
+          value: "8000"
+        - name: SKETCHLOG_CLUSTER
+          value: default/company
+        - name: SKETCHLOG_STORE_ADDRESS
+          value: company-store:7655
+        - name: SKETCHLOG_MEMORY_LIMIT_BYTES
+          valueFrom:
+            resourceFieldRef:
+              divisor: "1"
+              resource: limits.memory
+        - name: SKETCHLOG_AUTH_TOKEN
+          valueFrom:
+            secretKeyRef:
+              key: token
+              name: admin
+        - name: SKETCHLOG_TOKEN_FILE
+          value: /sketchlog-token/token
+        - name: SKETCHLOG_NAMESPACE_TOKENS
+          valueFrom:
+            secretKeyRef:
+              key: tokens
+              name: teams
+        envFrom:
+        - configMapRef:
+            name: company-config
+        image: ghcr.io/sbalavignesh123/sketchlog:1.2.4
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /health
+            port: http
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: sketchlog
+        ports:
+        - containerPort: 8000
+          name: http
+          protocol: TCP
+        - containerPort: 7654
+          name: grpc
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 2
+          httpGet:
+            path: /ready
+            port: http
+          periodSeconds: 2
+          timeoutSeconds: 5
+        resources:
+          requests:
+            cpu: 100m
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 600
+          httpGet:
+            path: /health
+            port: http
+          periodSeconds: 1
+          timeoutSeconds: 2
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /scripts
+          name: sketchlog-scripts
+          readOnly: true
+        - mountPath: /sketchlog-token
+          name: sketchlog-token
+          readOnly: true
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
@@ -148,23 +148,23 @@ spec:
       serviceAccountName: default
       terminationGracePeriodSeconds: 100
       volumes:
-        - emptyDir: {}
-          name: tmp
-        - configMap:
-            name: company-scripts
-          name: sketchlog-scripts
-        - name: sketchlog-token
-          secret:
-            items:
-              - key: token
-                path: token
-            secretName: admin
+      - emptyDir: {}
+        name: tmp
+      - configMap:
+          name: company-scripts
+        name: sketchlog-scripts
+      - name: sketchlog-token
+        secret:
+          items:
+          - key: token
+            path: token
+          secretName: admin
 ---
 apiVersion: v1
 kind: Service
 metadata:
   annotations:
-    example.com/contact: "team: metrics"
+    example.com/contact: 'team: metrics'
   labels:
     app.kubernetes.io/component: server
     app.kubernetes.io/instance: company
@@ -176,25 +176,25 @@ metadata:
   namespace: default
 spec:
   ports:
-    - name: http
-      port: 8080
-      protocol: TCP
-      targetPort: http
-    - name: grpc
-      port: 7654
-      protocol: TCP
-      targetPort: grpc
+  - name: http
+    port: 8080
+    protocol: TCP
+    targetPort: http
+  - name: grpc
+    port: 7654
+    protocol: TCP
+    targetPort: grpc
   selector:
     sketchlog-cluster: company
   type: ClusterIP
 ---
 apiVersion: v1
 binaryData:
-  launcher.pyz: "(templates/launcher)"
+  launcher.pyz: (templates/launcher)
 kind: ConfigMap
 metadata:
   annotations:
-    example.com/contact: "team: metrics"
+    example.com/contact: 'team: metrics'
   labels:
     app.kubernetes.io/component: server
     app.kubernetes.io/instance: company
@@ -209,9 +209,9 @@ apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
   annotations:
-    example.com/contact: "team: metrics"
+    example.com/contact: 'team: metrics'
     sketchlog.io/common-annotations: example.com/contact
-    sketchlog.io/common-labels: "example.com/cost-center=42"
+    sketchlog.io/common-labels: example.com/cost-center=42
   labels:
     app.kubernetes.io/component: store
     app.kubernetes.io/managed-by: sketchlog-operator
@@ -222,7 +222,7 @@ metadata:
   namespace: default
 spec:
   accessModes:
-    - ReadWriteOnce
+  - ReadWriteOnce
   resources:
     requests:
       storage: 1Gi
@@ -231,7 +231,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   annotations:
-    example.com/contact: "team: metrics"
+    example.com/contact: 'team: metrics'
   labels:
     app.kubernetes.io/component: store
     app.kubernetes.io/instance: company
@@ -253,7 +253,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/launcher-hash: "(its hash)"
+        sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: store
         app.kubernetes.io/instance: company
@@ -264,79 +264,79 @@ spec:
     spec:
       automountServiceAccountToken: false
       containers:
-        - command:
-            - python
-            - /scripts/launcher.pyz
-            - store
-          env:
-            - name: SKETCHLOG_CLUSTER
-              value: default/company
-            - name: SKETCHLOG_DATA_FOLDER
-              value: /data
-            - name: SKETCHLOG_LISTEN_PORT
-              value: "7655"
-            - name: SKETCHLOG_TOKEN_FILE
-              value: /sketchlog-token/token
-            - name: SKETCHLOG_PROBE_PORT
-              value: "7656"
-          envFrom:
-            - configMapRef:
-                name: company-config
-          image: ghcr.io/sbalavignesh123/sketchlog:1.2.4
-          imagePullPolicy: IfNotPresent
-          livenessProbe:
-            failureThreshold: 6
-            httpGet:
-              path: /health
-              port: probes
-            periodSeconds: 10
-            timeoutSeconds: 5
+      - command:
+        - python
+        - /scripts/launcher.pyz
+        - store
+        env:
+        - name: SKETCHLOG_CLUSTER
+          value: default/company
+        - name: SKETCHLOG_DATA_FOLDER
+          value: /data
+        - name: SKETCHLOG_LISTEN_PORT
+          value: "7655"
+        - name: SKETCHLOG_TOKEN_FILE
+          value: /sketchlog-token/token
+        - name: SKETCHLOG_PROBE_PORT
+          value: "7656"
+        envFrom:
+        - configMapRef:
+            name: company-config
+        image: ghcr.io/sbalavignesh123/sketchlog:1.2.4
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /health
+            port: probes
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: store
+        ports:
+        - containerPort: 7655
           name: store
-          ports:
-            - containerPort: 7655
-              name: store
-              protocol: TCP
-            - containerPort: 7656
-              name: probes
-              protocol: TCP
-          readinessProbe:
-            failureThreshold: 2
-            httpGet:
-              path: /ready
-              port: probes
-            periodSeconds: 2
-            timeoutSeconds: 5
-          resources:
-            limits:
-              cpu: 500m
-              memory: 256Mi
-            requests:
-              cpu: 50m
-              memory: 64Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-                - ALL
-            readOnlyRootFilesystem: true
-          startupProbe:
-            failureThreshold: 600
-            httpGet:
-              path: /health
-              port: probes
-            periodSeconds: 1
-            timeoutSeconds: 2
-          volumeMounts:
-            - mountPath: /tmp
-              name: tmp
-            - mountPath: /scripts
-              name: sketchlog-scripts
-              readOnly: true
-            - mountPath: /sketchlog-token
-              name: sketchlog-token
-              readOnly: true
-            - mountPath: /data
-              name: data
+          protocol: TCP
+        - containerPort: 7656
+          name: probes
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 2
+          httpGet:
+            path: /ready
+            port: probes
+          periodSeconds: 2
+          timeoutSeconds: 5
+        resources:
+          limits:
+            cpu: 500m
+            memory: 256Mi
+          requests:
+            cpu: 50m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 600
+          httpGet:
+            path: /health
+            port: probes
+          periodSeconds: 1
+          timeoutSeconds: 2
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /scripts
+          name: sketchlog-scripts
+          readOnly: true
+        - mountPath: /sketchlog-token
+          name: sketchlog-token
+          readOnly: true
+        - mountPath: /data
+          name: data
       enableServiceLinks: false
       securityContext:
         fsGroup: 10001
@@ -346,26 +346,26 @@ spec:
           type: RuntimeDefault
       serviceAccountName: default
       volumes:
-        - emptyDir: {}
-          name: tmp
-        - configMap:
-            name: company-scripts
-          name: sketchlog-scripts
-        - name: sketchlog-token
-          secret:
-            items:
-              - key: token
-                path: token
-            secretName: admin
-        - name: data
-          persistentVolumeClaim:
-            claimName: data-company-sketchlog-0
+      - emptyDir: {}
+        name: tmp
+      - configMap:
+          name: company-scripts
+        name: sketchlog-scripts
+      - name: sketchlog-token
+        secret:
+          items:
+          - key: token
+            path: token
+          secretName: admin
+      - name: data
+        persistentVolumeClaim:
+          claimName: data-company-sketchlog-0
 ---
 apiVersion: v1
 kind: Service
 metadata:
   annotations:
-    example.com/contact: "team: metrics"
+    example.com/contact: 'team: metrics'
   labels:
     app.kubernetes.io/component: store
     app.kubernetes.io/instance: company
@@ -377,10 +377,10 @@ metadata:
   namespace: default
 spec:
   ports:
-    - name: tcp-store
-      port: 7655
-      protocol: TCP
-      targetPort: 7655
+  - name: tcp-store
+    port: 7655
+    protocol: TCP
+    targetPort: 7655
   publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/component: store
@@ -392,7 +392,7 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   annotations:
-    example.com/contact: "team: metrics"
+    example.com/contact: 'team: metrics'
   labels:
     app.kubernetes.io/component: server
     app.kubernetes.io/instance: company
@@ -403,7 +403,7 @@ metadata:
   name: company-sketchlog
   namespace: default
 spec:
-  minAvailable: "50%"
+  minAvailable: 50%
   selector:
     matchLabels:
       sketchlog-cluster: company
@@ -413,7 +413,7 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   annotations:
-    example.com/contact: "team: metrics"
+    example.com/contact: 'team: metrics'
   labels:
     app.kubernetes.io/component: server
     app.kubernetes.io/instance: company
@@ -425,38 +425,38 @@ metadata:
   namespace: default
 spec:
   ingress:
-    - from:
-        - podSelector:
-            matchLabels:
-              app.kubernetes.io/instance: company
-              app.kubernetes.io/managed-by: sketchlog-operator
-    - from:
-        - namespaceSelector:
-            matchExpressions:
-              - key: team
-                operator: Exists
-        - ipBlock:
-            cidr: "10.0.0.0/8"
-            except:
-              - "10.1.0.0/16"
-      ports:
-        - port: http
-          protocol: TCP
-        - port: grpc
-          protocol: TCP
+  - from:
+    - podSelector:
+        matchLabels:
+          app.kubernetes.io/instance: company
+          app.kubernetes.io/managed-by: sketchlog-operator
+  - from:
+    - namespaceSelector:
+        matchExpressions:
+        - key: team
+          operator: Exists
+    - ipBlock:
+        cidr: 10.0.0.0/8
+        except:
+        - 10.1.0.0/16
+    ports:
+    - port: http
+      protocol: TCP
+    - port: grpc
+      protocol: TCP
   podSelector:
     matchLabels:
       app.kubernetes.io/instance: company
       app.kubernetes.io/managed-by: sketchlog-operator
   policyTypes:
-    - Ingress
+  - Ingress
 ---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   annotations:
     cert-manager.io/cluster-issuer: internal
-    example.com/contact: "team: metrics"
+    example.com/contact: 'team: metrics'
   labels:
     app.kubernetes.io/component: server
     app.kubernetes.io/instance: company
@@ -469,26 +469,26 @@ metadata:
 spec:
   ingressClassName: traefik
   rules:
-    - host: sketchlog.example.com
-      http:
-        paths:
-          - backend:
-              service:
-                name: company-sketchlog
-                port:
-                  name: http
-            path: /v1
-            pathType: Prefix
+  - host: sketchlog.example.com
+    http:
+      paths:
+      - backend:
+          service:
+            name: company-sketchlog
+            port:
+              name: http
+        path: /v1
+        pathType: Prefix
   tls:
-    - hosts:
-        - sketchlog.example.com
-      secretName: sketchlog-tls
+  - hosts:
+    - sketchlog.example.com
+    secretName: sketchlog-tls
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
 metadata:
   annotations:
-    example.com/contact: "team: metrics"
+    example.com/contact: 'team: metrics'
   labels:
     app.kubernetes.io/component: server
     app.kubernetes.io/instance: company
@@ -500,27 +500,27 @@ metadata:
   namespace: default
 spec:
   hostnames:
-    - "*.example.com"
+  - '*.example.com'
   parentRefs:
-    - name: public
-      namespace: gateways
-      sectionName: https
+  - name: public
+    namespace: gateways
+    sectionName: https
   rules:
-    - backendRefs:
-        - name: company-sketchlog
-          port: 8080
-      matches:
-        - path:
-            type: PathPrefix
-            value: /v1
-      timeouts:
-        request: "90s"
+  - backendRefs:
+    - name: company-sketchlog
+      port: 8080
+    matches:
+    - path:
+        type: PathPrefix
+        value: /v1
+    timeouts:
+      request: 90s
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
   annotations:
-    example.com/contact: "team: metrics"
+    example.com/contact: 'team: metrics'
   labels:
     app.kubernetes.io/component: server
     app.kubernetes.io/instance: company
@@ -533,13 +533,13 @@ metadata:
   namespace: default
 spec:
   endpoints:
-    - interval: 1m
-      path: /metrics
-      port: http
+  - interval: 1m
+    path: /metrics
+    port: http
   jobLabel: app.kubernetes.io/name
   selector:
     matchLabels:
       app.kubernetes.io/component: server
       sketchlog-cluster: company
   targetLabels:
-    - sketchlog-cluster
+  - sketchlog-cluster

@@ -36,14 +36,14 @@ spec:
       sketchlog-cluster: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
   strategy:
     rollingUpdate:
-      maxSurge: "25%"
+      maxSurge: 25%
       maxUnavailable: 0
     type: RollingUpdate
   template:
     metadata:
       annotations:
         sketchlog.io/config-hash: "3101602424478966"
-        sketchlog.io/launcher-hash: "(its hash)"
+        sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: server
         app.kubernetes.io/instance: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
@@ -54,78 +54,78 @@ spec:
     spec:
       automountServiceAccountToken: false
       containers:
-        - command:
-            - python
-            - /scripts/launcher.pyz
-            - server
-          env:
-            - name: SKETCHLOG_PORT
-              value: "8000"
-            - name: SKETCHLOG_CLUSTER
-              value: default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
-            - name: SKETCHLOG_STORE_ADDRESS
-              value: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-store:7655
-            - name: SKETCHLOG_MEMORY_LIMIT_BYTES
-              valueFrom:
-                resourceFieldRef:
-                  divisor: "1"
-                  resource: limits.memory
-            - name: SKETCHLOG_AUTH_TOKEN
-              valueFrom:
-                secretKeyRef:
-                  key: token
-                  name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-token
-            - name: SKETCHLOG_TOKEN_FILE
-              value: /sketchlog-token/token
-          envFrom:
-            - configMapRef:
-                name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-config
-          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
-          imagePullPolicy: IfNotPresent
-          livenessProbe:
-            failureThreshold: 6
-            httpGet:
-              path: /health
-              port: http
-            periodSeconds: 10
-            timeoutSeconds: 5
-          name: sketchlog
-          ports:
-            - containerPort: 8000
-              name: http
-              protocol: TCP
-            - containerPort: 7654
-              name: grpc
-              protocol: TCP
-          readinessProbe:
-            failureThreshold: 2
-            httpGet:
-              path: /ready
-              port: http
-            periodSeconds: 2
-            timeoutSeconds: 5
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-                - ALL
-            readOnlyRootFilesystem: true
-          startupProbe:
-            failureThreshold: 600
-            httpGet:
-              path: /health
-              port: http
-            periodSeconds: 1
-            timeoutSeconds: 2
-          volumeMounts:
-            - mountPath: /tmp
-              name: tmp
-            - mountPath: /scripts
-              name: sketchlog-scripts
-              readOnly: true
-            - mountPath: /sketchlog-token
-              name: sketchlog-token
-              readOnly: true
+      - command:
+        - python
+        - /scripts/launcher.pyz
+        - server
+        env:
+        - name: SKETCHLOG_PORT
+          value: "8000"
+        - name: SKETCHLOG_CLUSTER
+          value: default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+        - name: SKETCHLOG_STORE_ADDRESS
+          value: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-store:7655
+        - name: SKETCHLOG_MEMORY_LIMIT_BYTES
+          valueFrom:
+            resourceFieldRef:
+              divisor: "1"
+              resource: limits.memory
+        - name: SKETCHLOG_AUTH_TOKEN
+          valueFrom:
+            secretKeyRef:
+              key: token
+              name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-token
+        - name: SKETCHLOG_TOKEN_FILE
+          value: /sketchlog-token/token
+        envFrom:
+        - configMapRef:
+            name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-config
+        image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /health
+            port: http
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: sketchlog
+        ports:
+        - containerPort: 8000
+          name: http
+          protocol: TCP
+        - containerPort: 7654
+          name: grpc
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 2
+          httpGet:
+            path: /ready
+            port: http
+          periodSeconds: 2
+          timeoutSeconds: 5
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 600
+          httpGet:
+            path: /health
+            port: http
+          periodSeconds: 1
+          timeoutSeconds: 2
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /scripts
+          name: sketchlog-scripts
+          readOnly: true
+        - mountPath: /sketchlog-token
+          name: sketchlog-token
+          readOnly: true
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
@@ -134,17 +134,17 @@ spec:
       serviceAccountName: default
       terminationGracePeriodSeconds: 100
       volumes:
-        - emptyDir: {}
-          name: tmp
-        - configMap:
-            name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-scripts
-          name: sketchlog-scripts
-        - name: sketchlog-token
-          secret:
-            items:
-              - key: token
-                path: token
-            secretName: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-token
+      - emptyDir: {}
+        name: tmp
+      - configMap:
+          name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-scripts
+        name: sketchlog-scripts
+      - name: sketchlog-token
+        secret:
+          items:
+          - key: token
+            path: token
+          secretName: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-token
 ---
 apiVersion: v1
 kind: Service
@@ -159,21 +159,21 @@ metadata:
   namespace: default
 spec:
   ports:
-    - name: http
-      port: 8080
-      protocol: TCP
-      targetPort: http
-    - name: grpc
-      port: 7654
-      protocol: TCP
-      targetPort: grpc
+  - name: http
+    port: 8080
+    protocol: TCP
+    targetPort: http
+  - name: grpc
+    port: 7654
+    protocol: TCP
+    targetPort: grpc
   selector:
     sketchlog-cluster: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
   type: ClusterIP
 ---
 apiVersion: v1
 binaryData:
-  launcher.pyz: "(templates/launcher)"
+  launcher.pyz: (templates/launcher)
 kind: ConfigMap
 metadata:
   labels:
@@ -197,7 +197,7 @@ metadata:
   namespace: default
 spec:
   accessModes:
-    - ReadWriteOnce
+  - ReadWriteOnce
   resources:
     requests:
       storage: 1Gi
@@ -226,7 +226,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/launcher-hash: "(its hash)"
+        sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: store
         app.kubernetes.io/instance: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
@@ -236,224 +236,224 @@ spec:
     spec:
       automountServiceAccountToken: false
       containers:
-        - command:
-            - python
-            - /scripts/launcher.pyz
-            - store
-          env:
-            - name: SKETCHLOG_CLUSTER
-              value: default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
-            - name: SKETCHLOG_DATA_FOLDER
-              value: /data
-            - name: SKETCHLOG_LISTEN_PORT
-              value: "7655"
-            - name: SKETCHLOG_TOKEN_FILE
-              value: /sketchlog-token/token
-            - name: SKETCHLOG_PROBE_PORT
-              value: "7656"
-            - name: SKETCHLOG_BACKUP_FOLDER
-              value: /backup
-          envFrom:
-            - configMapRef:
-                name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-config
-          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
-          imagePullPolicy: IfNotPresent
-          livenessProbe:
-            failureThreshold: 6
-            httpGet:
-              path: /health
-              port: probes
-            periodSeconds: 10
-            timeoutSeconds: 5
+      - command:
+        - python
+        - /scripts/launcher.pyz
+        - store
+        env:
+        - name: SKETCHLOG_CLUSTER
+          value: default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+        - name: SKETCHLOG_DATA_FOLDER
+          value: /data
+        - name: SKETCHLOG_LISTEN_PORT
+          value: "7655"
+        - name: SKETCHLOG_TOKEN_FILE
+          value: /sketchlog-token/token
+        - name: SKETCHLOG_PROBE_PORT
+          value: "7656"
+        - name: SKETCHLOG_BACKUP_FOLDER
+          value: /backup
+        envFrom:
+        - configMapRef:
+            name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-config
+        image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /health
+            port: probes
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: store
+        ports:
+        - containerPort: 7655
           name: store
-          ports:
-            - containerPort: 7655
-              name: store
-              protocol: TCP
-            - containerPort: 7656
-              name: probes
-              protocol: TCP
-          readinessProbe:
-            failureThreshold: 2
-            httpGet:
-              path: /ready
-              port: probes
-            periodSeconds: 2
-            timeoutSeconds: 5
-          resources:
-            limits:
-              cpu: 500m
-              memory: 256Mi
-            requests:
-              cpu: 50m
-              memory: 64Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-                - ALL
-            readOnlyRootFilesystem: true
-          startupProbe:
-            failureThreshold: 600
-            httpGet:
-              path: /health
-              port: probes
-            periodSeconds: 1
-            timeoutSeconds: 2
-          volumeMounts:
-            - mountPath: /tmp
-              name: tmp
-            - mountPath: /scripts
-              name: sketchlog-scripts
-              readOnly: true
-            - mountPath: /sketchlog-token
-              name: sketchlog-token
-              readOnly: true
-            - mountPath: /data
-              name: data
-            - mountPath: /backup
-              name: sketchlog-backup
+          protocol: TCP
+        - containerPort: 7656
+          name: probes
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 2
+          httpGet:
+            path: /ready
+            port: probes
+          periodSeconds: 2
+          timeoutSeconds: 5
+        resources:
+          limits:
+            cpu: 500m
+            memory: 256Mi
+          requests:
+            cpu: 50m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 600
+          httpGet:
+            path: /health
+            port: probes
+          periodSeconds: 1
+          timeoutSeconds: 2
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /scripts
+          name: sketchlog-scripts
+          readOnly: true
+        - mountPath: /sketchlog-token
+          name: sketchlog-token
+          readOnly: true
+        - mountPath: /data
+          name: data
+        - mountPath: /backup
+          name: sketchlog-backup
       enableServiceLinks: false
       initContainers:
-        - command:
-            - cp
-            - /usr/local/bin/litestream
-            - /litestream/litestream
-          image: docker.io/litestream/litestream:0.5.18
-          imagePullPolicy: IfNotPresent
-          name: litestream
-          resources:
-            limits:
-              cpu: "1"
-              memory: 512Mi
-            requests:
-              cpu: 20m
-              memory: 96Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-                - ALL
-            readOnlyRootFilesystem: true
-            runAsUser: 10001
-          volumeMounts:
-            - mountPath: /litestream
-              name: sketchlog-litestream
-        - command:
-            - python
-            - /scripts/launcher.pyz
-            - restore
-          env:
-            - name: SKETCHLOG_CLUSTER
-              value: default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
-            - name: SKETCHLOG_DATA_FOLDER
-              value: /data
-            - name: SKETCHLOG_LISTEN_PORT
-              value: "7655"
-            - name: SKETCHLOG_TOKEN_FILE
-              value: /sketchlog-token/token
-            - name: SKETCHLOG_BACKUP_URL
-              value: s3://bucket/default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
-            - name: SKETCHLOG_BACKUP_RETENTION_SECONDS
-              value: "604800"
-            - name: SKETCHLOG_BACKUP_FOLDER
-              value: /backup
-            - name: SKETCHLOG_LITESTREAM_FOLDER
-              value: /litestream
-            - name: TMPDIR
-              value: /litestream
-          envFrom:
-            - configMapRef:
-                name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-config
-          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
-          imagePullPolicy: IfNotPresent
-          name: restore
-          resources:
-            limits:
-              cpu: "1"
-              memory: 512Mi
-            requests:
-              cpu: 20m
-              memory: 96Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-                - ALL
-            readOnlyRootFilesystem: true
-          volumeMounts:
-            - mountPath: /data
-              name: data
-            - mountPath: /tmp
-              name: tmp
-            - mountPath: /scripts
-              name: sketchlog-scripts
-              readOnly: true
-            - mountPath: /sketchlog-token
-              name: sketchlog-token
-              readOnly: true
-            - mountPath: /backup
-              name: sketchlog-backup
-            - mountPath: /litestream
-              name: sketchlog-litestream
-        - command:
-            - python
-            - /scripts/launcher.pyz
-            - backup
-          env:
-            - name: SKETCHLOG_CLUSTER
-              value: default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
-            - name: SKETCHLOG_DATA_FOLDER
-              value: /data
-            - name: SKETCHLOG_LISTEN_PORT
-              value: "7655"
-            - name: SKETCHLOG_TOKEN_FILE
-              value: /sketchlog-token/token
-            - name: SKETCHLOG_BACKUP_URL
-              value: s3://bucket/default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
-            - name: SKETCHLOG_BACKUP_RETENTION_SECONDS
-              value: "604800"
-            - name: SKETCHLOG_BACKUP_FOLDER
-              value: /backup
-            - name: SKETCHLOG_LITESTREAM_FOLDER
-              value: /litestream
-            - name: TMPDIR
-              value: /litestream
-          envFrom:
-            - configMapRef:
-                name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-config
-          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
-          imagePullPolicy: IfNotPresent
-          name: backup
-          resources:
-            limits:
-              cpu: "1"
-              memory: 512Mi
-            requests:
-              cpu: 20m
-              memory: 96Mi
-          restartPolicy: Always
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-                - ALL
-            readOnlyRootFilesystem: true
-          volumeMounts:
-            - mountPath: /data
-              name: data
-            - mountPath: /tmp
-              name: tmp
-            - mountPath: /scripts
-              name: sketchlog-scripts
-              readOnly: true
-            - mountPath: /sketchlog-token
-              name: sketchlog-token
-              readOnly: true
-            - mountPath: /backup
-              name: sketchlog-backup
-            - mountPath: /litestream
-              name: sketchlog-litestream
+      - command:
+        - cp
+        - /usr/local/bin/litestream
+        - /litestream/litestream
+        image: docker.io/litestream/litestream:0.5.18
+        imagePullPolicy: IfNotPresent
+        name: litestream
+        resources:
+          limits:
+            cpu: "1"
+            memory: 512Mi
+          requests:
+            cpu: 20m
+            memory: 96Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsUser: 10001
+        volumeMounts:
+        - mountPath: /litestream
+          name: sketchlog-litestream
+      - command:
+        - python
+        - /scripts/launcher.pyz
+        - restore
+        env:
+        - name: SKETCHLOG_CLUSTER
+          value: default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+        - name: SKETCHLOG_DATA_FOLDER
+          value: /data
+        - name: SKETCHLOG_LISTEN_PORT
+          value: "7655"
+        - name: SKETCHLOG_TOKEN_FILE
+          value: /sketchlog-token/token
+        - name: SKETCHLOG_BACKUP_URL
+          value: s3://bucket/default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+        - name: SKETCHLOG_BACKUP_RETENTION_SECONDS
+          value: "604800"
+        - name: SKETCHLOG_BACKUP_FOLDER
+          value: /backup
+        - name: SKETCHLOG_LITESTREAM_FOLDER
+          value: /litestream
+        - name: TMPDIR
+          value: /litestream
+        envFrom:
+        - configMapRef:
+            name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-config
+        image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+        imagePullPolicy: IfNotPresent
+        name: restore
+        resources:
+          limits:
+            cpu: "1"
+            memory: 512Mi
+          requests:
+            cpu: 20m
+            memory: 96Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        volumeMounts:
+        - mountPath: /data
+          name: data
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /scripts
+          name: sketchlog-scripts
+          readOnly: true
+        - mountPath: /sketchlog-token
+          name: sketchlog-token
+          readOnly: true
+        - mountPath: /backup
+          name: sketchlog-backup
+        - mountPath: /litestream
+          name: sketchlog-litestream
+      - command:
+        - python
+        - /scripts/launcher.pyz
+        - backup
+        env:
+        - name: SKETCHLOG_CLUSTER
+          value: default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+        - name: SKETCHLOG_DATA_FOLDER
+          value: /data
+        - name: SKETCHLOG_LISTEN_PORT
+          value: "7655"
+        - name: SKETCHLOG_TOKEN_FILE
+          value: /sketchlog-token/token
+        - name: SKETCHLOG_BACKUP_URL
+          value: s3://bucket/default/a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
+        - name: SKETCHLOG_BACKUP_RETENTION_SECONDS
+          value: "604800"
+        - name: SKETCHLOG_BACKUP_FOLDER
+          value: /backup
+        - name: SKETCHLOG_LITESTREAM_FOLDER
+          value: /litestream
+        - name: TMPDIR
+          value: /litestream
+        envFrom:
+        - configMapRef:
+            name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-config
+        image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+        imagePullPolicy: IfNotPresent
+        name: backup
+        resources:
+          limits:
+            cpu: "1"
+            memory: 512Mi
+          requests:
+            cpu: 20m
+            memory: 96Mi
+        restartPolicy: Always
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        volumeMounts:
+        - mountPath: /data
+          name: data
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /scripts
+          name: sketchlog-scripts
+          readOnly: true
+        - mountPath: /sketchlog-token
+          name: sketchlog-token
+          readOnly: true
+        - mountPath: /backup
+          name: sketchlog-backup
+        - mountPath: /litestream
+          name: sketchlog-litestream
       securityContext:
         fsGroup: 10001
         fsGroupChangePolicy: OnRootMismatch
@@ -462,24 +462,24 @@ spec:
           type: RuntimeDefault
       serviceAccountName: default
       volumes:
-        - emptyDir: {}
-          name: tmp
-        - configMap:
-            name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-scripts
-          name: sketchlog-scripts
-        - name: sketchlog-token
-          secret:
-            items:
-              - key: token
-                path: token
-            secretName: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-token
-        - name: data
-          persistentVolumeClaim:
-            claimName: data-a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-sketchlog-0
-        - emptyDir: {}
-          name: sketchlog-backup
-        - emptyDir: {}
-          name: sketchlog-litestream
+      - emptyDir: {}
+        name: tmp
+      - configMap:
+          name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-scripts
+        name: sketchlog-scripts
+      - name: sketchlog-token
+        secret:
+          items:
+          - key: token
+            path: token
+          secretName: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-token
+      - name: data
+        persistentVolumeClaim:
+          claimName: data-a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-sketchlog-0
+      - emptyDir: {}
+        name: sketchlog-backup
+      - emptyDir: {}
+        name: sketchlog-litestream
 ---
 apiVersion: v1
 kind: Service
@@ -494,10 +494,10 @@ metadata:
   namespace: default
 spec:
   ports:
-    - name: tcp-store
-      port: 7655
-      protocol: TCP
-      targetPort: 7655
+  - name: tcp-store
+    port: 7655
+    protocol: TCP
+    targetPort: 7655
   publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/component: store
@@ -518,12 +518,12 @@ metadata:
   namespace: default
 spec:
   rules:
-    - http:
-        paths:
-          - backend:
-              service:
-                name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-sketchlog
-                port:
-                  name: http
-            path: /v1
-            pathType: Prefix
+  - http:
+      paths:
+      - backend:
+          service:
+            name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-sketchlog
+            port:
+              name: http
+        path: /v1
+        pathType: Prefix

@@ -37,14 +37,14 @@ spec:
       sketchlog-cluster: optional-defaults
   strategy:
     rollingUpdate:
-      maxSurge: "25%"
+      maxSurge: 25%
       maxUnavailable: 0
     type: RollingUpdate
   template:
     metadata:
       annotations:
         sketchlog.io/config-hash: "3101602424478966"
-        sketchlog.io/launcher-hash: "(its hash)"
+        sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: server
         app.kubernetes.io/instance: optional-defaults
@@ -55,78 +55,78 @@ spec:
     spec:
       automountServiceAccountToken: false
       containers:
-        - command:
-            - python
-            - /scripts/launcher.pyz
-            - server
-          env:
-            - name: SKETCHLOG_PORT
-              value: "8000"
-            - name: SKETCHLOG_CLUSTER
-              value: default/optional-defaults
-            - name: SKETCHLOG_STORE_ADDRESS
-              value: optional-defaults-store:7655
-            - name: SKETCHLOG_MEMORY_LIMIT_BYTES
-              valueFrom:
-                resourceFieldRef:
-                  divisor: "1"
-                  resource: limits.memory
-            - name: SKETCHLOG_AUTH_TOKEN
-              valueFrom:
-                secretKeyRef:
-                  key: token
-                  name: optional-defaults-token
-            - name: SKETCHLOG_TOKEN_FILE
-              value: /sketchlog-token/token
-          envFrom:
-            - configMapRef:
-                name: optional-defaults-config
-          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
-          imagePullPolicy: IfNotPresent
-          livenessProbe:
-            failureThreshold: 6
-            httpGet:
-              path: /health
-              port: http
-            periodSeconds: 10
-            timeoutSeconds: 5
-          name: sketchlog
-          ports:
-            - containerPort: 8000
-              name: http
-              protocol: TCP
-            - containerPort: 7654
-              name: grpc
-              protocol: TCP
-          readinessProbe:
-            failureThreshold: 2
-            httpGet:
-              path: /ready
-              port: http
-            periodSeconds: 2
-            timeoutSeconds: 5
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-                - ALL
-            readOnlyRootFilesystem: true
-          startupProbe:
-            failureThreshold: 600
-            httpGet:
-              path: /health
-              port: http
-            periodSeconds: 1
-            timeoutSeconds: 2
-          volumeMounts:
-            - mountPath: /tmp
-              name: tmp
-            - mountPath: /scripts
-              name: sketchlog-scripts
-              readOnly: true
-            - mountPath: /sketchlog-token
-              name: sketchlog-token
-              readOnly: true
+      - command:
+        - python
+        - /scripts/launcher.pyz
+        - server
+        env:
+        - name: SKETCHLOG_PORT
+          value: "8000"
+        - name: SKETCHLOG_CLUSTER
+          value: default/optional-defaults
+        - name: SKETCHLOG_STORE_ADDRESS
+          value: optional-defaults-store:7655
+        - name: SKETCHLOG_MEMORY_LIMIT_BYTES
+          valueFrom:
+            resourceFieldRef:
+              divisor: "1"
+              resource: limits.memory
+        - name: SKETCHLOG_AUTH_TOKEN
+          valueFrom:
+            secretKeyRef:
+              key: token
+              name: optional-defaults-token
+        - name: SKETCHLOG_TOKEN_FILE
+          value: /sketchlog-token/token
+        envFrom:
+        - configMapRef:
+            name: optional-defaults-config
+        image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /health
+            port: http
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: sketchlog
+        ports:
+        - containerPort: 8000
+          name: http
+          protocol: TCP
+        - containerPort: 7654
+          name: grpc
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 2
+          httpGet:
+            path: /ready
+            port: http
+          periodSeconds: 2
+          timeoutSeconds: 5
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 600
+          httpGet:
+            path: /health
+            port: http
+          periodSeconds: 1
+          timeoutSeconds: 2
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /scripts
+          name: sketchlog-scripts
+          readOnly: true
+        - mountPath: /sketchlog-token
+          name: sketchlog-token
+          readOnly: true
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
@@ -135,17 +135,17 @@ spec:
       serviceAccountName: default
       terminationGracePeriodSeconds: 100
       volumes:
-        - emptyDir: {}
-          name: tmp
-        - configMap:
-            name: optional-defaults-scripts
-          name: sketchlog-scripts
-        - name: sketchlog-token
-          secret:
-            items:
-              - key: token
-                path: token
-            secretName: optional-defaults-token
+      - emptyDir: {}
+        name: tmp
+      - configMap:
+          name: optional-defaults-scripts
+        name: sketchlog-scripts
+      - name: sketchlog-token
+        secret:
+          items:
+          - key: token
+            path: token
+          secretName: optional-defaults-token
 ---
 apiVersion: v1
 kind: Service
@@ -160,21 +160,21 @@ metadata:
   namespace: default
 spec:
   ports:
-    - name: http
-      port: 8080
-      protocol: TCP
-      targetPort: http
-    - name: grpc
-      port: 7654
-      protocol: TCP
-      targetPort: grpc
+  - name: http
+    port: 8080
+    protocol: TCP
+    targetPort: http
+  - name: grpc
+    port: 7654
+    protocol: TCP
+    targetPort: grpc
   selector:
     sketchlog-cluster: optional-defaults
   type: ClusterIP
 ---
 apiVersion: v1
 binaryData:
-  launcher.pyz: "(templates/launcher)"
+  launcher.pyz: (templates/launcher)
 kind: ConfigMap
 metadata:
   labels:
@@ -198,7 +198,7 @@ metadata:
   namespace: default
 spec:
   accessModes:
-    - ReadWriteOnce
+  - ReadWriteOnce
   resources:
     requests:
       storage: 1Gi
@@ -226,7 +226,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/launcher-hash: "(its hash)"
+        sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: store
         app.kubernetes.io/instance: optional-defaults
@@ -236,79 +236,79 @@ spec:
     spec:
       automountServiceAccountToken: false
       containers:
-        - command:
-            - python
-            - /scripts/launcher.pyz
-            - store
-          env:
-            - name: SKETCHLOG_CLUSTER
-              value: default/optional-defaults
-            - name: SKETCHLOG_DATA_FOLDER
-              value: /data
-            - name: SKETCHLOG_LISTEN_PORT
-              value: "7655"
-            - name: SKETCHLOG_TOKEN_FILE
-              value: /sketchlog-token/token
-            - name: SKETCHLOG_PROBE_PORT
-              value: "7656"
-          envFrom:
-            - configMapRef:
-                name: optional-defaults-config
-          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
-          imagePullPolicy: IfNotPresent
-          livenessProbe:
-            failureThreshold: 6
-            httpGet:
-              path: /health
-              port: probes
-            periodSeconds: 10
-            timeoutSeconds: 5
+      - command:
+        - python
+        - /scripts/launcher.pyz
+        - store
+        env:
+        - name: SKETCHLOG_CLUSTER
+          value: default/optional-defaults
+        - name: SKETCHLOG_DATA_FOLDER
+          value: /data
+        - name: SKETCHLOG_LISTEN_PORT
+          value: "7655"
+        - name: SKETCHLOG_TOKEN_FILE
+          value: /sketchlog-token/token
+        - name: SKETCHLOG_PROBE_PORT
+          value: "7656"
+        envFrom:
+        - configMapRef:
+            name: optional-defaults-config
+        image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /health
+            port: probes
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: store
+        ports:
+        - containerPort: 7655
           name: store
-          ports:
-            - containerPort: 7655
-              name: store
-              protocol: TCP
-            - containerPort: 7656
-              name: probes
-              protocol: TCP
-          readinessProbe:
-            failureThreshold: 2
-            httpGet:
-              path: /ready
-              port: probes
-            periodSeconds: 2
-            timeoutSeconds: 5
-          resources:
-            limits:
-              cpu: 500m
-              memory: 256Mi
-            requests:
-              cpu: 50m
-              memory: 64Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-                - ALL
-            readOnlyRootFilesystem: true
-          startupProbe:
-            failureThreshold: 600
-            httpGet:
-              path: /health
-              port: probes
-            periodSeconds: 1
-            timeoutSeconds: 2
-          volumeMounts:
-            - mountPath: /tmp
-              name: tmp
-            - mountPath: /scripts
-              name: sketchlog-scripts
-              readOnly: true
-            - mountPath: /sketchlog-token
-              name: sketchlog-token
-              readOnly: true
-            - mountPath: /data
-              name: data
+          protocol: TCP
+        - containerPort: 7656
+          name: probes
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 2
+          httpGet:
+            path: /ready
+            port: probes
+          periodSeconds: 2
+          timeoutSeconds: 5
+        resources:
+          limits:
+            cpu: 500m
+            memory: 256Mi
+          requests:
+            cpu: 50m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 600
+          httpGet:
+            path: /health
+            port: probes
+          periodSeconds: 1
+          timeoutSeconds: 2
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /scripts
+          name: sketchlog-scripts
+          readOnly: true
+        - mountPath: /sketchlog-token
+          name: sketchlog-token
+          readOnly: true
+        - mountPath: /data
+          name: data
       enableServiceLinks: false
       securityContext:
         fsGroup: 10001
@@ -318,20 +318,20 @@ spec:
           type: RuntimeDefault
       serviceAccountName: default
       volumes:
-        - emptyDir: {}
-          name: tmp
-        - configMap:
-            name: optional-defaults-scripts
-          name: sketchlog-scripts
-        - name: sketchlog-token
-          secret:
-            items:
-              - key: token
-                path: token
-            secretName: optional-defaults-token
-        - name: data
-          persistentVolumeClaim:
-            claimName: data-optional-defaults-sketchlog-0
+      - emptyDir: {}
+        name: tmp
+      - configMap:
+          name: optional-defaults-scripts
+        name: sketchlog-scripts
+      - name: sketchlog-token
+        secret:
+          items:
+          - key: token
+            path: token
+          secretName: optional-defaults-token
+      - name: data
+        persistentVolumeClaim:
+          claimName: data-optional-defaults-sketchlog-0
 ---
 apiVersion: v1
 kind: Service
@@ -346,10 +346,10 @@ metadata:
   namespace: default
 spec:
   ports:
-    - name: tcp-store
-      port: 7655
-      protocol: TCP
-      targetPort: 7655
+  - name: tcp-store
+    port: 7655
+    protocol: TCP
+    targetPort: 7655
   publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/component: store
@@ -388,24 +388,24 @@ metadata:
   namespace: default
 spec:
   ingress:
-    - from:
-        - podSelector:
-            matchLabels:
-              app.kubernetes.io/instance: optional-defaults
-              app.kubernetes.io/managed-by: sketchlog-operator
-    - from:
-        - podSelector: {}
-      ports:
-        - port: http
-          protocol: TCP
-        - port: grpc
-          protocol: TCP
+  - from:
+    - podSelector:
+        matchLabels:
+          app.kubernetes.io/instance: optional-defaults
+          app.kubernetes.io/managed-by: sketchlog-operator
+  - from:
+    - podSelector: {}
+    ports:
+    - port: http
+      protocol: TCP
+    - port: grpc
+      protocol: TCP
   podSelector:
     matchLabels:
       app.kubernetes.io/instance: optional-defaults
       app.kubernetes.io/managed-by: sketchlog-operator
   policyTypes:
-    - Ingress
+  - Ingress
 ---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
@@ -420,15 +420,15 @@ metadata:
   namespace: default
 spec:
   rules:
-    - http:
-        paths:
-          - backend:
-              service:
-                name: optional-defaults-sketchlog
-                port:
-                  name: http
-            path: /v1
-            pathType: Prefix
+  - http:
+      paths:
+      - backend:
+          service:
+            name: optional-defaults-sketchlog
+            port:
+              name: http
+        path: /v1
+        pathType: Prefix
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
@@ -443,15 +443,15 @@ metadata:
   namespace: default
 spec:
   rules:
-    - backendRefs:
-        - name: optional-defaults-sketchlog
-          port: 8080
-      matches:
-        - path:
-            type: PathPrefix
-            value: /v1
-      timeouts:
-        request: "90s"
+  - backendRefs:
+    - name: optional-defaults-sketchlog
+      port: 8080
+    matches:
+    - path:
+        type: PathPrefix
+        value: /v1
+    timeouts:
+      request: 90s
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -466,13 +466,13 @@ metadata:
   namespace: default
 spec:
   endpoints:
-    - interval: "30s"
-      path: /metrics
-      port: http
+  - interval: 30s
+    path: /metrics
+    port: http
   jobLabel: app.kubernetes.io/name
   selector:
     matchLabels:
       app.kubernetes.io/component: server
       sketchlog-cluster: optional-defaults
   targetLabels:
-    - sketchlog-cluster
+  - sketchlog-cluster

@@ -35,14 +35,14 @@ spec:
       sketchlog-cluster: paused
   strategy:
     rollingUpdate:
-      maxSurge: "25%"
+      maxSurge: 25%
       maxUnavailable: 0
     type: RollingUpdate
   template:
     metadata:
       annotations:
         sketchlog.io/config-hash: "3101602424478966"
-        sketchlog.io/launcher-hash: "(its hash)"
+        sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: server
         app.kubernetes.io/instance: paused
@@ -53,68 +53,68 @@ spec:
     spec:
       automountServiceAccountToken: false
       containers:
-        - command:
-            - python
-            - /scripts/launcher.pyz
-            - server
-          env:
-            - name: SKETCHLOG_PORT
-              value: "8000"
-            - name: SKETCHLOG_CLUSTER
-              value: default/paused
-            - name: SKETCHLOG_STORE_ADDRESS
-              value: paused-store:7655
-            - name: SKETCHLOG_MEMORY_LIMIT_BYTES
-              valueFrom:
-                resourceFieldRef:
-                  divisor: "1"
-                  resource: limits.memory
-          envFrom:
-            - configMapRef:
-                name: paused-config
-          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
-          imagePullPolicy: IfNotPresent
-          livenessProbe:
-            failureThreshold: 6
-            httpGet:
-              path: /health
-              port: http
-            periodSeconds: 10
-            timeoutSeconds: 5
-          name: sketchlog
-          ports:
-            - containerPort: 8000
-              name: http
-              protocol: TCP
-            - containerPort: 7654
-              name: grpc
-              protocol: TCP
-          readinessProbe:
-            failureThreshold: 2
-            httpGet:
-              path: /ready
-              port: http
-            periodSeconds: 2
-            timeoutSeconds: 5
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-                - ALL
-            readOnlyRootFilesystem: true
-          startupProbe:
-            failureThreshold: 600
-            httpGet:
-              path: /health
-              port: http
-            periodSeconds: 1
-            timeoutSeconds: 2
-          volumeMounts:
-            - mountPath: /tmp
-              name: tmp
-            - mountPath: /scripts
-              name: sketchlog-scripts
-              readOnly: true
+      - command:
+        - python
+        - /scripts/launcher.pyz
+        - server
+        env:
+        - name: SKETCHLOG_PORT
+          value: "8000"
+        - name: SKETCHLOG_CLUSTER
+          value: default/paused
+        - name: SKETCHLOG_STORE_ADDRESS
+          value: paused-store:7655
+        - name: SKETCHLOG_MEMORY_LIMIT_BYTES
+          valueFrom:
+            resourceFieldRef:
+              divisor: "1"
+              resource: limits.memory
+        envFrom:
+        - configMapRef:
+            name: paused-config
+        image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /health
+            port: http
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: sketchlog
+        ports:
+        - containerPort: 8000
+          name: http
+          protocol: TCP
+        - containerPort: 7654
+          name: grpc
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 2
+          httpGet:
+            path: /ready
+            port: http
+          periodSeconds: 2
+          timeoutSeconds: 5
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 600
+          httpGet:
+            path: /health
+            port: http
+          periodSeconds: 1
+          timeoutSeconds: 2
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /scripts
+          name: sketchlog-scripts
+          readOnly: true
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
@@ -123,11 +123,11 @@ spec:
       serviceAccountName: default
       terminationGracePeriodSeconds: 100
       volumes:
-        - emptyDir: {}
-          name: tmp
-        - configMap:
-            name: paused-scripts
-          name: sketchlog-scripts
+      - emptyDir: {}
+        name: tmp
+      - configMap:
+          name: paused-scripts
+        name: sketchlog-scripts
 ---
 apiVersion: v1
 kind: Service
@@ -142,21 +142,21 @@ metadata:
   namespace: default
 spec:
   ports:
-    - name: http
-      port: 8080
-      protocol: TCP
-      targetPort: http
-    - name: grpc
-      port: 7654
-      protocol: TCP
-      targetPort: grpc
+  - name: http
+    port: 8080
+    protocol: TCP
+    targetPort: http
+  - name: grpc
+    port: 7654
+    protocol: TCP
+    targetPort: grpc
   selector:
     sketchlog-cluster: paused
   type: ClusterIP
 ---
 apiVersion: v1
 binaryData:
-  launcher.pyz: "(templates/launcher)"
+  launcher.pyz: (templates/launcher)
 kind: ConfigMap
 metadata:
   labels:
@@ -180,7 +180,7 @@ metadata:
   namespace: default
 spec:
   accessModes:
-    - ReadWriteOnce
+  - ReadWriteOnce
   resources:
     requests:
       storage: 1Gi
@@ -208,7 +208,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/launcher-hash: "(its hash)"
+        sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: store
         app.kubernetes.io/instance: paused
@@ -218,74 +218,74 @@ spec:
     spec:
       automountServiceAccountToken: false
       containers:
-        - command:
-            - python
-            - /scripts/launcher.pyz
-            - store
-          env:
-            - name: SKETCHLOG_CLUSTER
-              value: default/paused
-            - name: SKETCHLOG_DATA_FOLDER
-              value: /data
-            - name: SKETCHLOG_LISTEN_PORT
-              value: "7655"
-            - name: SKETCHLOG_PROBE_PORT
-              value: "7656"
-          envFrom:
-            - configMapRef:
-                name: paused-config
-          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
-          imagePullPolicy: IfNotPresent
-          livenessProbe:
-            failureThreshold: 6
-            httpGet:
-              path: /health
-              port: probes
-            periodSeconds: 10
-            timeoutSeconds: 5
+      - command:
+        - python
+        - /scripts/launcher.pyz
+        - store
+        env:
+        - name: SKETCHLOG_CLUSTER
+          value: default/paused
+        - name: SKETCHLOG_DATA_FOLDER
+          value: /data
+        - name: SKETCHLOG_LISTEN_PORT
+          value: "7655"
+        - name: SKETCHLOG_PROBE_PORT
+          value: "7656"
+        envFrom:
+        - configMapRef:
+            name: paused-config
+        image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /health
+            port: probes
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: store
+        ports:
+        - containerPort: 7655
           name: store
-          ports:
-            - containerPort: 7655
-              name: store
-              protocol: TCP
-            - containerPort: 7656
-              name: probes
-              protocol: TCP
-          readinessProbe:
-            failureThreshold: 2
-            httpGet:
-              path: /ready
-              port: probes
-            periodSeconds: 2
-            timeoutSeconds: 5
-          resources:
-            limits:
-              cpu: 500m
-              memory: 256Mi
-            requests:
-              cpu: 50m
-              memory: 64Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-                - ALL
-            readOnlyRootFilesystem: true
-          startupProbe:
-            failureThreshold: 600
-            httpGet:
-              path: /health
-              port: probes
-            periodSeconds: 1
-            timeoutSeconds: 2
-          volumeMounts:
-            - mountPath: /tmp
-              name: tmp
-            - mountPath: /scripts
-              name: sketchlog-scripts
-              readOnly: true
-            - mountPath: /data
-              name: data
+          protocol: TCP
+        - containerPort: 7656
+          name: probes
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 2
+          httpGet:
+            path: /ready
+            port: probes
+          periodSeconds: 2
+          timeoutSeconds: 5
+        resources:
+          limits:
+            cpu: 500m
+            memory: 256Mi
+          requests:
+            cpu: 50m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 600
+          httpGet:
+            path: /health
+            port: probes
+          periodSeconds: 1
+          timeoutSeconds: 2
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /scripts
+          name: sketchlog-scripts
+          readOnly: true
+        - mountPath: /data
+          name: data
       enableServiceLinks: false
       securityContext:
         fsGroup: 10001
@@ -295,14 +295,14 @@ spec:
           type: RuntimeDefault
       serviceAccountName: default
       volumes:
-        - emptyDir: {}
-          name: tmp
-        - configMap:
-            name: paused-scripts
-          name: sketchlog-scripts
-        - name: data
-          persistentVolumeClaim:
-            claimName: data-paused-sketchlog-0
+      - emptyDir: {}
+        name: tmp
+      - configMap:
+          name: paused-scripts
+        name: sketchlog-scripts
+      - name: data
+        persistentVolumeClaim:
+          claimName: data-paused-sketchlog-0
 ---
 apiVersion: v1
 kind: Service
@@ -317,10 +317,10 @@ metadata:
   namespace: default
 spec:
   ports:
-    - name: tcp-store
-      port: 7655
-      protocol: TCP
-      targetPort: 7655
+  - name: tcp-store
+    port: 7655
+    protocol: TCP
+    targetPort: 7655
   publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/component: store

@@ -35,7 +35,7 @@ spec:
       sketchlog-cluster: custom
   strategy:
     rollingUpdate:
-      maxSurge: "25%"
+      maxSurge: 25%
       maxUnavailable: 0
     type: RollingUpdate
   template:
@@ -43,7 +43,7 @@ spec:
       annotations:
         prometheus.io/scrape: "true"
         sketchlog.io/config-hash: "3101602424478966"
-        sketchlog.io/launcher-hash: "(its hash)"
+        sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: server
         app.kubernetes.io/instance: custom
@@ -55,86 +55,86 @@ spec:
     spec:
       automountServiceAccountToken: false
       containers:
-        - command:
-            - python
-            - /scripts/launcher.pyz
-            - server
-          env:
-            - name: SKETCHLOG_PORT
-              value: "8000"
-            - name: SKETCHLOG_CLUSTER
-              value: default/custom
-            - name: SKETCHLOG_STORE_ADDRESS
-              value: custom-store:7655
-            - name: SKETCHLOG_MEMORY_LIMIT_BYTES
-              valueFrom:
-                resourceFieldRef:
-                  divisor: "1"
-                  resource: limits.memory
-            - name: URL
-              value: "http://localhost:$(SKETCHLOG_PORT)"
-            - name: POD_IP
-              valueFrom:
-                fieldRef:
-                  fieldPath: status.podIP
-          envFrom:
-            - configMapRef:
-                name: custom-config
-            - secretRef:
-                name: more
-          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
-          imagePullPolicy: IfNotPresent
-          name: sketchlog
-          ports:
-            - containerPort: 8000
-              name: http
-              protocol: TCP
-            - containerPort: 7654
-              name: grpc
-              protocol: TCP
-          readinessProbe:
-            failureThreshold: 2
-            httpGet:
-              path: /ready
-              port: http
-            periodSeconds: 5
-            timeoutSeconds: 5
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-                - ALL
-            readOnlyRootFilesystem: true
-            runAsUser: 1000
-          startupProbe:
-            failureThreshold: 600
-            httpGet:
-              path: /health
-              port: http
-            periodSeconds: 1
-            timeoutSeconds: 2
-          volumeMounts:
-            - mountPath: /tmp
-              name: tmp
-            - mountPath: /scripts
-              name: sketchlog-scripts
-              readOnly: true
-        - image: example.com/proxy
-          imagePullPolicy: Always
-          name: proxy
-          ports:
-            - containerPort: 9000
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-                - ALL
-          volumeMounts:
-            - mountPath: /config
-              name: proxy-config
+      - command:
+        - python
+        - /scripts/launcher.pyz
+        - server
+        env:
+        - name: SKETCHLOG_PORT
+          value: "8000"
+        - name: SKETCHLOG_CLUSTER
+          value: default/custom
+        - name: SKETCHLOG_STORE_ADDRESS
+          value: custom-store:7655
+        - name: SKETCHLOG_MEMORY_LIMIT_BYTES
+          valueFrom:
+            resourceFieldRef:
+              divisor: "1"
+              resource: limits.memory
+        - name: URL
+          value: http://localhost:$(SKETCHLOG_PORT)
+        - name: POD_IP
+          valueFrom:
+            fieldRef:
+              fieldPath: status.podIP
+        envFrom:
+        - configMapRef:
+            name: custom-config
+        - secretRef:
+            name: more
+        image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+        imagePullPolicy: IfNotPresent
+        name: sketchlog
+        ports:
+        - containerPort: 8000
+          name: http
+          protocol: TCP
+        - containerPort: 7654
+          name: grpc
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 2
+          httpGet:
+            path: /ready
+            port: http
+          periodSeconds: 5
+          timeoutSeconds: 5
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsUser: 1000
+        startupProbe:
+          failureThreshold: 600
+          httpGet:
+            path: /health
+            port: http
+          periodSeconds: 1
+          timeoutSeconds: 2
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /scripts
+          name: sketchlog-scripts
+          readOnly: true
+      - image: example.com/proxy
+        imagePullPolicy: Always
+        name: proxy
+        ports:
+        - containerPort: 9000
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+        volumeMounts:
+        - mountPath: /config
+          name: proxy-config
       enableServiceLinks: false
       imagePullSecrets:
-        - name: registry
+      - name: registry
       nodeSelector:
         disk: ssd
       securityContext:
@@ -144,18 +144,18 @@ spec:
       serviceAccountName: sketchlog
       terminationGracePeriodSeconds: 100
       tolerations:
-        - key: dedicated
-          operator: Exists
+      - key: dedicated
+        operator: Exists
       volumes:
-        - emptyDir:
-            sizeLimit: 512Mi
-          name: tmp
-        - configMap:
-            name: custom-scripts
-          name: sketchlog-scripts
-        - configMap:
-            name: proxy
-          name: proxy-config
+      - emptyDir:
+          sizeLimit: 512Mi
+        name: tmp
+      - configMap:
+          name: custom-scripts
+        name: sketchlog-scripts
+      - configMap:
+          name: proxy
+        name: proxy-config
 ---
 apiVersion: v1
 kind: Service
@@ -170,21 +170,21 @@ metadata:
   namespace: default
 spec:
   ports:
-    - name: http
-      port: 8080
-      protocol: TCP
-      targetPort: http
-    - name: grpc
-      port: 7654
-      protocol: TCP
-      targetPort: grpc
+  - name: http
+    port: 8080
+    protocol: TCP
+    targetPort: http
+  - name: grpc
+    port: 7654
+    protocol: TCP
+    targetPort: grpc
   selector:
     sketchlog-cluster: custom
   type: ClusterIP
 ---
 apiVersion: v1
 binaryData:
-  launcher.pyz: "(templates/launcher)"
+  launcher.pyz: (templates/launcher)
 kind: ConfigMap
 metadata:
   labels:
@@ -208,7 +208,7 @@ metadata:
   namespace: default
 spec:
   accessModes:
-    - ReadWriteOnce
+  - ReadWriteOnce
   resources:
     requests:
       storage: 1Gi
@@ -237,7 +237,7 @@ spec:
     metadata:
       annotations:
         prometheus.io/scrape: "true"
-        sketchlog.io/launcher-hash: "(its hash)"
+        sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: store
         app.kubernetes.io/instance: custom
@@ -248,80 +248,80 @@ spec:
     spec:
       automountServiceAccountToken: false
       containers:
-        - command:
-            - python
-            - /scripts/launcher.pyz
-            - store
-          env:
-            - name: SKETCHLOG_CLUSTER
-              value: default/custom
-            - name: SKETCHLOG_DATA_FOLDER
-              value: /data
-            - name: SKETCHLOG_LISTEN_PORT
-              value: "7655"
-            - name: SKETCHLOG_PROBE_PORT
-              value: "7656"
-            - name: TZ
-              value: UTC
-          envFrom:
-            - configMapRef:
-                name: custom-config
-          image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
-          imagePullPolicy: IfNotPresent
-          livenessProbe:
-            failureThreshold: 6
-            httpGet:
-              path: /health
-              port: probes
-            periodSeconds: 10
-            timeoutSeconds: 5
+      - command:
+        - python
+        - /scripts/launcher.pyz
+        - store
+        env:
+        - name: SKETCHLOG_CLUSTER
+          value: default/custom
+        - name: SKETCHLOG_DATA_FOLDER
+          value: /data
+        - name: SKETCHLOG_LISTEN_PORT
+          value: "7655"
+        - name: SKETCHLOG_PROBE_PORT
+          value: "7656"
+        - name: TZ
+          value: UTC
+        envFrom:
+        - configMapRef:
+            name: custom-config
+        image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /health
+            port: probes
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: store
+        ports:
+        - containerPort: 7655
           name: store
-          ports:
-            - containerPort: 7655
-              name: store
-              protocol: TCP
-            - containerPort: 7656
-              name: probes
-              protocol: TCP
-          readinessProbe:
-            failureThreshold: 2
-            httpGet:
-              path: /ready
-              port: probes
-            periodSeconds: 2
-            timeoutSeconds: 5
-          resources:
-            limits:
-              cpu: 500m
-              memory: 256Mi
-            requests:
-              cpu: 50m
-              memory: 64Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-                - ALL
-            readOnlyRootFilesystem: true
-            runAsUser: 1000
-          startupProbe:
-            failureThreshold: 600
-            httpGet:
-              path: /health
-              port: probes
-            periodSeconds: 1
-            timeoutSeconds: 2
-          volumeMounts:
-            - mountPath: /tmp
-              name: tmp
-            - mountPath: /scripts
-              name: sketchlog-scripts
-              readOnly: true
-            - mountPath: /data
-              name: data
+          protocol: TCP
+        - containerPort: 7656
+          name: probes
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 2
+          httpGet:
+            path: /ready
+            port: probes
+          periodSeconds: 2
+          timeoutSeconds: 5
+        resources:
+          limits:
+            cpu: 500m
+            memory: 256Mi
+          requests:
+            cpu: 50m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsUser: 1000
+        startupProbe:
+          failureThreshold: 600
+          httpGet:
+            path: /health
+            port: probes
+          periodSeconds: 1
+          timeoutSeconds: 2
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /scripts
+          name: sketchlog-scripts
+          readOnly: true
+        - mountPath: /data
+          name: data
       enableServiceLinks: false
       imagePullSecrets:
-        - name: registry
+      - name: registry
       nodeSelector:
         disk: ssd
       securityContext:
@@ -332,18 +332,18 @@ spec:
           type: RuntimeDefault
       serviceAccountName: sketchlog
       tolerations:
-        - key: dedicated
-          operator: Exists
+      - key: dedicated
+        operator: Exists
       volumes:
-        - emptyDir:
-            sizeLimit: 512Mi
-          name: tmp
-        - configMap:
-            name: custom-scripts
-          name: sketchlog-scripts
-        - name: data
-          persistentVolumeClaim:
-            claimName: data-custom-sketchlog-0
+      - emptyDir:
+          sizeLimit: 512Mi
+        name: tmp
+      - configMap:
+          name: custom-scripts
+        name: sketchlog-scripts
+      - name: data
+        persistentVolumeClaim:
+          claimName: data-custom-sketchlog-0
 ---
 apiVersion: v1
 kind: Service
@@ -358,10 +358,10 @@ metadata:
   namespace: default
 spec:
   ports:
-    - name: tcp-store
-      port: 7655
-      protocol: TCP
-      targetPort: 7655
+  - name: tcp-store
+    port: 7655
+    protocol: TCP
+    targetPort: 7655
   publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/component: store

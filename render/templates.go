@@ -4,13 +4,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
-	yamlv2 "go.yaml.in/yaml/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
 	"sketchlog.io/operator/templates"
@@ -18,8 +19,9 @@ import (
 
 var parsed = sync.OnceValue(func() *template.Template {
 	set := template.New("").Option("missingkey=error")
+	functions := template.FuncMap{"flow": flow, "hashYAML": hashYAML}
 	// Named one by one: sprig's own "hermetic" set still has random and clock-reading functions.
-	all, functions := sprig.TxtFuncMap(), template.FuncMap{"flow": flow, "hashYAML": hashYAML}
+	all := sprig.TxtFuncMap()
 	for _, name := range []string{"dict", "nindent", "quote"} {
 		functions[name] = all[name]
 	}
@@ -38,32 +40,23 @@ func hashYAML(text string) (string, error) {
 	return hex.EncodeToString(sum[:8]), err
 }
 
-// parseObject parses the output of a template with yaml.v2, as kubectl does. It skips kubectl's
-// conversion to JSON, which nearly doubles the time.
-func parseObject(text []byte) (*unstructured.Unstructured, error) {
-	var object map[any]any
-	if err := yamlv2.Unmarshal(text, &object); err != nil {
-		return nil, err
-	}
-	return &unstructured.Unstructured{Object: withJSONTypes(object).(map[string]any)}, nil
+// unprintable are the characters that JSON leaves as they are, and that YAML refuses or takes for a line break.
+var unprintable = regexp.MustCompile(`[\x7f-\x9f\x{feff}\x{fffe}\x{ffff}]`)
+
+// flow writes any value on one line.
+func flow(value any) (string, error) {
+	data, err := json.Marshal(value)
+	escape := func(character string) string { return fmt.Sprintf(`\u%04x`, []rune(character)[0]) }
+	return unprintable.ReplaceAllStringFunc(string(data), escape), err
 }
 
-// withJSONTypes makes keys strings and ints int64. A whole number must not be written as 1.0 or
-// 1e3, which would stay a float; flow never does.
-func withJSONTypes(value any) any {
-	switch value := value.(type) {
-	case map[any]any:
-		object := make(map[string]any, len(value))
-		for key, item := range value {
-			object[fmt.Sprint(key)] = withJSONTypes(item)
-		}
-		return object
-	case []any:
-		for i, item := range value {
-			value[i] = withJSONTypes(item)
-		}
-	case int:
-		return int64(value)
+// parseObject parses the output of a template as kubectl would.
+func parseObject(text []byte) (*unstructured.Unstructured, error) {
+	data, err := yaml.YAMLToJSON(text)
+	if err != nil {
+		return nil, err
 	}
-	return value
+	object := &unstructured.Unstructured{}
+	err = json.Unmarshal(data, &object.Object)
+	return object, err
 }
