@@ -49,12 +49,14 @@ func decode(object map[string]any, fillDefaults bool) (*SketchLogCluster, schema
 	checked, problems := clusterSchema().Check(object, fillDefaults)
 	delete(checked, "status")
 
-	cluster, v := &SketchLogCluster{}, validator{problems}
+	cluster := &SketchLogCluster{}
+	v := validator{problems}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(checked, cluster); err != nil {
 		v.Add("metadata", "%v", err) // the schema has checked everything but the timestamps
 		return nil, v.Problems
 	}
-	cluster.APIVersion, cluster.Kind = APIVersion, Kind
+	cluster.APIVersion = APIVersion
+	cluster.Kind = Kind
 	v.cluster(cluster)
 	return cluster, v.Problems
 }

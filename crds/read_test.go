@@ -32,22 +32,24 @@ func utf16(order unicode.Endianness, mark unicode.BOMPolicy, text string) string
 }
 
 var variants = map[string]string{
-	"CRLF":                 strings.ReplaceAll(clean, "\n", "\r\n"),
-	"byte-order mark":      "\ufeff" + clean,
-	"files joined by cat":  "\ufeff" + other + "---\n\ufeff" + clean,
-	"UTF-16LE":             utf16(unicode.LittleEndian, unicode.UseBOM, clean),
-	"UTF-16BE":             utf16(unicode.BigEndian, unicode.UseBOM, clean),
-	"UTF-16 JSON":          utf16(unicode.LittleEndian, unicode.UseBOM, cleanJSON),
-	"empty documents":      "---\n---\n# only a comment\n---\n" + clean + "---\n...\n",
-	"JSON":                 cleanJSON,
-	"JSON series":          `{"apiVersion": "v1", "kind": "Secret"}` + cleanJSON,
-	"JSON array":           "[" + cleanJSON + "]",
-	"List":                 `{"apiVersion": "v1", "kind": "List", "items": [` + cleanJSON + "]}",
-	"other kinds":          other + "---\n" + clean + "---\n" + other,
-	"unquoted quantity":    strings.Replace(clean, "500m", "0.5", 1),
-	"whole float":          strings.Replace(clean, "replicas: 3", "replicas: 3.0", 1),
-	"null is left out":     clean + "  auth:\n  maxStreams: null\n",
-	"merge key":            strings.Replace(clean, "replicas: 3", "<<: {replicas: 3, image: overridden}", 1),
+	"CRLF":                strings.ReplaceAll(clean, "\n", "\r\n"),
+	"byte-order mark":     "\ufeff" + clean,
+	"files joined by cat": "\ufeff" + other + "---\n\ufeff" + clean,
+	"UTF-16LE":            utf16(unicode.LittleEndian, unicode.UseBOM, clean),
+	"UTF-16BE":            utf16(unicode.BigEndian, unicode.UseBOM, clean),
+	"UTF-16 JSON":         utf16(unicode.LittleEndian, unicode.UseBOM, cleanJSON),
+	"empty documents":     "---\n---\n# only a comment\n---\n" + clean + "---\n...\n",
+	"JSON":                cleanJSON,
+	"JSON series":         `{"apiVersion": "v1", "kind": "Secret"}` + cleanJSON,
+	"JSON array":          "[" + cleanJSON + "]",
+	"List":                `{"apiVersion": "v1", "kind": "List", "items": [` + cleanJSON + "]}",
+	"other kinds":         other + "---\n" + clean + "---\n" + other,
+	"unquoted quantity":   strings.Replace(clean, "500m", "0.5", 1),
+	"whole float":         strings.Replace(clean, "replicas: 3", "replicas: 3.0", 1),
+	"null is left out":    clean + "  auth:\n  maxStreams: null\n",
+	"merge key":           strings.Replace(clean, "replicas: 3", "<<: {replicas: 3, image: overridden}", 1),
+	"List with anchors": "kind: List\nitems:\n- {kind: Other, x: &s {image: é/😀, replicas: 3, paused: no, " +
+		"resources: {limits: {cpu: 500m}}}}\n- {<<: {apiVersion: sketchlog.io/v1alpha1}, kind: SketchLogCluster, metadata: {name: a}, spec: *s}",
 	"kubectl get, in list": "apiVersion: v1\nkind: List\nitems:\n- " + strings.ReplaceAll(stored, "\n", "\n  "),
 }
 
@@ -119,16 +121,21 @@ var faults = []struct{ text, want string }{
 	{"hello\n", "stdin:1: kind: is required; this is not a Kubernetes object"},
 	{named + "spec:\n\timage: a\n", "stdin:6: not valid YAML: found character that cannot start any token"},
 	{"```yaml\n" + named, "stdin:1: not valid YAML: found character that cannot start any token"},
-	{named + "spec:\n  image: a\n  alpha: 0.1\n  - b\n  replicas: 1\n", "stdin:8: not valid YAML: did not find expected key"},
-	{named + "---\n" + named + "spec:\n  image: a\n alpha: 0.1", "stdin:12: not valid YAML: did not find expected key"},
-	{named + "spec:\n  service: {type: NodePort\n  image: a\n", "stdin:6: not valid YAML: did not find expected ',' or '}'"},
-	{"{\n\"spec\": {\n\"a\": 1,\n\"b\": \"2\"\n\"c\": 3,\n\"d\": 4}\n}\n", "stdin:4: not valid YAML: did not find expected ',' or '}'"},
-	{named + "spec:\n  image: 'a\n  alpha: 0.1\n", "stdin:6: not valid YAML: found unexpected end of stream"},
+	{named + "spec:\n  image: a\n  alpha: 0.1\n  - b\n  replicas: 1\n",
+		"stdin:8: not valid YAML: did not find expected key, while parsing a block mapping that starts on line 6"},
+	{named + "---\n" + named + "spec:\n  image: a\n alpha: 0.1",
+		"stdin:12: not valid YAML: did not find expected key, while parsing a block mapping that starts on line 6"},
+	{named + "spec:\n  service: {type: NodePort\n  image: a\n",
+		"stdin:7: not valid YAML: did not find expected ',' or '}', while parsing a flow mapping that starts on line 6"},
+	{"{\n\"spec\": {\n\"a\": 1,\n\"b\": \"2\"\n\"c\": 3,\n\"d\": 4}\n}\n",
+		"stdin:5: not valid YAML: did not find expected ',' or '}', while parsing a flow mapping that starts on line 2"},
+	{named + "spec:\n  image: 'a\n  alpha: 0.1\n",
+		"stdin:8: not valid YAML: found unexpected end of stream, while scanning a quoted scalar that starts on line 6"},
 	{named + "spec:\n  image: *nope\n  alpha: 0.1\n", "stdin:6: not valid YAML: unknown anchor 'nope' referenced"},
-	{named + "spec:\n  image: a\x01\n  alpha: 0.1\n", "stdin:6: not valid YAML: control characters are not allowed"},
+	{named + "spec:\n  image: a\x01\n  alpha: 0.1\n", "stdin:6: not valid YAML: control characters are not allowed (value: 1)"},
 	{named + "# caf\xe9\n", "stdin:5: not UTF-8 or UTF-16; save the file as UTF-8"},
 	{"\ufeff" + cleanJSON + "\xe9", "stdin:4: not UTF-8 or UTF-16; save the file as UTF-8"},
-	{utf16(unicode.LittleEndian, unicode.IgnoreBOM, named), "stdin:1: not valid YAML: control characters are not allowed"},
+	{utf16(unicode.LittleEndian, unicode.IgnoreBOM, named), "stdin:1: not valid YAML: control characters are not allowed (value: 0)"},
 	{other, "stdin: no SketchLogCluster found"},
 	{"", "stdin: no SketchLogCluster found"},
 	{named + "spec:\n  alpha: 1\n  imag: x\n  containerPort: 7654\n---\n" + head + "metadata: {}\n", strings.Join([]string{
@@ -159,16 +166,38 @@ func TestLimits(t *testing.T) {
 	for name, test := range map[string]struct{ text, want string }{
 		"alias bomb":    {bomb("[%s]"), "too large"},
 		"merge bomb":    {bomb("{<<: [%s]}"), "too large"},
-		"alias cycle":   {named + "status: &a [*a]\n", "nested more than 100 levels"},
+		"alias cycle":   {named + "status: &a [*a]\n", "too large"},
+		"merge cycle":   {named + "status: &a {<<: *a}\n", "too large"},
+		"long text":     {named + "status: [&a " + strings.Repeat("x", 1<<20) + strings.Repeat(", *a", 10) + "]", "too large"},
 		"list cycle":    {"&a {kind: List, items: [*a]}", "not a Kubernetes object"},
-		"deep":          {named + "status: " + strings.Repeat("[", 200) + strings.Repeat("]", 200), "nested more than 100 levels"},
+		"deep":          {named + "status: " + strings.Repeat("[", 200) + strings.Repeat("]", 200), "exceeded max depth of 100"},
 		"very deep":     {strings.Repeat("[", 100_000), "exceeded max depth"},
-		"many values":   {"[" + strings.Repeat("0,", 510_000) + "0]", "more than 1000000 words"},
+		"many values":   {"[" + strings.Repeat("0,", 2_000_000) + "0]", "2000000 lines, commas and brackets"},
 		"large file":    {strings.Repeat("#", 64<<20+1), "larger than 64 MiB"},
 		"flood of junk": {strings.Repeat("x\n---\n", 2000), "more than 1000 errors"},
 	} {
 		if _, err := read(test.text); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: want %q, have %.200v", name, test.want, err)
+		}
+	}
+}
+
+func TestTextIsReadAsKubectlReadsIt(t *testing.T) {
+	inJSON := strings.Replace(cleanJSON, `\u00e9/\ud83d\ude00`, "a \u0085 \u2028 \x7f"+`\\ud83d\"`, 1)
+	for text, want := range map[string]string{
+		named + "spec: {image: <<}":         "<<",
+		named + "spec: {image: =}":          "=",
+		named + "spec: {image: 2001-02-03}": "2001-02-03",
+		named + "spec: {image: 'no'}":       "no",
+		named + "spec: {image: !!str no}":   "no",
+		inJSON:                              "a \u0085 \u2028 \x7f" + `\ud83d"`,
+	} {
+		documents, err := read(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if documents[0].Cluster.Spec.Image != want {
+			t.Errorf("want %q, have %q", want, documents[0].Cluster.Spec.Image)
 		}
 	}
 }

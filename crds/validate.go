@@ -3,12 +3,15 @@ package crds
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"sketchlog.io/operator/crds/internal/schema"
@@ -40,8 +43,10 @@ func (v *validator) cluster(cluster *SketchLogCluster) {
 	if cluster.Namespace != "" {
 		v.addAll("metadata.namespace", validation.IsDNS1123Label(cluster.Namespace))
 	}
-	v.metadata("metadata", cluster.Labels, cluster.Annotations)
-	v.metadata("spec.service", spec.Service.Labels, spec.Service.Annotations)
+	v.labels("metadata.labels", cluster.Labels)
+	v.annotations("metadata.annotations", cluster.Annotations)
+	v.labels("spec.service.labels", spec.Service.Labels)
+	v.annotations("spec.service.annotations", spec.Service.Annotations)
 	v.labels("spec.commonLabels", spec.CommonLabels)
 	v.annotations("spec.commonAnnotations", spec.CommonAnnotations)
 	v.patchMetadata("spec.podTemplate", spec.PodTemplate)
@@ -59,13 +64,15 @@ func (v *validator) patchMetadata(path string, patch map[string]any) {
 		given, _ := metadata[field].(map[string]any)
 		set := map[string]string{}
 		for key, value := range given {
-			if text, isText := value.(string); isText && key != "$patch" {
+			text, isText := value.(string)
+			if isText && key != "$patch" {
 				set[key] = text
 			}
 		}
 		return set
 	}
-	v.metadata(path+".metadata", texts("labels"), texts("annotations"))
+	v.labels(path+".metadata.labels", texts("labels"))
+	v.annotations(path+".metadata.annotations", texts("annotations"))
 }
 
 // faultBelow reports a known fault within a field. The schema check has dropped what was wrong,
@@ -84,7 +91,8 @@ func (v *validator) auth(auth *Auth) {
 }
 
 func (v *validator) storage(storage *Storage) {
-	hasVolume, hasDatabase := storage.Volume != nil, storage.Database != nil
+	hasVolume := storage.Volume != nil
+	hasDatabase := storage.Database != nil
 	if hasVolume && hasDatabase || storage.Ephemeral && (hasVolume || hasDatabase) {
 		v.Add("spec.storage", "set at most one of volume, database and ephemeral")
 	}
@@ -110,14 +118,71 @@ func (v *validator) backup(spec Spec) {
 	if spec.Backup == nil {
 		v.Add("spec.restoreFrom", "needs backup, whose bucket and credentials it uses")
 	}
-	if _, err := time.Parse(time.RFC3339, spec.RestoreFrom.Time); err != nil && spec.RestoreFrom.Time != "" {
+	_, err := time.Parse(time.RFC3339, spec.RestoreFrom.Time)
+	if err != nil && spec.RestoreFrom.Time != "" {
 		v.Add("spec.restoreFrom.time", "%v", err)
 	}
 }
 
-func (v *validator) metadata(path string, labels, annotations map[string]string) {
-	v.labels(path+".labels", labels)
-	v.annotations(path+".annotations", annotations)
+// optionalChildren checks what Kubernetes would refuse in the objects that these fields become.
+func (v *validator) optionalChildren(spec Spec) {
+	budget := spec.DisruptionBudget
+	if budget != nil && budget.MaxUnavailable != nil && budget.MinAvailable != nil {
+		v.Add("spec.disruptionBudget", "set only one of maxUnavailable and minAvailable")
+	}
+	if spec.Ingress != nil {
+		v.host("spec.ingress.host", spec.Ingress.Host)
+		v.annotations("spec.ingress.annotations", spec.Ingress.Annotations)
+	}
+	if spec.HTTPRoute != nil {
+		for i, host := range spec.HTTPRoute.Hostnames {
+			v.host(schema.ItemPath("spec.httpRoute.hostnames", i), host)
+		}
+	}
+	if spec.NetworkPolicy != nil {
+		for i, peer := range spec.NetworkPolicy.From {
+			v.peer(schema.ItemPath("spec.networkPolicy.from", i), peer)
+		}
+	}
+	if spec.Monitoring != nil {
+		v.labels("spec.monitoring.labels", spec.Monitoring.Labels)
+	}
+}
+
+func (v *validator) host(path, host string) {
+	if _, err := netip.ParseAddr(host); err == nil {
+		v.Add(path, "must be a DNS name, not an IP address")
+	}
+}
+
+func (v *validator) peer(path string, peer networkingv1.NetworkPolicyPeer) {
+	selects := peer.PodSelector != nil || peer.NamespaceSelector != nil
+	if selects == (peer.IPBlock != nil) && !v.faultBelow(path) {
+		v.Add(path, "set either ipBlock, or podSelector, namespaceSelector or both")
+	}
+	v.selector(path+".podSelector", peer.PodSelector)
+	v.selector(path+".namespaceSelector", peer.NamespaceSelector)
+	if peer.IPBlock == nil || v.faultBelow(path+".ipBlock") {
+		return
+	}
+	whole, err := netip.ParsePrefix(peer.IPBlock.CIDR)
+	if err != nil {
+		v.Add(path+".ipBlock.cidr", "must be a range such as 10.0.0.0/8, not %s", schema.Describe(peer.IPBlock.CIDR))
+		return
+	}
+	for i, text := range peer.IPBlock.Except {
+		part, err := netip.ParsePrefix(text)
+		if err != nil || !whole.Contains(part.Addr()) || part.Bits() <= whole.Bits() {
+			v.Add(schema.ItemPath(path+".ipBlock.except", i), "must be a smaller range within %s, not %s", whole, schema.Describe(text))
+		}
+	}
+}
+
+func (v *validator) selector(path string, selector *metav1.LabelSelector) {
+	_, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil && !v.faultBelow(path) {
+		v.Add(path, "%v", err)
+	}
 }
 
 func (v *validator) labels(path string, labels map[string]string) {
@@ -153,7 +218,8 @@ func (v *validator) resources(path string, resources Resources) {
 // CheckRequest returns an error if the request for a resource is above its limit.
 func (r Resources) CheckRequest(name corev1.ResourceName) error {
 	request := r.Requests[name]
-	if limit, limited := r.Limits[name]; limited && request.Cmp(limit) > 0 {
+	limit, limited := r.Limits[name]
+	if limited && request.Cmp(limit) > 0 {
 		return fmt.Errorf("the request of %s is above the limit of %s", &request, &limit)
 	}
 	return nil
@@ -161,7 +227,8 @@ func (r Resources) CheckRequest(name corev1.ResourceName) error {
 
 func (v *validator) resourceName(path string, name corev1.ResourceName) {
 	standard := []string{"cpu", "memory", "ephemeral-storage"}
-	switch text := string(name); {
+	text := string(name)
+	switch {
 	case strings.Contains(text, "/"), strings.HasPrefix(text, corev1.ResourceHugePagesPrefix):
 		v.addAll(path, validation.IsQualifiedName(text))
 	case !slices.Contains(standard, text):

@@ -29,7 +29,7 @@ func TestPodTemplate(t *testing.T) {
 		{"{spec: {securityContext: {runAsNonRoot: {$patch: delete}}}}", ".spec.securityContext", `{"seccompProfile":{"type":"RuntimeDefault"}}`},
 		{"{spec: {containers: [{name: b, image: b, args: {$patch: delete}}]}}", ".spec.containers[1].args", ""},
 		{serverPatch("ports: [{containerPort: 8000, protocol: UDP}, {containerPort: 1}, {containerPort: 1, protocol: UDP}]"), ours + ".ports[*]['containerPort','protocol']", "8000 7654 1 8000 1 TCP TCP UDP UDP"},
-		{serverPatch(`env: [{name: A}, {name: B}, {name: SKETCHLOG_PORT, value: "$(B)"}, {name: C}, {name: D}, {name: C}]`), ours + ".env[*].name", otherVariables + " A B SKETCHLOG_PORT C D"},
+		{serverPatch(`env: [{name: A}, {name: B}, {name: SKETCHLOG_PORT, value: "$(B)"}, {name: C}, {name: D}]`), ours + ".env[*].name", otherVariables + " A B SKETCHLOG_PORT C D"},
 		{"{metadata: null}", ".metadata.labels.sketchlog-cluster", "a"},
 	} {
 		expectField(t, "{podTemplate: "+test.patch+"}", serversID, ".spec.template"+test.path, test.want)
@@ -46,8 +46,9 @@ func TestPodTemplatesThatAreRefused(t *testing.T) {
 		serverPatch("volumeMounts: null"):                                       "sketchlog-scripts must stay at /scripts",
 		serverPatch("ports: [{name: x, containerPort: 8000}]"):                  "the port named http",
 		serverPatch("ports: [{containerPort: 1}, {containerPort: 1, name: x}]"): "1 is given twice",
-		"{spec: {containers: [{name: b, env: [{name: A}, {name: A}]}]}}":        "spec.containers[b].env: A is given twice",
-		"{spec: {hostAliases: [{ip: x}, {ip: x}]}}":                             "spec.hostAliases: x is given twice",
+		"{spec: {containers: [{name: b, env: [{name: A}, {name: A}]}]}}":        "spec.containers[0].env[1]: A is given twice",
+		serverPatch("env: [{name: A}, {name: A}]"):                              "env[1]: A is given twice",
+		"{spec: {hostAliases: [{ip: x}, {ip: x}]}}":                             "spec.hostAliases[1]: x is given twice",
 		serverPatch("resources: {requests: {cpu: 2}}"):                          "the request of 2 is above the limit of 1",
 		"{spec: {serviceAccount: x}}":                                           `did you mean "serviceAccountName"`,
 		"{metadata: {labels: {bad key: x}}}":                                    `spec.podTemplate.metadata.labels["bad key"]`,

@@ -4,95 +4,99 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v4/plugin/loaderlimits"
 
 	"sketchlog.io/operator/crds/internal/schema"
 )
 
-// converter turns a YAML tree into the values that kubectl would send, and notes each field's line.
-type converter struct {
-	lines     map[string]int
-	problems  schema.Problems
-	budget    int
-	overLimit string
+// Lines has the line of each field of an object, by its path.
+type Lines map[string]int
+
+// Of returns the line of a field or, if the file lacks it, of its nearest parent.
+func (l Lines) Of(path string) int {
+	for l[path] == 0 && path != "" {
+		path = path[:max(0, strings.LastIndexAny(path, ".["))]
+	}
+	return l[path]
 }
 
-// nodeCost is about what one value takes in memory beside its text.
-const nodeCost = 64
+// Converter turns nodes into values, within one limit on the size of them all.
+type Converter struct {
+	used, allowed int // bytes
+	lines         Lines
+	problems      schema.Problems
+}
 
-func (c *converter) convert(path string, node *yaml.Node, depth int) any {
-	c.budget -= nodeCost + len(path) + len(node.Value)
-	switch {
-	case c.overLimit != "":
-	case c.budget < 0:
-		c.overLimit = fmt.Sprintf("too large: with aliases expanded, a cluster may take %d MiB and all together %d MiB",
-			maxClusterBytes/mebibyte, maxExpandedBytes/mebibyte)
-	case depth > maxDepth:
-		c.overLimit = tooDeep
-	case node.Kind == yaml.AliasNode:
-		return c.convert(path, node.Alias, depth+1)
-	case node.Kind == yaml.MappingNode:
-		return c.mapping(path, node, depth)
-	case node.Kind == yaml.SequenceNode:
-		items := make([]any, len(node.Content))
-		for i := 0; i < len(items) && c.overLimit == ""; i++ {
-			at := schema.ItemPath(path, i)
-			c.lines[at] = node.Content[i].Line
-			items[i] = c.convert(at, node.Content[i], depth+1)
+// Convert returns the fields of a mapping, or nil if its problems leave none to check.
+func (c *Converter) Convert(node *yaml.Node) (map[string]any, Lines, schema.Problems) {
+	c.allowed = min(c.used+maxObjectBytes, maxTotalBytes)
+	c.lines = Lines{"": node.Line}
+	c.problems = nil
+	c.prepare("", node)
+	if c.used > c.allowed {
+		c.fail("", node, "too large: with aliases expanded, a cluster may take %d MiB and all together %d MiB",
+			maxObjectBytes>>20, maxTotalBytes>>20)
+		return nil, nil, c.problems
+	}
+	var object map[string]any
+	anyAliases := yaml.WithPlugin(loaderlimits.New(loaderlimits.AliasNone())) // prepare has checked aliases and keys
+	if err := node.Load(&object, anyAliases, yaml.WithUniqueKeys(false)); err != nil {
+		c.fail("", node, "not valid YAML: %v", err)
+		return nil, nil, c.problems
+	}
+	return object, c.lines, c.problems
+}
+
+// prepare notes the lines and the size of a tree, and makes its scalars mean what they mean to kubectl.
+func (c *Converter) prepare(path string, node *yaml.Node) {
+	const nodeBytes = 64
+	c.used += nodeBytes + len(path) + len(node.Value)
+	if c.used > c.allowed {
+		return
+	}
+	switch node.Kind {
+	case yaml.AliasNode:
+		c.prepare(path, node.Alias)
+	case yaml.MappingNode:
+		c.prepareMapping(path, node)
+	case yaml.SequenceNode:
+		for i, item := range node.Content {
+			c.lines[schema.ItemPath(path, i)] = item.Line
+			c.prepare(schema.ItemPath(path, i), item)
 		}
-		return items
 	default:
-		return c.scalar(path, node)
+		number, _ := readAsKubectl(node).(float64)
+		if math.IsInf(number, 0) || math.IsNaN(number) {
+			c.fail(path, node, "must be a finite number, not %s", node.Value)
+			*node = yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
+		}
 	}
-	return nil
 }
 
-func (c *converter) mapping(path string, node *yaml.Node, depth int) map[string]any {
-	fields := map[string]any{}
-	var merges []*yaml.Node
-	for i := 0; i < len(node.Content) && c.overLimit == ""; i += 2 {
-		keyNode, value := node.Content[i], node.Content[i+1]
-		if keyNode.Tag == "!!merge" {
-			merges = append(merges, value)
+func (c *Converter) prepareMapping(path string, node *yaml.Node) {
+	seen := map[string]int{}
+	for i := 0; i < len(node.Content); i += 2 {
+		key := *cmp.Or(node.Content[i].Alias, node.Content[i])
+		at := schema.ChildPath(path, key.Value)
+		if seen[key.Value] > 0 && key.Tag != "!!merge" {
+			c.fail(at, &key, "is given twice; the first is on line %d", seen[key.Value])
+		}
+		seen[key.Value] = key.Line
+		c.lines[at] = key.Line
+		c.prepare(at, node.Content[i+1])
+		if key.Tag == "!!merge" {
 			continue
 		}
-		key := cmp.Or(keyNode.Alias, keyNode).Value
-		at := schema.ChildPath(path, key)
-		if _, repeated := fields[key]; repeated {
-			c.fail(at, keyNode, "is given twice; the first is on line %d", c.lines[at])
-			continue
+		text := key.Value
+		read := readAsKubectl(&key)
+		if fmt.Sprint(read) != text {
+			c.fail(at, &key, "kubectl reads this key as %s; put it in quotes", schema.Describe(read))
 		}
-		if read := c.convert(at, keyNode, depth+1); fmt.Sprint(read) != key {
-			c.fail(at, keyNode, "kubectl reads this key as %s; put it in quotes", schema.Describe(read))
-		}
-		if _, overridden := c.lines[at]; !overridden {
-			c.lines[at] = keyNode.Line
-		}
-		fields[key] = c.convert(at, value, depth+1)
-	}
-	for _, merge := range merges {
-		sources := []*yaml.Node{merge}
-		if merge.Kind == yaml.SequenceNode {
-			sources = merge.Content
-		}
-		for _, source := range sources {
-			c.merge(path, fields, source, depth)
-		}
-	}
-	return fields
-}
-
-func (c *converter) merge(path string, fields map[string]any, source *yaml.Node, depth int) {
-	merged, ok := c.convert(path, source, depth+1).(map[string]any)
-	if !ok {
-		c.fail(path, source, "<< must name a mapping")
-	}
-	for key, value := range merged {
-		if _, overridden := fields[key]; !overridden {
-			fields[key] = value
-		}
+		node.Content[i] = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: text, Line: key.Line}
 	}
 }
 
@@ -102,31 +106,24 @@ var oldBooleans = map[string]bool{
 	"n": false, "N": false, "no": false, "No": false, "NO": false, "off": false, "Off": false, "OFF": false,
 }
 
-func (c *converter) scalar(path string, node *yaml.Node) any {
-	if value, isBoolean := oldBooleans[node.Value]; isBoolean && node.Style == 0 {
-		return value
-	}
-	if node.Tag == "!!str" || node.Tag == "!!timestamp" {
+// readAsKubectl retags a scalar that kubectl reads otherwise than the library, and returns its value.
+func readAsKubectl(node *yaml.Node) (value any) {
+	truth, isBoolean := oldBooleans[node.Value]
+	switch {
+	case node.Kind != yaml.ScalarNode:
+		return nil
+	case isBoolean && node.Style == 0:
+		node.Tag = "!!bool"
+		node.Value = strconv.FormatBool(truth)
+	case node.Tag == "!!str", node.Tag == "!!timestamp", node.Tag == "!!merge":
+		node.Tag = "!!str"
+		node.Style = yaml.DoubleQuotedStyle
 		return node.Value
 	}
-	var value any
-	if err := node.Decode(&value); err != nil {
-		c.fail(path, node, "%s", schema.Shorten(strings.TrimPrefix(err.Error(), "yaml: ")))
-	}
-	switch v := value.(type) {
-	case int:
-		return int64(v)
-	case uint64:
-		return float64(v)
-	case float64:
-		if math.IsInf(v, 0) || math.IsNaN(v) {
-			c.fail(path, node, "must be a finite number, not %s", node.Value)
-			return nil
-		}
-	}
+	_ = node.Decode(&value) // Convert reports it
 	return value
 }
 
-func (c *converter) fail(path string, node *yaml.Node, format string, args ...any) {
+func (c *Converter) fail(path string, node *yaml.Node, format string, args ...any) {
 	c.problems = append(c.problems, schema.Problem{Path: path, Line: node.Line, Cause: fmt.Sprintf(format, args...)})
 }

@@ -1,102 +1,83 @@
 package schema
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 )
 
 // Check returns a normalised copy of object, without the fields that are wrong, and their problems.
 func (s *Schema) Check(object map[string]any, fillDefaults bool) (map[string]any, Problems) {
-	c := checker{root: s, fillDefaults: fillDefaults}
-	checked, _ := c.check("", object, s).(map[string]any)
+	c := checker{fillDefaults: fillDefaults}
+	checked := c.object("", object, s)
 	return checked, c.problems
 }
 
 // checker walks a decoded object beside its schema.
 type checker struct {
-	root         *Schema
 	fillDefaults bool
 	problems     Problems
 }
 
 // check returns a normalised copy of value, or nil if value has the wrong type or is out of range.
 func (c *checker) check(path string, value any, s *Schema) any {
-	if s.IntOrString {
-		s = new(*s)
-		s.Type = typeIntOrString
+	value = wholeAsInt64(value)
+	fields, isMapping := value.(map[string]any)
+	items, isList := value.([]any)
+	var err error
+	switch {
+	case s.Type == typeAny:
+	case s.Type == "object" && isMapping:
+		return c.object(path, fields, s)
+	case s.Type == "array" && isList:
+		return c.list(path, items, s)
+	case s.Type == typeQuantity && !s.IntOrString:
+		value, err = parseQuantity(value)
+	default:
+		err = checkScalar(path, value, s)
 	}
-	switch s.Type {
-	case typeAny:
-		return value
-	case typeQuantity:
-		quantity, err := parseQuantity(value, c.root.quantityPattern)
-		if err != nil {
-			c.problems.Add(path, "%v", err)
-			return nil
-		}
-		return quantity
+	if err != nil {
+		c.problems.Add(path, "%v", err)
+		return nil
 	}
-
-	switch v := value.(type) {
-	case map[string]any:
-		if s.Type == "object" {
-			return c.object(path, v, s)
-		}
-	case []any:
-		if s.Type == "array" {
-			return c.list(path, v, s)
-		}
-	case string:
-		if s.Type == "string" || s.Type == typeIntOrString {
-			return c.text(path, v, s)
-		}
-	case bool:
-		if s.Type == "boolean" {
-			return v
-		}
-	case int:
-		return c.check(path, int64(v), s)
-	case int64:
-		if s.Type == "integer" || s.Type == "number" || s.Type == typeIntOrString {
-			return c.number(path, v, float64(v), s)
-		}
-	case float64:
-		if v == math.Trunc(v) && math.Abs(v) < math.MaxInt64 {
-			return c.check(path, int64(v), s)
-		}
-		if s.Type == "number" {
-			return c.number(path, v, v, s)
-		}
-	}
-	c.problems.Add(path, "must be %s, not %s%s", typeNames[s.Type], Describe(value), quoteHint(value, s))
-	return nil
+	return value
 }
 
-func (c *checker) object(path string, fields map[string]any, s *Schema) any {
-	before := len(c.problems)
+func wholeAsInt64(value any) any {
+	switch number := value.(type) {
+	case int:
+		return int64(number)
+	case float64:
+		if number == math.Trunc(number) && math.Abs(number) < math.MaxInt64 {
+			return int64(number)
+		}
+	}
+	return value
+}
+
+func (c *checker) object(path string, fields map[string]any, s *Schema) map[string]any {
 	result := make(map[string]any, len(fields))
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		value, at := fields[key], ChildPath(path, key)
-		fieldSchema := s.Properties[key]
-		if fieldSchema == nil {
-			fieldSchema = s.Values
-		} else if fieldSchema.lazy != nil {
-			fieldSchema = fieldSchema.lazy(fields)
+		at := ChildPath(path, key)
+		field := cmp.Or(s.Properties[key], s.Values)
+		if field != nil && field.lazy != nil {
+			field = field.lazy(fields)
 		}
 		switch {
 		case s.patch && key == "$patch":
-			result[key] = c.check(at, value, &Schema{Type: "string", Enum: []string{"delete", "replace"}})
-		case fieldSchema == nil:
+			result[key] = c.check(at, fields[key], &Schema{Type: "string", Enum: []string{"delete", "replace"}})
+		case field == nil:
 			c.problems.Add(at, "unknown field%s", Suggest(key, slices.Collect(maps.Keys(s.Properties))))
-		case s.patch && (value == nil || deletesScalar(value, fieldSchema)):
+		case s.patch && deletes(fields[key], field):
 			result[key] = nil
-		case value != nil:
-			if checked := c.check(at, value, fieldSchema); checked != nil {
+		case fields[key] != nil:
+			checked := c.check(at, fields[key], field)
+			if checked != nil {
 				result[key] = checked
 			}
 		}
@@ -106,20 +87,12 @@ func (c *checker) object(path string, fields map[string]any, s *Schema) any {
 			c.problems.Add(ChildPath(path, key), "is required")
 		}
 	}
-	if c.fillDefaults && len(c.problems) == before {
-		for key, property := range s.Properties {
-			if result[key] == nil && property.Default != nil {
-				result[key] = c.check(ChildPath(path, key), property.Default, property)
-			}
+	for key, field := range s.Properties {
+		if c.fillDefaults && field.Default != nil && fields[key] == nil {
+			result[key] = c.check(ChildPath(path, key), field.Default, field)
 		}
 	}
 	return result
-}
-
-// deletesScalar reports a {$patch: delete} in the place of something other than a mapping. It means null.
-func deletesScalar(value any, s *Schema) bool {
-	directive, _ := value.(map[string]any)
-	return s.Type != "object" && len(directive) == 1 && directive["$patch"] == "delete"
 }
 
 func (c *checker) list(path string, items []any, s *Schema) any {
@@ -129,100 +102,93 @@ func (c *checker) list(path string, items []any, s *Schema) any {
 	}
 	result := make([]any, 0, len(items))
 	for i, item := range items {
-		if object, _ := item.(map[string]any); object["$patch"] == "replace" && len(object) > 1 {
-			c.problems.Add(ItemPath(path, i), "in a list, $patch: replace stands alone as an item, and replaces the whole list")
-		}
-		if checked := c.check(ItemPath(path, i), item, s.Items); checked != nil {
+		checked := c.check(ItemPath(path, i), item, s.Items)
+		if checked != nil {
 			result = append(result, checked)
 		}
+	}
+	if s.patch {
+		c.patchItems(path, items, s.mergeKey)
 	}
 	return result
 }
 
-func (c *checker) text(path, value string, s *Schema) any {
-	switch length := utf8.RuneCountInString(value); {
-	case s.Enum != nil && !slices.Contains(s.Enum, value):
-		c.problems.Add(path, "must be one of %s, not %s", strings.Join(s.Enum, ", "), Describe(value))
-	case length < s.MinLength:
-		c.problems.Add(path, "must not be empty")
-	case s.MaxLength > 0 && length > s.MaxLength:
-		c.problems.Add(path, "must have at most %d characters, not %d", s.MaxLength, length)
-	case s.Pattern != nil && !s.Pattern.MatchString(value):
-		c.problems.Add(path, "%s is not valid: %s", Describe(value), patternHint(path))
-	default:
-		return value
-	}
-	return nil
-}
-
-func (c *checker) number(path string, value any, size float64, s *Schema) any {
-	switch {
-	case s.Minimum != nil && size < *s.Minimum:
-		c.problems.Add(path, "must be at least %s, not %s", Describe(*s.Minimum), Describe(value))
-	case s.Maximum != nil && size > *s.Maximum:
-		c.problems.Add(path, "must be at most %s, not %s", Describe(*s.Maximum), Describe(value))
-	default:
-		return value
-	}
-	return nil
-}
-
 var typeNames = map[string]string{
-	"object":        "a mapping",
-	"array":         "a list",
-	"string":        "a string",
-	"boolean":       "true or false",
-	"integer":       "a whole number that fits 64 bits",
-	"number":        "a number",
-	typeIntOrString: "a whole number or a string",
+	"object":  "a mapping",
+	"array":   "a list",
+	"string":  "a string",
+	"boolean": "true or false",
+	"integer": "a whole number that fits 64 bits",
+	"number":  "a number",
+	"":        "a whole number or a string",
 }
 
-// Describe shows a value in a message.
-func Describe(value any) string {
-	switch v := value.(type) {
-	case nil:
-		return "null"
-	case map[string]any:
-		return "a mapping"
-	case []any:
-		return "a list"
+func checkScalar(path string, value any, s *Schema) error {
+	switch value := value.(type) {
 	case string:
-		return strconv.Quote(Shorten(v))
+		if s.Type == "string" || s.IntOrString {
+			return checkText(path, value, s)
+		}
+	case bool:
+		if s.Type == "boolean" {
+			return nil
+		}
+	case int64:
+		if s.Type == "integer" || s.Type == "number" || s.IntOrString {
+			return checkRange(value, s)
+		}
 	case float64:
-		return Shorten(strconv.FormatFloat(v, 'f', -1, 64))
+		if s.Type == "number" {
+			return checkRange(value, s)
+		}
 	}
-	return fmt.Sprint(value)
-}
-
-func quoteHint(value any, s *Schema) string {
+	hint := ""
 	switch value.(type) {
 	case bool, int64, float64:
 		if s.Type == "string" {
-			return "; put it in quotes"
+			hint = "; put it in quotes"
 		}
 	}
-	return ""
+	return fmt.Errorf("must be %s, not %s%s", typeNames[s.Type], Describe(value), hint)
 }
 
-// patternHint says in words what the patterns of crd.yaml allow.
-func patternHint(path string) string {
+func checkText(path, text string, s *Schema) error {
+	length := utf8.RuneCountInString(text)
 	switch {
-	case path == "metadata.name":
-		return "use lower-case letters, digits and '-', start with a letter and end with a letter or digit"
-	case strings.HasPrefix(path, "spec.disruptionBudget."):
-		return "use a whole number with no quotes, or a percentage up to 100%"
-	case path == "spec.monitoring.interval":
-		return "use a time such as 30s, 1m or 1m30s"
-	case path == "spec.backup.url":
-		return "use s3://bucket or s3://bucket/prefix, with no query and no credentials"
-	case path == "spec.backup.endpoint":
-		return "use https://host or https://host:port, with no credentials"
-	case path == "spec.backup.retention":
-		return "use hours and minutes, such as 168h for a week"
-	case path == "spec.restoreFrom.time":
-		return "use a time with its zone, such as 2026-01-31T12:00:00Z"
-	case strings.HasSuffix(path, ".key"):
-		return "use letters, digits, '-', '_' and '.'"
+	case s.Enum != nil && !slices.Contains(s.Enum, text):
+		return fmt.Errorf("must be one of %s, not %s", strings.Join(s.Enum, ", "), Describe(text))
+	case length < s.MinLength:
+		return errors.New("must not be empty")
+	case s.MaxLength > 0 && length > s.MaxLength:
+		return fmt.Errorf("must have at most %d characters, not %d", s.MaxLength, length)
+	case s.Pattern != nil && !s.Pattern.MatchString(text):
+		hint := cmp.Or(patternHints[path], patternHints[path[strings.LastIndex(path, ".")+1:]], nameHint)
+		return fmt.Errorf("%s is not valid: use %s", Describe(text), hint)
 	}
-	return "use lower-case letters, digits, '-' and '.', and start and end with a letter or digit"
+	return nil
+}
+
+func checkRange[T int64 | float64](number T, s *Schema) error {
+	switch {
+	case s.Minimum != nil && float64(number) < *s.Minimum:
+		return fmt.Errorf("must be at least %s, not %s", Describe(*s.Minimum), Describe(number))
+	case s.Maximum != nil && float64(number) > *s.Maximum:
+		return fmt.Errorf("must be at most %s, not %s", Describe(*s.Maximum), Describe(number))
+	}
+	return nil
+}
+
+const nameHint = "lower-case letters, digits, '-' and '.', and start and end with a letter or digit"
+
+// patternHints say in words what the patterns of crd.yaml allow, by a field's path or its name.
+var patternHints = map[string]string{
+	"metadata.name":  "lower-case letters, digits and '-', start with a letter and end with a letter or digit",
+	"minAvailable":   "a whole number with no quotes, or a percentage up to 100%",
+	"maxUnavailable": "a whole number with no quotes, or a percentage up to 100%",
+	"interval":       "a time such as 30s, 1m or 1m30s",
+	"url":            "s3://bucket or s3://bucket/prefix, with no query and no credentials",
+	"endpoint":       "https://host or https://host:port, with no credentials",
+	"retention":      "hours and minutes, such as 168h for a week",
+	"time":           "a time with its zone, such as 2026-01-31T12:00:00Z",
+	"key":            "letters, digits, '-', '_' and '.'",
 }

@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"cmp"
+	"fmt"
 	"reflect"
 	"sync"
 
@@ -35,8 +37,34 @@ func patchOf[T any]() func() *Schema {
 // childPatch returns the schema for the patch in an item of spec.patches.
 func childPatch(item map[string]any) *Schema {
 	kind, _ := item["kind"].(string)
-	if of := childPatches[kind]; of != nil {
-		return of()
+	if childPatches[kind] == nil {
+		return anyMapping // the kind is reported
 	}
-	return &Schema{Type: "object", Values: &Schema{Type: typeAny}} // the kind is reported
+	return childPatches[kind]()
+}
+
+// deletes reports a null, or a {$patch: delete} in the place of something other than a mapping.
+func deletes(value any, s *Schema) bool {
+	directive, _ := value.(map[string]any)
+	return value == nil || s.Type != "object" && len(directive) == 1 && directive["$patch"] == "delete"
+}
+
+// patchItems refuses what a merge would drop without a word: the fields beside a replace, and an item given twice.
+func (c *checker) patchItems(path string, items []any, mergeKey string) {
+	seen := map[string]bool{}
+	for i, item := range items {
+		fields, _ := item.(map[string]any)
+		if fields["$patch"] == "replace" && len(fields) > 1 {
+			c.problems.Add(ItemPath(path, i), "in a list, $patch: replace stands alone as an item, and replaces the whole list")
+		}
+		if fields[mergeKey] == nil || fields["$patch"] != nil {
+			continue
+		}
+		// The API server tells some items apart by a second field.
+		identity := fmt.Sprintln(fields[mergeKey], cmp.Or(fields["protocol"], fields["whenUnsatisfiable"], "TCP"))
+		if seen[identity] {
+			c.problems.Add(ItemPath(path, i), "%v is given twice", fields[mergeKey])
+		}
+		seen[identity] = true
+	}
 }

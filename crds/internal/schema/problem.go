@@ -49,6 +49,23 @@ func ChildPath(path, key string) string {
 // ItemPath returns the path of a list's item.
 func ItemPath(path string, index int) string { return path + "[" + strconv.Itoa(index) + "]" }
 
+// Describe shows a value in a message.
+func Describe(value any) string {
+	switch value := value.(type) {
+	case nil:
+		return "null"
+	case map[string]any:
+		return "a mapping"
+	case []any:
+		return "a list"
+	case string:
+		return strconv.Quote(Shorten(value))
+	case float64:
+		return Shorten(strconv.FormatFloat(value, 'f', -1, 64))
+	}
+	return fmt.Sprint(value)
+}
+
 // Shorten keeps a huge value from flooding a message.
 func Shorten(text string) string {
 	const limit = 100

@@ -1,4 +1,5 @@
 // Package schema checks objects against crd.yaml as the API server would, with no API server.
+// Kubernetes' own validators cannot look into a patch, and nearly double the time that the command takes to start.
 package schema
 
 import (
@@ -6,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,19 +33,20 @@ type Schema struct {
 
 	// patch marks a strategic-merge patch, in which null and $-directives have a meaning.
 	patch bool
+	// mergeKey is the field by which the items of a list in a patch are matched.
+	mergeKey string
 	// lazy builds a large schema on first use, since most clusters never need it. Which one may
 	// depend on the fields beside this one.
 	lazy func(siblings map[string]any) *Schema
-	// quantityPattern is set on the root, and holds for every quantity below it.
-	quantityPattern *regexp.Regexp
 }
 
 // Types of our own, beside OpenAPI's.
 const (
-	typeQuantity    = "" // what crd.yaml gives no type is a quantity, unless it is IntOrString
-	typeIntOrString = "int-or-string"
-	typeAny         = "any"
+	typeQuantity = "" // what crd.yaml gives no type is a quantity, unless it is IntOrString
+	typeAny      = "any"
 )
+
+var anyMapping = &Schema{Type: "object", Values: &Schema{Type: typeAny}}
 
 // FromCRD returns the schema of a SketchLogCluster, given the text of crd.yaml.
 func FromCRD(crdYAML []byte) *Schema {
@@ -69,11 +71,11 @@ func FromCRD(crdYAML []byte) *Schema {
 	root.Properties["metadata"] = metadata
 	root.Required = []string{"metadata"}
 	root.Properties["status"] = &Schema{Type: typeAny}
-	root.Properties["spec"].Properties["podTemplate"].lazy = func(map[string]any) *Schema { return podPatch() }
-	root.Properties["spec"].Properties["patches"].Items.Properties["patch"].lazy = childPatch
-	root.Properties["spec"].Properties["mesh"].Values = &Schema{Type: typeAny}
-	root.Properties["spec"].Properties["sharding"].Values = &Schema{Type: typeAny}
-	root.quantityPattern = root.Properties["spec"].Properties["resources"].Properties["limits"].Values.Pattern
+	spec := root.Properties["spec"].Properties
+	spec["podTemplate"].lazy = func(map[string]any) *Schema { return podPatch() }
+	spec["patches"].Items.Properties["patch"].lazy = childPatch
+	spec["mesh"] = anyMapping
+	spec["sharding"] = anyMapping
 	return root
 }
 
@@ -101,7 +103,7 @@ func Of(t reflect.Type, patch bool) *Schema {
 	case reflect.Int, reflect.Int64, reflect.Uint64:
 		return &Schema{Type: "integer"}
 	case reflect.Slice:
-		return &Schema{Type: "array", Items: Of(t.Elem(), patch)}
+		return &Schema{Type: "array", Items: Of(t.Elem(), patch), patch: patch}
 	case reflect.Map:
 		return &Schema{Type: "object", Values: Of(t.Elem(), patch), patch: patch}
 	case reflect.Struct:
@@ -123,8 +125,9 @@ func (s *Schema) addFields(t reflect.Type) {
 			continue
 		}
 		property := Of(field.Type, s.patch)
-		if key := field.Tag.Get("patchMergeKey"); key != "" && s.patch {
-			property.Items.Required = []string{key}
+		property.mergeKey = field.Tag.Get("patchMergeKey")
+		if property.mergeKey != "" && s.patch {
+			property.Items.Required = []string{property.mergeKey}
 		}
 		s.Properties[name] = property
 	}
