@@ -5,8 +5,6 @@ import (
 	"reflect"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime"
-
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/render/internal/podpatch"
 )
@@ -16,24 +14,37 @@ func applyPodTemplate(podTemplate fields, all []rendered) error {
 	if len(podTemplate) == 0 {
 		return nil
 	}
-	servers, store := *withRole(all, RoleServers), withRole(all, RoleStore)
+	servers := withRole(all, RoleServers)
+	store := withRole(all, RoleStore)
 	if store == nil {
-		return applyToPod(servers, []fields{runtime.DeepCopyJSON(podTemplate)})
+		return applyToPod(*servers, []fields{podTemplate}, all)
 	}
-	forServers, forStore := podpatch.Split(podTemplate, servers.object, store.object)
-	if err := applyToPod(servers, forServers); err != nil {
+	forServers, forStore := podpatch.Split(podTemplate, servers.object.Object, store.object.Object)
+	if err := applyToPod(*servers, forServers, all); err != nil {
 		return err
 	}
-	return applyToPod(*store, forStore)
+	return applyToPod(*store, forStore, all)
 }
 
-func applyToPod(workload rendered, patches []fields) error {
+func applyToPod(workload rendered, patches []fields, all []rendered) error {
 	for _, patch := range patches {
-		if err := podpatch.Apply(workload.object, workload.unpatched, patch); err != nil {
+		if err := mergeInto(workload, fields{"spec": fields{"template": patch}}); err != nil {
 			return err
 		}
 	}
-	return checkPod(workload)
+	return checkPod(workload, all)
+}
+
+func mergeInto(child rendered, patch fields) error {
+	merged, err := podpatch.Merge(child.object.Object, patch, reflect.New(child.goType).Interface())
+	if err != nil {
+		return err
+	}
+	if child.IsWorkload() {
+		podpatch.KeepOurs(merged, child.unpatched.Object)
+	}
+	child.object.Object = merged
+	return nil
 }
 
 // applyPatches merges spec.patches into the children, in order.
@@ -52,34 +63,25 @@ func applyPatch(patch crds.Patch, all []rendered) error {
 	if err != nil {
 		return err
 	}
-	before := child.object.DeepCopy()
-	goValue := reflect.New(child.goType).Interface()
-	if err := podpatch.ApplyToObject(child.object, child.unpatched, runtime.DeepCopyJSON(patch.Patch), goValue); err != nil {
+	before := child.object.Object
+	if err := mergeInto(child, patch.Patch); err != nil {
 		return fmt.Errorf("patch: %w", err)
 	}
-	for _, field := range protectedFields(child, before) {
-		if !reflect.DeepEqual(valueAt(before.Object, field.path...), valueAt(child.object.Object, field.path...)) {
-			return fmt.Errorf("patch.%s: cannot be patched, since %s", crds.FieldPath(field.path...), field.because)
-		}
+	if err := checkProtected(child, before); err != nil {
+		return fmt.Errorf("patch.%w", err)
 	}
 
-	switch child.Role {
-	case RoleServers, RoleStore:
-		if err := checkPod(child); err != nil {
+	store := withRole(all, RoleStoreService)
+	switch {
+	case child.IsWorkload():
+		if err := checkPod(child, all); err != nil {
 			return fmt.Errorf("patch: spec.template: %w", err)
 		}
-	case RoleNetworkPolicy:
-		if withRole(all, RoleStore) == nil {
-			break
-		}
-		if err := checkPolicy(child); err != nil {
-			return fmt.Errorf("patch.%w", err)
-		}
-	case RolePublisher:
-		store := withRole(all, RoleStoreService)
-		if store != nil && len(portsUsed(child, store.object.GetName())) > 0 {
-			return fmt.Errorf("patch: it sends requests to %s, which is only for the servers", store.object.GetName())
-		}
+	case store == nil:
+	case child.Role == RoleNetworkPolicy:
+		return checkPolicy(child)
+	case child.Role == RolePublisher && len(portsUsed(child, store.object.GetName())) > 0:
+		return fmt.Errorf("patch: it sends requests to %s, which is only for the servers", store.object.GetName())
 	}
 	return nil
 }
@@ -88,7 +90,8 @@ func applyPatch(patch crds.Patch, all []rendered) error {
 func patchedChild(patch crds.Patch, all []rendered) (rendered, error) {
 	store := withRole(all, RoleStore)
 	if patch.Kind == "StatefulSet" && store != nil {
-		return rendered{}, fmt.Errorf("kind: no child is a StatefulSet; write kind: Deployment for the servers, and add name: %s for the store, which has the claim", store.object.GetName())
+		return rendered{}, fmt.Errorf("kind: no child is a StatefulSet; write kind: Deployment for the servers, and "+
+			"add name: %s for the store, which has the claim", store.object.GetName())
 	}
 	var names []string
 	for _, child := range all {

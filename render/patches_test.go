@@ -38,7 +38,7 @@ func TestPatchesThatAreRefused(t *testing.T) {
 		"kind: ConfigMap, name: a-scripts, patch: {data: {launcher.pyz: x}}":                           "it is the launcher",
 		"kind: Deployment, patch: {metadata: {annotations: {sketchlog.io/a: b}}}":                      "it is the operator's own",
 		"kind: Deployment, patch: {spec: {replicas: 3}}":                                               "comes from spec.replicas",
-		"kind: Deployment, patch: {spec: {template: null}}":                                            "not removed or replaced",
+		"kind: Deployment, patch: {spec: {template: null}}":                                            "cannot be patched",
 		"kind: Deployment, patch: {spec: null}":                                                        "cannot be patched",
 		"kind: Deployment, name: a-store, patch: {spec: {replicas: 2}}":                                "two stores",
 		"kind: Deployment, name: a-store, patch: {spec: {strategy: {type: RollingUpdate}}}":            "two stores",
@@ -99,6 +99,12 @@ func TestAPatchOnThePodBuildsOnPodTemplate(t *testing.T) {
 			t.Errorf("%s is %q, want %q", path, have, want)
 		}
 	}
+}
+
+func TestAPatchFindsAUDPPortByItsProtocol(t *testing.T) {
+	spec := "{podTemplate: " + serverPatch("ports: [{containerPort: 8000, protocol: UDP}]") +
+		", patches: [{kind: Deployment, patch: {spec: {template: " + serverPatch("ports: [{containerPort: 8000, protocol: UDP, name: udp}]") + "}}}]}"
+	expectField(t, spec, serversID, "..ports[*]['name','containerPort']", "http grpc udp 8000 7654 8000")
 }
 
 func TestEveryKindCanBePatchedAndIsCheckedForMisspeltFields(t *testing.T) {

@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"sketchlog.io/operator/crds"
 )
 
 const (
@@ -46,30 +51,34 @@ const freeVolume = "tmp"
 var same = equality.Semantic.DeepEqual
 
 // checkPod refuses a patched pod that is cut off from the launcher, the token, the store or the claim.
-func checkPod(workload rendered) error {
-	pod, ours := PodTemplate(workload.object), PodTemplate(workload.unpatched)
-	if err := checkContainers("initContainers", pod.Spec.InitContainers, ours.Spec.InitContainers); err != nil {
+func checkPod(workload rendered, all []rendered) error {
+	var patched appsv1.Deployment
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(workload.object.Object, &patched); err != nil {
 		return err
 	}
-	if err := checkContainers("containers", pod.Spec.Containers, ours.Spec.Containers); err != nil {
+	pod := patched.Spec.Template
+	ours := PodTemplate(workload.unpatched).Spec
+	err := cmp.Or(
+		checkContainers("containers", pod.Spec.Containers, ours.Containers),
+		checkContainers("initContainers", pod.Spec.InitContainers, ours.InitContainers),
+		checkVolumes(pod.Spec, ours),
+	)
+	switch {
+	case err != nil:
 		return err
-	}
-	if err := checkVolumes(pod.Spec, ours.Spec); err != nil {
-		return err
-	}
-	if workload.Role == RoleStore {
+	case workload.Role == RoleStore:
 		return checkStorePod(pod)
+	case withRole(all, RoleStore) != nil:
+		return checkDNS(pod.Spec)
 	}
-	if UsesDatabase(ours.Spec) {
-		return nil
-	}
-	return checkDNS(pod.Spec)
+	return nil
 }
 
 func checkDNS(pod corev1.PodSpec) error {
 	policy := cmp.Or(pod.DNSPolicy, corev1.DNSClusterFirst)
 	if policy == corev1.DNSDefault || pod.HostNetwork && policy == corev1.DNSClusterFirst {
-		return errors.New("spec.dnsPolicy: the servers find the store by its Service's name; use ClusterFirst, or ClusterFirstWithHostNet with hostNetwork")
+		return errors.New("spec.dnsPolicy: the servers find the store by its Service's name; " +
+			"use ClusterFirst, or ClusterFirstWithHostNet with hostNetwork")
 	}
 	return nil
 }
@@ -85,7 +94,8 @@ func checkStorePod(pod corev1.PodTemplateSpec) error {
 	for _, container := range allContainers(pod.Spec) {
 		open := find(container.Ports, func(port corev1.ContainerPort) bool { return port.Name == "http" || port.Name == "grpc" })
 		if open != nil {
-			return fmt.Errorf("container %s: no port of the store's pod can be named %s, since the NetworkPolicy lets clients reach that name", container.Name, open.Name)
+			return fmt.Errorf("container %s: no port of the store's pod can be named %s, since the NetworkPolicy lets clients reach that name",
+				container.Name, open.Name)
 		}
 	}
 	if hasHostPort(pod.Spec.Containers[0]) {
@@ -105,9 +115,16 @@ func checkContainers(list string, patched, ours []corev1.Container) error {
 			return fmt.Errorf("spec.%s[%s].%w", list, original.Name, err)
 		}
 	}
-	imageless := find(patched, func(c corev1.Container) bool { return c.Image == "" })
-	if imageless != nil {
-		return fmt.Errorf("spec.%s[%s].image: is required; only the operator's own containers have one already", list, imageless.Name)
+	for _, container := range patched {
+		if container.Image == "" {
+			return fmt.Errorf("spec.%s[%s].image: is required; only the operator's own containers have one already", list, container.Name)
+		}
+		resources := crds.Resources{Requests: container.Resources.Requests, Limits: container.Resources.Limits}
+		for _, name := range slices.Sorted(maps.Keys(resources.Requests)) {
+			if err := resources.CheckRequest(name); err != nil {
+				return fmt.Errorf("container %s: resources.requests.%s: %w", container.Name, name, err)
+			}
+		}
 	}
 	return nil
 }
@@ -128,7 +145,8 @@ func checkProgram(container, ours corev1.Container) error {
 	}
 	mayHold := len(ours.ReadinessProbe.HTTPGet.HTTPHeaders) > 0 && len(probe.HTTPGet.HTTPHeaders) > 0
 	if mayHold && probe.TimeoutSeconds < ours.ReadinessProbe.TimeoutSeconds {
-		return fmt.Errorf("readinessProbe.timeoutSeconds: must be at least %d, or a fault of the database is not named in the status", ours.ReadinessProbe.TimeoutSeconds)
+		return fmt.Errorf("readinessProbe.timeoutSeconds: must be at least %d, or a fault of the database is not named in the status",
+			ours.ReadinessProbe.TimeoutSeconds)
 	}
 	port := ours.ReadinessProbe.HTTPGet.Port.StrVal
 	if !slices.ContainsFunc(container.Ports, func(p corev1.ContainerPort) bool { return p.Name == port }) {
@@ -158,7 +176,8 @@ func checkMounts(container, ours corev1.Container) error {
 			return !strings.HasPrefix(path.Clean("/"+mount.MountPath)+"/", original.MountPath+"/")
 		})
 		if original.Name != freeVolume && !same(within, []corev1.VolumeMount{original}) {
-			return fmt.Errorf("volumeMounts: the volume %s must stay at %s as it is, with no other mount there", original.Name, original.MountPath)
+			return fmt.Errorf("volumeMounts: the volume %s must stay at %s as it is, with no other mount there",
+				original.Name, original.MountPath)
 		}
 	}
 	return nil
@@ -173,7 +192,8 @@ func checkVolumes(pod, ours corev1.PodSpec) error {
 		// An emptyDir may get a size or a medium.
 		stillEmptyDir := volume != nil && volume.EmptyDir != nil && original.EmptyDir != nil
 		if original.Name != freeVolume && !stillEmptyDir && !same(volume, &original) {
-			return fmt.Errorf("spec.volumes: the volume named %s is the operator's own, and cannot be changed or removed; give yours another name", original.Name)
+			return fmt.Errorf("spec.volumes: the volume named %s is the operator's own, and cannot be changed or removed; give yours another name",
+				original.Name)
 		}
 	}
 	for _, container := range allContainers(pod) {

@@ -28,7 +28,7 @@ func TestPodTemplate(t *testing.T) {
 		{serverPatch(`env: [{name: IP, value: x}, {name: SKETCHLOG_PORT, value: "$(IP)"}]`), ours + ".env[*].name", otherVariables + " IP SKETCHLOG_PORT"},
 		{"{spec: {securityContext: {runAsNonRoot: {$patch: delete}}}}", ".spec.securityContext", `{"seccompProfile":{"type":"RuntimeDefault"}}`},
 		{"{spec: {containers: [{name: b, image: b, args: {$patch: delete}}]}}", ".spec.containers[1].args", ""},
-		{serverPatch("ports: [{containerPort: 8000, protocol: UDP}, {containerPort: 1}, {containerPort: 1, protocol: UDP}]"), ours + ".ports[*]['containerPort','protocol']", "8000 7654 1 8000 1 TCP TCP UDP UDP"},
+		{serverPatch("ports: [{containerPort: 8000, protocol: UDP}, {containerPort: 1}, {containerPort: 1, protocol: UDP}]"), ours + ".ports[*]['containerPort','protocol']", "8000 7654 8000 1 1 TCP TCP UDP UDP"},
 		{serverPatch(`env: [{name: A}, {name: B}, {name: SKETCHLOG_PORT, value: "$(B)"}, {name: C}, {name: D}]`), ours + ".env[*].name", otherVariables + " A B SKETCHLOG_PORT C D"},
 		{"{metadata: null}", ".metadata.labels.sketchlog-cluster", "a"},
 	} {

@@ -5,10 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
 // A patch may change the Service's ports. This file keeps the Ingress and the HTTPRoute leading to one.
@@ -20,20 +16,21 @@ func followServicePort(all []rendered) {
 	for _, child := range all {
 		rules := valueAt(child.object.Object, "spec", "rules")
 		if child.Kind == "HTTPRoute" && port != nil && reflect.DeepEqual(rules, valueAt(child.unpatched.Object, "spec", "rules")) {
-			backends := valueAt(rules.([]any)[0], "backendRefs")
-			backends.([]any)[0].(map[string]any)["port"] = port
+			backends := listAt(rules.([]any)[0], "backendRefs")
+			backends[0].(fields)["port"] = port
 		}
 	}
 }
 
 func portWarnings(all []rendered) (found []string) {
+	service := withRole(all, RoleService).object
+	var ports []string
+	for _, port := range listAt(service.Object, "spec", "ports") {
+		ports = append(ports, fmt.Sprint(valueAt(port, "name")), fmt.Sprint(valueAt(port, "port")))
+	}
 	for _, child := range all {
-		if child.Role != RolePublisher {
-			continue
-		}
-		service := typed[corev1.Service](*withRole(all, RoleService))
-		for _, used := range portsUsed(child, service.Name) {
-			if !slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return used == port.Name || used == fmt.Sprint(port.Port) }) {
+		for _, used := range portsUsed(child, service.GetName()) {
+			if !slices.Contains(ports, used) {
 				found = append(found, fmt.Sprintf("spec.patches: the %s sends requests to port %s, which the Service does not have", child.Kind, used))
 			}
 		}
@@ -41,31 +38,19 @@ func portWarnings(all []rendered) (found []string) {
 	return found
 }
 
-// portsUsed returns the names or numbers of the ports of one Service to which a child sends requests.
-func portsUsed(publisher rendered, service string) (ports []string) {
-	if publisher.Kind == "HTTPRoute" {
-		for _, rule := range typed[gatewayv1.HTTPRoute](publisher).Spec.Rules {
-			for _, backend := range rule.BackendRefs {
-				if string(backend.Name) == service && backend.Port != nil {
-					ports = append(ports, fmt.Sprint(*backend.Port))
-				}
-			}
-		}
-		return slices.Compact(ports)
-	}
-	ingress := typed[networkingv1.Ingress](publisher).Spec
-	backends := []*networkingv1.IngressBackend{ingress.DefaultBackend}
-	for _, rule := range ingress.Rules {
-		if rule.HTTP == nil {
-			continue
-		}
-		for _, path := range rule.HTTP.Paths {
-			backends = append(backends, &path.Backend)
+// portsUsed returns the names or numbers of the ports of one Service to which an Ingress or a route sends requests.
+func portsUsed(child rendered, service string) (ports []string) {
+	backends := []any{valueAt(child.object.Object, "spec", "defaultBackend", "service")}
+	for _, rule := range listAt(child.object.Object, "spec", "rules") {
+		backends = append(backends, listAt(rule, "backendRefs")...)
+		for _, path := range listAt(rule, "http", "paths") {
+			backends = append(backends, valueAt(path, "backend", "service"))
 		}
 	}
 	for _, backend := range backends {
-		if backend != nil && backend.Service != nil && backend.Service.Name == service {
-			ports = append(ports, cmp.Or(backend.Service.Port.Name, fmt.Sprint(backend.Service.Port.Number)))
+		if valueAt(backend, "name") == service {
+			port := valueAt(backend, "port")
+			ports = append(ports, fmt.Sprint(cmp.Or(valueAt(port, "name"), valueAt(port, "number"), port, "(none)")))
 		}
 	}
 	return slices.Compact(ports)

@@ -10,10 +10,10 @@ import (
 )
 
 // Split divides spec.podTemplate between the servers' workload and the store's. Each gets patches
-// for [Apply], in order.
-func Split(patch fields, servers, store *unstructured.Unstructured) (forServers, forStore []fields) {
-	serversPod := at(servers.Object, "spec", "template")
-	storePod := at(store.Object, "spec", "template")
+// of its pod template, in order.
+func Split(patch fields, servers, store fields) (forServers, forStore []fields) {
+	serversPod := podOf(servers)
+	storePod := podOf(store)
 	serversPatch := runtime.DeepCopyJSON(patch)
 	storePatch := runtime.DeepCopyJSON(patch)
 
@@ -43,8 +43,8 @@ func Split(patch fields, servers, store *unstructured.Unstructured) (forServers,
 	dropIfEmpty(at(storePatch, "spec"), "affinity")
 	dropHostNetwork(at(storePatch, "spec"))
 
-	server := named(containers(patch), mainContainer(serversPod))
-	return []fields{serversPatch}, []fields{sharedPart(server, mainContainer(storePod)), storePatch}
+	server := named(containers(patch), containers(serversPod)[0]["name"])
+	return []fields{serversPatch}, []fields{sharedPart(server, containers(storePod)[0]["name"]), storePatch}
 }
 
 func dropIfEmpty(parent fields, key string) {
@@ -68,21 +68,19 @@ func sharedPart(server fields, name any) fields {
 	for _, field := range shared {
 		value, given := server[field]
 		if given {
-			container[field] = runtime.DeepCopyJSONValue(value)
+			container[field] = value
 		}
-	}
-	if len(container) == 1 {
-		return nil
 	}
 	return fields{"spec": fields{"containers": []any{container}}}
 }
 
 // keep leaves in a list only the items that meet a condition, and removes a list with none.
 func keep(parent fields, list string, condition func(fields) bool) {
-	if len(items(parent, list)) == 0 {
+	all, _ := parent[list].([]any)
+	if len(all) == 0 {
 		return
 	}
-	kept := slices.DeleteFunc(items(parent, list), func(item any) bool { return !condition(asFields(item)) })
+	kept := slices.DeleteFunc(all, func(item any) bool { return !condition(at(item)) })
 	parent[list] = kept
 	if len(kept) == 0 {
 		delete(parent, list)
@@ -94,9 +92,8 @@ func has(pod fields, list string, name any) bool {
 }
 
 func mounts(pod fields, volume any) bool {
-	all := slices.Concat(items(at(pod, "spec"), "initContainers"), containers(pod))
-	return slices.ContainsFunc(all, func(container any) bool {
-		uses := slices.Concat(items(asFields(container), "volumeMounts"), items(asFields(container), "volumeDevices"))
+	return slices.ContainsFunc(allContainers(pod), func(container fields) bool {
+		uses := slices.Concat(items(container, "volumeMounts"), items(container, "volumeDevices"))
 		return named(uses, volume) != nil
 	})
 }
@@ -105,12 +102,9 @@ func mounts(pod fields, volume any) bool {
 func selects(term, pod fields) bool {
 	var given metav1.LabelSelector
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(at(term, "labelSelector"), &given); err != nil {
-		return false // the merge reports it
+		return false // the schema has checked the types
 	}
 	selector, err := metav1.LabelSelectorAsSelector(&given)
 	podLabels, _, _ := unstructured.NestedStringMap(pod, "metadata", "labels")
 	return err == nil && selector.Matches(labels.Set(podLabels))
 }
-
-// mainContainer returns the name of the container that our template puts first.
-func mainContainer(pod fields) any { return containers(pod)[0].(fields)["name"] }
