@@ -13,7 +13,7 @@ import (
 // WriteYAML writes the objects as YAML documents, each after a "---", with their keys sorted.
 func (r Result) WriteYAML(w io.Writer) error {
 	for _, object := range r.Objects {
-		// Not yaml.Marshal, which fails on text such as U+0085, and orders keys such as a2, a10 and a1b at random.
+		// Not yaml.Marshal, which fails on text such as DEL, and orders keys such as a2, a10 and a1b at random.
 		document := yaml.JSONObjectToYAMLObject(object.Object)
 		sortKeys(document)
 		text, err := yamlv2.Marshal(document)
