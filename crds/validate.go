@@ -150,7 +150,8 @@ func (v *validator) optionalChildren(spec Spec) {
 }
 
 func (v *validator) host(path, host string) {
-	if _, err := netip.ParseAddr(host); err == nil {
+	_, err := netip.ParseAddr(host)
+	if err == nil {
 		v.Add(path, "must be a DNS name, not an IP address")
 	}
 }

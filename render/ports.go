@@ -31,7 +31,8 @@ func portWarnings(all []rendered) (found []string) {
 	for _, child := range all {
 		for _, used := range portsUsed(child, service.GetName()) {
 			if !slices.Contains(ports, used) {
-				found = append(found, fmt.Sprintf("spec.patches: the %s sends requests to port %s, which the Service does not have", child.Kind, used))
+				warning := fmt.Sprintf("spec.patches: the %s sends requests to port %s, which the Service does not have", child.Kind, used)
+				found = append(found, warning)
 			}
 		}
 	}
