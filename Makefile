@@ -92,9 +92,9 @@ lint: $(LINT)/fetched $(SCRIPTS)/fetched $(SKETCHLOG)/installed $(PROMTOOL) ## C
 	'$(PROMTOOL)' check rules crds/monitoring/alerts.yaml
 	'$(PROMTOOL)' test rules crds/monitoring/alerts_test.yaml
 
-golden: ## Rewrite the expected manifests in golden/, and the chart's copies of the manifests
+golden: ## Rewrite the expected manifests in golden/, the chart's copies of the manifests, and the docs' table of reasons
 	cp crds/crd.yaml crds/rbac.yaml crds/monitoring/alerts.yaml crds/chart/files/
-	go test ./golden -update
+	go test ./golden ./crds/reason -update
 
 fuzz: ## Fuzz the file reader and the rendering of text, a minute each
 	go test ./crds -run '^$$' -fuzz FuzzRead -fuzztime 1m

@@ -5,12 +5,13 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"slices"
+	"regexp"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"sketchlog.io/operator/reconcile/internal/kube"
@@ -34,7 +35,7 @@ func NewClient(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := config.connect(nil)
+	client, err := config.access().Connect(config.HTTPTimeout, config.WatchTimeout, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -77,11 +78,7 @@ func (c *Client) Delete(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	var options metav1.DeleteOptions
-	if c.dryRun {
-		options.DryRun = []string{metav1.DryRunAll}
-	}
-	return c.kube.Delete(ctx, ref, options)
+	return c.kube.Delete(ctx, ref, metav1.DeleteOptions{DryRun: kube.DryRun(c.dryRun)})
 }
 
 // Watch yields the changes to a collection or an object since resourceVersion; with "", it starts
@@ -97,42 +94,30 @@ func (c *Client) Watch(ctx context.Context, path, resourceVersion string) iter.S
 		if ref.Name != "" {
 			options.FieldSelector = "metadata.name=" + ref.Name
 		}
-		watchCtx, cancel := c.kube.WatchLimits(ctx, &options)
-		defer cancel()
-		watcher, err := c.kube.Dynamic.Resource(ref.Resource).Namespace(ref.Namespace).Watch(watchCtx, options)
+		watcher, err := c.kube.Watch(ctx, ref, options)
 		if err != nil {
-			yield(watch.Event{}, kube.Wrap(err))
+			yield(watch.Event{}, err)
 			return
 		}
 		defer watcher.Stop()
 		for event := range watcher.ResultChan() {
-			if event.Type == watch.Error {
-				if ctx.Err() == nil {
-					yield(watch.Event{}, kube.Wrap(apierrors.FromObject(event.Object)))
-				}
-				return
+			if event.Type == watch.Error && ctx.Err() == nil {
+				yield(watch.Event{}, kube.Wrap(apierrors.FromObject(event.Object)))
 			}
-			if !yield(event, nil) {
+			if event.Type == watch.Error || !yield(event, nil) {
 				return
 			}
 		}
 	}
 }
 
-func parsePath(path string) (ref kube.Ref, err error) {
-	parts := strings.Split(strings.Trim(path, "/"), "/")
-	if parts[0] == "api" {
-		parts = slices.Replace(parts, 0, 1, "apis", "")
+var apiPath = regexp.MustCompile(`^/?(?:api|apis/([^/?#]+))/([^/?#]+)(?:/namespaces/([^/?#]+))?/([^/?#]+)(?:/([^/?#]+)((?:/[^/?#]+)*))?/?$`)
+
+func parsePath(path string) (kube.Ref, error) {
+	match := apiPath.FindStringSubmatch(path)
+	if match == nil {
+		return kube.Ref{}, fmt.Errorf("path %q: want /api/v1/… or /apis/GROUP/VERSION/…, ending in a resource or a name", path)
 	}
-	if parts[0] != "apis" || len(parts) < 4 || slices.Contains(parts[2:], "") || strings.ContainsAny(path, "?#") {
-		return ref, fmt.Errorf("path %q: want /api/v1/… or /apis/GROUP/VERSION/…, ending in a resource or a name", path)
-	}
-	ref.Resource.Group, ref.Resource.Version, parts = parts[1], parts[2], parts[3:]
-	if parts[0] == "namespaces" && len(parts) > 2 {
-		ref.Namespace, parts = parts[1], parts[2:]
-	}
-	if ref.Resource.Resource = parts[0]; len(parts) > 1 {
-		ref.Name, ref.Subresource = parts[1], parts[2:]
-	}
-	return ref, nil
+	resource := schema.GroupVersionResource{Group: match[1], Version: match[2], Resource: match[4]}
+	return kube.Ref{Resource: resource, Namespace: match[3], Name: match[5], Subresource: strings.Split(match[6], "/")[1:]}, nil
 }

@@ -8,13 +8,11 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/transport"
 
 	"sketchlog.io/operator/reconcile/internal/kube"
 )
@@ -77,30 +75,29 @@ type Config struct {
 // that say where the API server is are read on connecting.
 func ConfigFromEnv() (Config, error) {
 	config := Config{Token: os.Getenv("KUBE_TOKEN"), Namespace: os.Getenv("OPERATOR_NAMESPACE")}
-	var errs [2]error
-	if text := os.Getenv("RECONCILE_INTERVAL"); text != "" {
-		if config.ReconcileInterval, errs[0] = ParseInterval(text); errs[0] != nil || config.ReconcileInterval == 0 {
-			errs[0] = fmt.Errorf("RECONCILE_INTERVAL: want a time above zero, such as 30, 0.5 or 30s, not %q", text)
-		}
+	var errs []error
+	interval := os.Getenv("RECONCILE_INTERVAL")
+	config.ReconcileInterval, _ = ParseInterval(interval) // 0 for a bad one
+	if interval != "" && config.ReconcileInterval == 0 {
+		errs = append(errs, fmt.Errorf("RECONCILE_INTERVAL: want a time above zero, such as 30, 0.5 or 30s, not %q", interval))
 	}
-	// An unclear value is an error: read as false, it would write to a cluster by surprise.
-	switch text := os.Getenv("DRY_RUN"); strings.ToLower(text) {
+	dryRun := os.Getenv("DRY_RUN")
+	switch strings.ToLower(dryRun) {
 	case "", "false", "0", "no", "off":
 	case "true", "1", "yes", "on":
 		config.DryRun = true
-	default:
-		errs[1] = fmt.Errorf("DRY_RUN: want true or false, not %q", text)
+	default: // read as false, it would write to a cluster by surprise
+		errs = append(errs, fmt.Errorf("DRY_RUN: want true or false, not %q", dryRun))
 	}
-	return config, errors.Join(errs[:]...)
+	return config, errors.Join(errs...)
 }
 
 // ParseInterval reads seconds ("30", "0.5") or a duration with a unit ("30s", "5m").
 func ParseInterval(text string) (time.Duration, error) {
-	withUnit := text
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		withUnit += "s"
+	interval, err := time.ParseDuration(text)
+	if err != nil && strings.Trim(text, "0123456789.") == "" {
+		interval, err = time.ParseDuration(text + "s")
 	}
-	interval, err := time.ParseDuration(withUnit)
 	if err != nil || interval < 0 {
 		return 0, fmt.Errorf("want a time such as 30, 0.5 or 30s, not %q", text)
 	}
@@ -113,7 +110,8 @@ func (c Config) Format(state fmt.State, verb rune) {
 	if c.Token != "" {
 		c.Token = "[redacted]"
 	}
-	c.Logger, c.Output = nil, nil
+	c.Logger = nil
+	c.Output = nil
 	_, _ = fmt.Fprintf(state, fmt.FormatString(state, verb), plain(c))
 }
 
@@ -137,7 +135,8 @@ func (c Config) complete() (Config, error) {
 		return c, fmt.Errorf("namespace %q: the list has an empty entry", c.Namespace)
 	}
 	for _, namespace := range append(c.namespaces(), c.LeaderElectionNamespace) {
-		if causes := validation.IsDNS1123Label(namespace); namespace != "" && len(causes) > 0 {
+		causes := validation.IsDNS1123Label(namespace)
+		if namespace != "" && len(causes) > 0 {
 			return c, fmt.Errorf("namespace %q: %s", namespace, causes[0])
 		}
 	}
@@ -152,15 +151,11 @@ func (c Config) namespaces() []string {
 // RESTConfig finds the API server as [New] does, for use with client-go. It also returns the
 // namespace of the pod, or of the kubeconfig's context.
 func (c Config) RESTConfig() (config *rest.Config, namespace string, err error) {
-	return c.target().Resolve()
+	return c.access().Resolve()
 }
 
-func (c Config) connect(wrap transport.WrapperFunc) (*kube.Client, error) {
-	return kube.Connect(c.target(), c.HTTPTimeout, c.WatchTimeout, wrap)
-}
-
-func (c Config) target() kube.Target {
-	return kube.Target{
+func (c Config) access() kube.Access {
+	return kube.Access{
 		APIServer: c.APIServer, Token: c.Token, TokenPath: c.TokenPath, CACertPath: c.CACertPath,
 		Kubeconfig: c.Kubeconfig, Context: c.Context, Impersonate: c.Impersonate,
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"sketchlog.io/operator/reconcile/internal/leader"
 )
 
 func TestParseInterval(t *testing.T) {
@@ -43,7 +45,7 @@ func TestAListOfNamespaces(t *testing.T) {
 		if err != nil {
 			return err.Error()
 		}
-		return leaseName(operator.scope())
+		return leader.LeaseName(operator.config.namespaces(), operator.config.Selector)
 	}
 	// The first two are those of a released operator, with which an upgraded one must compete.
 	for namespaces, want := range map[string]string{

@@ -46,7 +46,8 @@ func newBackup(v *values) *backup {
 		PullPolicy:       podpatch.PullPolicy(image),
 		Resources:        amountsOr(spec.Resources, defaultBackupResources),
 	}
-	if from := v.Spec.RestoreFrom; from != nil {
+	from := v.Spec.RestoreFrom
+	if from != nil {
 		b.RestoreURL = folder(from.Namespace, from.Cluster)
 	}
 	return b
@@ -57,7 +58,8 @@ func backupWarnings(spec crds.Spec, all []rendered) (found []string) {
 		return nil
 	}
 	if spec.Backup.SecretName == "" && PodTemplate(withRole(all, RoleStore).object).Spec.ServiceAccountName == "default" {
-		found = append(found, "spec.backup: it has no secretName, and the store has no service account of its own, so it may have no credentials for the bucket")
+		found = append(found, "spec.backup: it has no secretName, and the store has no service account of its own, "+
+			"so it may have no credentials for the bucket")
 	}
 	if spec.RestoreFrom != nil {
 		found = append(found, "spec.restoreFrom: take it out once the cluster is Ready, which restarts no pod; "+

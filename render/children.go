@@ -2,7 +2,9 @@ package render
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
@@ -31,8 +33,7 @@ const (
 	RoleNetworkPolicy Role = "network-policy" // limits who can reach the pods
 	RolePublisher     Role = "publisher"      // lets in clients from outside Kubernetes
 	RoleMonitor       Role = "monitor"        // has Prometheus scrape the servers
-
-	roleClaim Role = "claim"
+	RoleClaim         Role = "claim"          // the store's PersistentVolumeClaim
 )
 
 // Child describes one object that a cluster can have. The operator watches, writes and prunes
@@ -54,8 +55,12 @@ type Child struct {
 }
 
 var (
-	core, apps, policy              = corev1.SchemeGroupVersion, appsv1.SchemeGroupVersion, policyv1.SchemeGroupVersion
-	networking, gateway, monitoring = networkingv1.SchemeGroupVersion, schema.GroupVersion(gatewayv1.GroupVersion), monitoringv1.SchemeGroupVersion
+	core       = corev1.SchemeGroupVersion
+	apps       = appsv1.SchemeGroupVersion
+	policy     = policyv1.SchemeGroupVersion
+	networking = networkingv1.SchemeGroupVersion
+	gateway    = schema.GroupVersion(gatewayv1.GroupVersion)
+	monitoring = monitoringv1.SchemeGroupVersion
 )
 
 // table has every object, in the order in which they are printed.
@@ -64,7 +69,7 @@ var table = []Child{
 	row[appsv1.Deployment](apps, "deployments", Child{Role: RoleServers, template: "deployment.yaml", Suffix: "-sketchlog", wanted: always}),
 	row[corev1.Service](core, "services", Child{Role: RoleService, template: "service.yaml", Suffix: "-sketchlog", wanted: always}),
 	row[corev1.ConfigMap](core, "configmaps", Child{Role: RoleScripts, template: "scripts.yaml", Suffix: "-scripts", wanted: always}),
-	claim,
+	Claim,
 	row[appsv1.Deployment](apps, "deployments", Child{Role: RoleStore, template: "store-deployment.yaml", Suffix: "-store", wanted: hasStore}),
 	row[corev1.Service](core, "services", Child{Role: RoleStoreService, template: "store-service.yaml", Suffix: "-store", wanted: hasStore}),
 
@@ -75,9 +80,9 @@ var table = []Child{
 	optional[monitoringv1.ServiceMonitor](monitoring, "servicemonitors", RoleMonitor, func(s crds.Spec) bool { return s.Monitoring != nil }),
 }
 
-// claim is rendered like a child, but outlives its cluster: it has no owner, and is never pruned.
-var claim = row[corev1.PersistentVolumeClaim](core, "persistentvolumeclaims",
-	Child{Role: roleClaim, template: "claim.yaml", prefix: "data-", Suffix: "-sketchlog-0", wanted: onVolume})
+// Claim is rendered like a child, but outlives its cluster: it has no owner, and is never pruned.
+var Claim = row[corev1.PersistentVolumeClaim](core, "persistentvolumeclaims",
+	Child{Role: RoleClaim, template: "claim.yaml", prefix: "data-", Suffix: "-sketchlog-0", wanted: onVolume})
 
 // row fills in the kind of a child whose Go type is T.
 func row[T any](api schema.GroupVersion, resource string, c Child) Child {
@@ -101,11 +106,30 @@ func onVolume(spec crds.Spec) bool { return spec.StorageKind() == crds.StorageVo
 // Children returns every child that a cluster can have, in the order in which they are printed.
 // The claim is not one of them.
 func Children() []Child {
-	return slices.DeleteFunc(slices.Clone(table), func(c Child) bool { return c.Role == roleClaim })
+	return slices.DeleteFunc(slices.Clone(table), func(c Child) bool { return c.Role == RoleClaim })
 }
 
 // Name returns the child's name in the cluster of the given name.
 func (c Child) Name(cluster string) string { return c.prefix + cluster + c.Suffix }
 
+// IsWanted reports whether a spec has the child.
+func (c Child) IsWanted(spec crds.Spec) bool { return c.wanted(spec) }
+
 // IsWorkload reports whether the child runs pods.
 func (c Child) IsWorkload() bool { return c.Role == RoleServers || c.Role == RoleStore }
+
+var claimName = regexp.MustCompile(`^data-(.+)-sketchlog-(0|[1-9][0-9]{0,8})$`)
+
+// ClaimName returns the name of the PersistentVolumeClaim that has a cluster's streams.
+func ClaimName(cluster string) string { return Claim.Name(cluster) }
+
+// ParseClaimName returns the cluster to which a claim of this name belongs, whatever its labels.
+// The store's has the ordinal 0. Only an earlier release's can have another.
+func ParseClaimName(name string) (cluster string, ordinal int32, ok bool) {
+	match := claimName.FindStringSubmatch(name)
+	if match == nil {
+		return "", 0, false
+	}
+	number, _ := strconv.ParseInt(match[2], 10, 32) // nine digits fit
+	return match[1], int32(number), true
+}

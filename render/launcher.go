@@ -23,6 +23,9 @@ const (
 	StoreContainer  = "store"
 )
 
+// ExpectsDataVariable is the key of the ConfigMap that [Situation.ExpectsData] sets.
+const ExpectsDataVariable = "SKETCHLOG_EXPECTS_DATA"
+
 const launcherFile = "launcher.pyz"
 
 // LauncherCommand returns the command that runs one of the launcher's programs in a container of ours.
@@ -35,11 +38,6 @@ func RunsLauncher(pod corev1.PodSpec) bool {
 	return slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool {
 		return slices.Equal(c.Command, LauncherCommand("server")) || slices.Equal(c.Command, LauncherCommand("store"))
 	})
-}
-
-// UsesDatabase reports whether a pod is a server that keeps its streams in a database.
-func UsesDatabase(pod corev1.PodSpec) bool {
-	return slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool { return variable(c, "SKETCHLOG_DATABASE_FOLDER") != nil })
 }
 
 // archive is the launcher as a file that Python can run.

@@ -12,21 +12,19 @@ import (
 	"sketchlog.io/operator/crds"
 )
 
-// CommonLabelsAnnotation records on a claim which of its labels came from spec.commonLabels, so
-// that they can be removed when the spec drops them. Its value has the form "a=1,b=2".
-const CommonLabelsAnnotation = "sketchlog.io/common-labels"
-
-// CommonAnnotationsAnnotation does the same for spec.commonAnnotations. Its value has the form "a,b".
-const CommonAnnotationsAnnotation = "sketchlog.io/common-annotations"
-
-// ClaimAnnotations returns the annotations that the spec asks for on a claim.
-func ClaimAnnotations(spec crds.Spec) map[string]string {
-	return withoutReserved(spec.CommonAnnotations)
-}
-
-// InventoryAnnotation lists the optional kinds of which a cluster may have a child, so that nobody
-// need ask the API server about the others. The operator sets it on the ConfigMap and the Service.
-const InventoryAnnotation = "sketchlog.io/optional-children"
+// The annotations in which the operator keeps its books.
+const (
+	// CommonLabelsAnnotation and CommonAnnotationsAnnotation say what of a claim's metadata came from the spec.
+	CommonLabelsAnnotation      = "sketchlog.io/common-labels"
+	CommonAnnotationsAnnotation = "sketchlog.io/common-annotations"
+	// AwaitsRestoreAnnotation marks a claim that took the place of a lost one, until the store has restored itself onto it.
+	AwaitsRestoreAnnotation = "sketchlog.io/awaits-restore"
+	// StorageUsedAnnotation repeats status.storageUsed on the ConfigMap, because a restore of the namespace brings back no status.
+	StorageUsedAnnotation = "sketchlog.io/storage-used"
+	// InventoryAnnotation has [Situation.Inventory], so that nobody need ask the API server about the other
+	// optional kinds. It is on the ConfigMap and on the Service, and so outlasts the loss of one.
+	InventoryAnnotation = "sketchlog.io/optional-children"
+)
 
 // Inventory returns the kinds in an object's [InventoryAnnotation].
 func Inventory(object metav1.Object) []string {
@@ -36,8 +34,8 @@ func Inventory(object metav1.Object) []string {
 // reserved reports a label or annotation that the operator or a workload's controller relies on.
 func reserved(key string) bool {
 	return strings.HasPrefix(key, "sketchlog.io/") || slices.Contains([]string{
-		"sketchlog-cluster", "app.kubernetes.io/managed-by", "app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component",
-		"pod-template-hash", "deployment.kubernetes.io/revision",
+		"sketchlog-cluster", "pod-template-hash", "deployment.kubernetes.io/revision",
+		"app.kubernetes.io/managed-by", "app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component",
 	}, key)
 }
 
@@ -47,30 +45,41 @@ func withoutReserved(metadata map[string]string) map[string]string {
 	return kept
 }
 
-// addCommonMetadata gives a child the spec's commonLabels and commonAnnotations. The labels go on
-// to its pods. What a template or a patch has set wins.
-func addCommonMetadata(child rendered, spec crds.Spec) {
+// addMetadata gives a child the spec's common labels and annotations, and the operator's books.
+// The labels go on to its pods. What a template or a patch has set wins.
+func addMetadata(child rendered, spec crds.Spec, situation Situation) {
 	object := child.object.Object
 	commonLabels := withoutReserved(spec.CommonLabels)
 	commonAnnotations := withoutReserved(spec.CommonAnnotations)
+	books := map[string]string{}
+	switch child.Role {
+	case RoleServers, RoleStore:
+		addMissing(valueAt(object, "spec", "template").(fields), "labels", commonLabels)
+	case RoleSettings, RoleService:
+		books[InventoryAnnotation] = strings.Join(situation.Inventory, ",")
+		if child.Role == RoleSettings && situation.ExpectsData {
+			books[StorageUsedAnnotation] = string(spec.StorageKind())
+		}
+	case RoleClaim:
+		// Another's value may be all that keeps a tool from pruning the claim.
+		for _, key := range situation.ClaimsOwnAnnotations {
+			delete(commonAnnotations, key)
+		}
+		books[CommonLabelsAnnotation] = labels.Set(commonLabels).String()
+		books[CommonAnnotationsAnnotation] = strings.Join(slices.Sorted(maps.Keys(commonAnnotations)), ",")
+		if situation.ClaimAwaitsRestore {
+			books[AwaitsRestoreAnnotation] = "true"
+		}
+	}
+	maps.DeleteFunc(books, func(_, value string) bool { return value == "" })
 	addMissing(object, "labels", commonLabels)
 	addMissing(object, "annotations", commonAnnotations)
-	if child.IsWorkload() {
-		addMissing(valueAt(object, "spec", "template").(fields), "labels", commonLabels)
-	}
-	if child.Role == roleClaim {
-		records := map[string]string{
-			CommonLabelsAnnotation:      labels.Set(commonLabels).String(),
-			CommonAnnotationsAnnotation: strings.Join(slices.Sorted(maps.Keys(commonAnnotations)), ","),
-		}
-		maps.DeleteFunc(records, func(_, record string) bool { return record == "" })
-		addMissing(object, "annotations", records)
-	}
+	addMissing(object, "annotations", books)
 }
 
-func addMissing(object map[string]any, field string, values map[string]string) {
+func addMissing(object fields, field string, values map[string]string) {
 	for key, value := range values {
-		if _, found, _ := unstructured.NestedFieldNoCopy(object, "metadata", field, key); !found {
+		if valueAt(object, "metadata", field, key) == nil {
 			_ = unstructured.SetNestedField(object, value, "metadata", field, key) // the schema allows only mappings there
 		}
 	}

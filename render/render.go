@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"sketchlog.io/operator/crds"
 )
@@ -19,20 +20,41 @@ type Result struct {
 	Warnings []string
 	// Token is the one that the servers require, or nil. A published cluster has one without spec.auth.
 	Token *crds.SecretRef
-	// BackupURL is where the store keeps its copy, or empty.
-	BackupURL string
+	// CopyURL is where the store keeps its copy, or empty.
+	CopyURL string
+	// RestoreSource names the copy that spec.restoreFrom asks for, or is empty.
+	RestoreSource string
 }
 
-// Render validates a cluster, fills in its defaults and returns its objects. A cluster that names
-// no namespace is in "default".
+// Situation is all that the objects of a stored cluster depend on beside its spec. None of it restarts a pod.
+type Situation struct {
+	ClusterUID types.UID
+	// ExpectsData is set once the storage has had streams, unless the spec gives them up.
+	ExpectsData bool
+	// ServesOnlyReads is set while every server is unready for a fault that still lets it answer reads.
+	ServesOnlyReads bool
+	// Inventory has the optional kinds of which the cluster may have a child.
+	Inventory []string
+	// ClaimAwaitsRestore is set while the claim is empty, and the bucket has the only copy of the streams.
+	ClaimAwaitsRestore bool
+	// ClaimsOwnAnnotations are the keys that others have set on the claim. Their values are left alone.
+	ClaimsOwnAnnotations []string
+}
+
+// Render validates a cluster, fills in its defaults and returns its objects, as they are before the
+// cluster is stored. One that names no namespace is in "default".
 func Render(cluster *crds.SketchLogCluster) (Result, error) {
 	cluster, err := cluster.Complete()
 	if err != nil {
 		return Result{}, err
 	}
-	spec := cluster.Spec
+	return Situation{}.Render(cluster)
+}
 
-	v := newValues(cluster)
+// Render takes a cluster that is valid and has its defaults. The operator applies what it returns, with an owner and a hash.
+func (s Situation) Render(cluster *crds.SketchLogCluster) (Result, error) {
+	spec := cluster.Spec
+	v := newValues(cluster, s)
 	all, err := renderPatched(v)
 	// A patch can publish a cluster, so only the patched objects say whether it needs a token.
 	if err == nil && v.Token == nil && !spec.IsAnonymous() && isPublished(all) {
@@ -45,10 +67,14 @@ func Render(cluster *crds.SketchLogCluster) (Result, error) {
 
 	result := Result{Warnings: warnings(spec, all), Token: v.Token}
 	if v.Backup != nil {
-		result.BackupURL = v.Backup.URL
+		result.CopyURL = v.Backup.URL
+		result.RestoreSource = v.Backup.RestoreURL
+	}
+	if spec.RestoreFrom != nil && spec.RestoreFrom.Time != "" {
+		result.RestoreSource += ", as it was at " + spec.RestoreFrom.Time
 	}
 	for _, child := range all {
-		addCommonMetadata(child, spec)
+		addMetadata(child, spec, s)
 		result.Objects = append(result.Objects, child.object)
 	}
 	return result, nil

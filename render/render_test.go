@@ -128,7 +128,7 @@ func TestWhichPodsAnEditRolls(t *testing.T) {
 
 func TestTheResultSaysWhereTheCopyIs(t *testing.T) {
 	for spec, want := range map[string]string{"{}": "", `{backup: {url: "s3://b/p/"}, restoreFrom: {cluster: other}}`: "s3://b/p/default/a"} {
-		have := mustRender(t, spec).BackupURL
+		have := mustRender(t, spec).CopyURL
 		if have != want {
 			t.Errorf("%s: %q, want %q", spec, have, want)
 		}

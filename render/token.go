@@ -9,15 +9,6 @@ import (
 	"sketchlog.io/operator/crds"
 )
 
-// RequiresToken reports whether the server of a pod, of this release or an earlier one, is given a token to require.
-func RequiresToken(pod corev1.PodSpec) bool {
-	return slices.ContainsFunc(pod.Containers, func(container corev1.Container) bool {
-		token := variable(container, "SKETCHLOG_AUTH_TOKEN")
-		isServer := container.Name == ServerContainer || len(pod.Containers) == 1
-		return isServer && token != nil && (token.ValueFrom != nil || token.Value != "")
-	})
-}
-
 // defaultToken guards a published cluster whose spec names no token.
 func defaultToken(cluster string) *crds.SecretRef {
 	return &crds.SecretRef{Name: cluster + "-token", Key: "token"}

@@ -36,9 +36,6 @@ func expectToken(t *testing.T, spec, secret string) {
 			t.Errorf("%s: the token is in %q, want %q", spec, have, secret)
 		}
 	}
-	if RequiresToken(PodTemplate(result.Objects[1]).Spec) != (secret != "") {
-		t.Errorf("%s: RequiresToken disagrees", spec)
-	}
 }
 
 func TestEveryWayToPublishRequiresAToken(t *testing.T) {

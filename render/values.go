@@ -25,6 +25,7 @@ type values struct {
 	Name               string // of the child that is being rendered
 
 	Spec            crds.Spec
+	Situation       Situation
 	Alpha           string
 	PullPolicy      corev1.PullPolicy
 	Resources       amounts
@@ -42,13 +43,14 @@ type store struct {
 	Resources amounts
 }
 
-func newValues(cluster *crds.SketchLogCluster) *values {
+func newValues(cluster *crds.SketchLogCluster, situation Situation) *values {
 	spec := cluster.Spec
 	storage := cmp.Or(spec.Storage, &crds.Storage{})
 	v := &values{
 		Cluster:      cluster.Name,
 		Namespace:    cmp.Or(cluster.Namespace, "default"),
 		Spec:         spec,
+		Situation:    situation,
 		Alpha:        strconv.FormatFloat(spec.Alpha, 'f', -1, 64),
 		PullPolicy:   podpatch.PullPolicy(spec.Image),
 		Resources:    newAmounts(spec.Resources),

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"sketchlog.io/operator/crds"
@@ -90,7 +90,8 @@ func accessWarnings(spec crds.Spec, all []rendered) (found []string) {
 		found = append(found, "spec.auth.anonymous: the cluster is published, and anyone who can reach it can read, write and delete every stream")
 	}
 	if spec.NetworkPolicy != nil && len(spec.NetworkPolicy.From) == 0 && (published || spec.Monitoring != nil) {
-		found = append(found, "spec.networkPolicy: it lets in only this namespace; list an ingress controller, a Prometheus or clients that are elsewhere in from")
+		found = append(found, "spec.networkPolicy: it lets in only this namespace; "+
+			"list an ingress controller, a Prometheus or clients that are elsewhere in from")
 	}
 	if spec.HTTPRoute != nil && len(spec.HTTPRoute.ParentRefs) == 0 {
 		found = append(found, "spec.httpRoute: with no parentRefs, no Gateway serves the route")
@@ -99,13 +100,12 @@ func accessWarnings(spec crds.Spec, all []rendered) (found []string) {
 }
 
 func budgetWarnings(spec crds.Spec, all []rendered) []string {
-	i, replicas := slices.IndexFunc(all, func(child rendered) bool { return child.Role == RoleBudget }), int(*spec.Replicas)
-	if i < 0 || replicas == 0 {
+	child := withRole(all, RoleBudget)
+	replicas := int(*spec.Replicas)
+	if child == nil || replicas == 0 {
 		return nil
 	}
-	var budget crds.DisruptionBudget
-	patched, _ := all[i].object.Object["spec"].(map[string]any)
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(patched, &budget) // the schema has checked the types
+	budget := typed[policyv1.PodDisruptionBudget](*child).Spec
 	// Kubernetes rounds a percentage up. The error is for a field that is not set.
 	most, mostErr := intstr.GetScaledValueFromIntOrPercent(budget.MaxUnavailable, replicas, true)
 	least, leastErr := intstr.GetScaledValueFromIntOrPercent(budget.MinAvailable, replicas, true)
@@ -133,10 +133,12 @@ var releaseLabels = []string{"app.kubernetes.io/version", "chart", "helm.sh/char
 
 func releaseLabelWarnings(spec crds.Spec, servers rendered) (found []string) {
 	for _, key := range releaseLabels {
-		field, value := "spec.commonLabels", spec.CommonLabels[key]
+		field := "spec.commonLabels"
+		value := spec.CommonLabels[key]
 		own, isSet := valueAt(servers.object.Object, "spec", "template", "metadata", "labels", key).(string)
 		if isSet {
-			field, value = "spec.podTemplate", own
+			field = "spec.podTemplate"
+			value = own
 		}
 		// A label with the image's tag changes only when the pods restart anyway.
 		if value != "" && !strings.HasSuffix(spec.Image, ":"+value) {

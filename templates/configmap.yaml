@@ -17,6 +17,16 @@ data:
   # After a rollback, the store may go on without what the earlier release has saved.
   SKETCHLOG_EARLIER_MAY_BE_LOST: "true"
   {{- end }}
+  {{- if or .Backup .Database }}
+  {{- with .Situation.ClusterUID }}
+  # By this a pod tells its cluster's copy or database from that of another with the same name.
+  SKETCHLOG_CLUSTER_UID: {{ quote . }}
+  {{- end }}
+  {{- end }}
+  {{- if .Situation.ExpectsData }}
+  # The storage has had streams, so no pod may start on a blank one.
+  SKETCHLOG_EXPECTS_DATA: "true"
+  {{- end }}
 
 {{- /* The servers' pod template has a hash of these, so a change to any of them rolls the servers. */ -}}
 {{- define "settings" -}}

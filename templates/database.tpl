@@ -9,7 +9,7 @@
       {{- with .Database.CASecretRef }}
       - secret: {name: {{ quote .Name }}, items: [{key: {{ quote .Key }}, path: ca.crt}]}
       {{- end }}
-      # The operator adds these two keys.
+      # Only a stored cluster has these two keys.
       - configMap:
           name: {{ .NameOf "configmap.yaml" | quote }}
           optional: true

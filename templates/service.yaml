@@ -15,6 +15,10 @@ metadata:
   {{- end }}
 spec:
   type: {{ .Spec.ServiceType }}
+  {{- if .Situation.ServesOnlyReads }}
+  # A server can only report a full or read-only database by being unready.
+  publishNotReadyAddresses: true
+  {{- end }}
   selector:
     sketchlog-cluster: {{ quote .Cluster }}
   ports:

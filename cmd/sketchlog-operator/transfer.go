@@ -20,6 +20,7 @@ import (
 	"sketchlog.io/operator/cmd/sketchlog-operator/internal/backup"
 	"sketchlog.io/operator/cmd/sketchlog-operator/internal/remote"
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/crds/reason"
 	"sketchlog.io/operator/render"
 )
 
@@ -97,7 +98,7 @@ func whyNoServer(cluster *unstructured.Unstructured, pods []corev1.Pod) error {
 	hasEarlierPods := slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !render.RunsLauncher(pod.Spec) })
 	replicas, hasReplicas, _ := unstructured.NestedInt64(cluster.Object, "spec", "replicas")
 	switch {
-	case hasEarlierPods, ready != nil && ready.Reason == "EarlierRelease":
+	case hasEarlierPods, ready != nil && ready.Reason == reason.EarlierRelease:
 		return errors.New("has yet to be upgraded from an earlier release; until then, use that release's sketchlog-operator for it. " +
 			"This one restores the files that it writes")
 	case hasReplicas && replicas == 0:

@@ -325,15 +325,3 @@ func TestATerminatingClaimKeepsItsStoreRunning(t *testing.T) {
 	r.Delete("pod/"+pod, metav1.DeletePropagationBackground)
 	r.Await("c", crds.PhaseError, "ClaimLost")
 }
-
-// A cluster on a claim cannot do without the right; TestAMissingRightIsNamed has that case.
-func TestWithNoRightToClaimsAnEphemeralClusterIsReadyAndQuiet(t *testing.T) {
-	r := newRig(t)
-	r.useRole()
-	r.dropRight("persistentvolumeclaims")
-	r.config.HealthProbeBindAddress = r.freeAddress()
-	r.startSweeping()
-	r.ready("{keepData: false, " + ephemeral + "}")
-	r.awaitPage(r.config.HealthProbeBindAddress, "/readyz", 200)
-	r.awaitQuiet()
-}

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -47,7 +46,9 @@ func TestRequestsAreFewAndExact(t *testing.T) {
 
 	r.Patch(configMap, "{data: {alpha: x}}")
 	r.awaitEvent("Repaired")
-	expect("a repair", "GET configmaps/c-config", "GET sketchlogclusters/c", "PATCH configmaps/c-config", "POST events", status)
+	expect("a repair", "GET configmaps/c-config", "GET deployments/c-sketchlog", "GET services/c-sketchlog", "GET configmaps/c-scripts",
+		"GET deployments/c-store", "GET services/c-store", "GET persistentvolumeclaims", "GET pods", "GET pods",
+		"GET sketchlogclusters/c", "PATCH configmaps/c-config", "POST events", status)
 
 	r.Patch(cluster, "{metadata: {labels: {not: copied}, annotations: {nor: this}}}")
 	r.Patch(service, "{metadata: {annotations: {someone: else}}}")
@@ -67,7 +68,7 @@ func TestRequestsAreFewAndExact(t *testing.T) {
 	}
 }
 
-func TestABacklogGetsItsChildrenFirstAndThenEveryStatus(t *testing.T) {
+func TestABacklogCostsOneWriteForEachObject(t *testing.T) {
 	t.Parallel()
 	r := ownRig(t) // with no controllers, each cluster's requests are the same
 	const clusters = 30
@@ -79,9 +80,8 @@ func TestABacklogGetsItsChildrenFirstAndThenEveryStatus(t *testing.T) {
 		r.Await(fmt.Sprint("c", i), crds.PhasePending, "RollingOut")
 	}
 	writes, objects := writesOf(r.proxy.take()), len(defaultChildren)+1 // with the claim
-	first := slices.IndexFunc(writes, func(write request) bool { return !write.writesChild() })
-	if len(writes) != (objects+2)*clusters || first < objects*(clusters-3) || len(r.events()) != clusters {
-		t.Errorf("%d writes, the first %d to children, and %d Events", len(writes), first, len(r.events()))
+	if len(writes) != (objects+2)*clusters || len(r.events()) != clusters {
+		t.Errorf("%d writes, and %d Events", len(writes), len(r.events()))
 	}
 }
 
@@ -123,10 +123,6 @@ func TestANewClusterDoesNotWaitBehindAFleet(t *testing.T) {
 	}
 	var once sync.Once
 	r.proxy.inject(func(w http.ResponseWriter, request *http.Request) bool {
-		// If the first list is slow, this watch queues the whole fleet, which has no status yet either.
-		if request.URL.Query().Get("fieldSelector") == "status.phase=" {
-			return refuse(http.StatusBadRequest)(w, request)
-		}
 		if describe(request).writes() {
 			once.Do(func() {
 				if err := r.TryApply("newcomer", "{replicas: 0}"); err != nil {
@@ -142,63 +138,6 @@ func TestANewClusterDoesNotWaitBehindAFleet(t *testing.T) {
 	writes := childWrites(r.proxy.take())
 	if place := slices.IndexFunc(writes, func(write request) bool { return strings.Contains(write.path, "newcomer") }); place > len(defaultChildren)*clusters/2 {
 		t.Errorf("%d writes came before the newcomer's", place)
-	}
-}
-
-func TestANewClusterDoesNotWaitForTheFirstList(t *testing.T) {
-	r := newRig(t)
-	r.Apply("before", "{replicas: 0}")
-	if r.olderThan(31) {
-		t.Skip("Kubernetes 1.30 has no field selectors for custom resources")
-	}
-	r.Kubectl("", "create", "configmap", "later") // etcd is now ahead of the API server's cache of clusters
-	release := make(chan struct{})
-	r.proxy.inject(holdListsOfClusters(release))
-	r.config.HTTPTimeout = time.Hour
-	r.start()
-	r.AwaitReady("before")
-	r.Apply("during", "{replicas: 0}")
-	r.AwaitReady("during")
-
-	close(release)
-	r.Apply("before", "{replicas: 0, maxStreams: 7}")
-	r.AwaitField("configmap/before-config", ".data.SKETCHLOG_MAX_STREAMS", "7")
-}
-
-func TestAnOutdatedClusterIsNotServedAheadOfTheFirstList(t *testing.T) {
-	r := newRig(t)
-	r.Apply("c", "{replicas: 0, maxStreams: 1}")
-	outdated := r.Get(cluster)
-	r.Apply("c", "{replicas: 0, maxStreams: 2}")
-	r.Apply("current", "{replicas: 0}")
-	cached, hold := []any{outdated, r.Get("slc/current")}, holdListsOfClusters(nil)
-	r.proxy.inject(func(w http.ResponseWriter, request *http.Request) bool {
-		if request.URL.Query().Get("fieldSelector") != "status.phase=" {
-			return hold(w, request)
-		}
-		w.Header().Set("Content-Type", "application/json")
-		for _, object := range cached {
-			_ = json.NewEncoder(w).Encode(map[string]any{"type": "ADDED", "object": object})
-		}
-		return true
-	})
-	r.config.HTTPTimeout, r.config.Workers = time.Hour, 1
-	r.start()
-	r.AwaitReady("current")
-	if settings := r.Find(configMap); settings != nil {
-		t.Errorf("maxStreams is %s", scene.Field(settings, ".data.SKETCHLOG_MAX_STREAMS"))
-	}
-}
-
-func holdListsOfClusters(until <-chan struct{}) fault {
-	return func(_ http.ResponseWriter, request *http.Request) bool {
-		if sent := describe(request); !sent.watch && strings.HasSuffix(sent.path, "/"+crds.Resource) {
-			select {
-			case <-until:
-			case <-request.Context().Done():
-			}
-		}
-		return false
 	}
 }
 

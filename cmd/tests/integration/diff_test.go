@@ -108,7 +108,7 @@ func TestDiffForAReaderWhomNoRoleLetsSeeClusters(t *testing.T) {
 	r := newRig(t)
 	r.converge("{}")
 	r.Kubectl("", "create", "serviceaccount", "reader")
-	r.Kubectl("", "create", "role", "reader", "--verb=get", "--resource=configmaps,services,deployments,statefulsets")
+	r.Kubectl("", "create", "role", "reader", "--verb=get,list", "--resource=configmaps,services,deployments,statefulsets,pods,pvc")
 	r.Kubectl("", "create", "rolebinding", "reader", "--role=reader", "--serviceaccount", r.Namespace+":reader")
 	r.config.Token = r.token("reader")
 	if diff := r.diff("{}"); diff.Changed() {

@@ -150,7 +150,7 @@ func TestOnlyTheStoresContainerSaysWhetherAPodHoldsEvents(t *testing.T) {
 
 	// The hold shows beside the failure.
 	const edit = "{" + ephemeral + "}"
-	r.expectText(r.diff(edit).String(), "→ Pending (WouldLoseData)")
+	r.expectText(r.diff(edit).String(), "! held back (WouldLoseData)", "→ Error (WouldLoseData)", "CrashLoopBackOff")
 	r.Apply("c", edit)
 	r.Await("c", crds.PhaseError, "CrashLoop")
 	r.Expect(cluster, held+"['status', 'reason']", "True WouldLoseData")

@@ -1,16 +1,18 @@
-// Package apply carries out the steps of a plan on the API server, or has it dry-run them.
+// Package apply carries out a decision on the API server, or has it dry-run one write.
 package apply
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
+	"sketchlog.io/operator/reconcile/diff"
+	"sketchlog.io/operator/reconcile/internal/earlier"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
@@ -18,47 +20,14 @@ import (
 )
 
 // Applier writes to the API server.
-type Applier struct {
-	Client *kube.Client
-	Cache  *observe.Cache // is told of each write; may be nil
-}
+type Applier struct{ Client *kube.Client }
 
-// Done is a step that has been carried out.
+// Done is as much of a decision as has been carried out.
 type Done struct {
-	plan.Step
-	// After is the object as the step left it.
-	After *observe.Summary
-}
-
-// Write does the steps in order, and stops at the first failure.
-func (a Applier) Write(ctx context.Context, steps []plan.Step) (done []Done, err error) {
-	for _, step := range steps {
-		after, err := a.execute(ctx, step)
-		if err != nil {
-			return done, fmt.Errorf("%s: %w", step.ID, err)
-		}
-		done = append(done, Done{step, after})
-	}
-	return done, nil
-}
-
-// Repair is Write for a target that is in force already. One child that is refused does not keep
-// the others broken, except that workloads, and the claim that lets the store start, wait for what
-// their pods need. It returns the first failure.
-func (a Applier) Repair(ctx context.Context, steps []plan.Step) (done []Done, failure error) {
-	var podsLackSomething bool
-	for _, step := range steps {
-		if podsLackSomething && (step.Row.IsWorkload() || step.IsClaim()) {
-			continue
-		}
-		one, err := a.Write(ctx, []plan.Step{step})
-		if apierrors.IsConflict(err) { // the plan is out of date
-			return done, err
-		}
-		done, failure = append(done, one...), cmp.Or(failure, err)
-		podsLackSomething = podsLackSomething || err != nil && !step.Row.Optional && step.Row.Role != render.RoleService
-	}
-	return done, failure
+	// Items and ClaimUpdates have as their Result what the API server returned, or nil after a deletion.
+	Items, ClaimUpdates []plan.Item
+	// Warnings are about the claim's updates that were refused.
+	Warnings []string
 }
 
 // RolledBackError is a refusal that came after some children were created, and deleted again.
@@ -66,22 +35,70 @@ type RolledBackError struct{ error }
 
 func (e RolledBackError) Unwrap() error { return e.error }
 
-// Create is Write for a new cluster. If a child is refused, it deletes those that it has made, but never
+// Apply returns what it has done, even with an error.
+func (a Applier) Apply(ctx context.Context, seen observe.Overview, d plan.Decision) (done Done, err error) {
+	if d.Upgrade.ServiceSelector != nil {
+		service := seen.Child(render.RoleService).ID
+		_, err = a.Client.Merge(ctx, service.Ref(), map[string]any{"spec": map[string]any{"selector": d.Upgrade.ServiceSelector}})
+		if err != nil {
+			return done, service.Wrap(err)
+		}
+	}
+	if seen.IsNew() {
+		done.Items, err = a.createAll(ctx, d.InForce.Due)
+	} else {
+		done.Items, err = a.writeEach(ctx, d.InForce.Due)
+	}
+	if err == nil {
+		done.ClaimUpdates, done.Warnings, err = updateClaim(ctx, d.InForce, a.writeClaim)
+	}
+	if err == nil {
+		err = a.finishStep(ctx, seen.Cluster, d.Upgrade)
+	}
+	return done, err
+}
+
+// writeEach returns the first failure. One child that is refused does not keep the others broken, except that the
+// workloads, and the claim that lets the store start, need what their pods do. Nothing is pruned after a failure.
+func (a Applier) writeEach(ctx context.Context, items []plan.Item) (done []plan.Item, failure error) {
+	podsLackSomething := false
+	for _, item := range items {
+		if podsLackSomething && (item.IsWorkload() || item.Kind == kube.Claim) || failure != nil && item.Action == diff.Deleted {
+			continue
+		}
+		written, err := a.write(ctx, item)
+		switch {
+		case err == nil:
+			done = append(done, written)
+		case apierrors.IsConflict(err): // the plan is out of date
+			return done, item.ID.Wrap(err)
+		default:
+			failure = cmp.Or(failure, item.ID.Wrap(err))
+			podsLackSomething = podsLackSomething || !item.Optional && item.Role != render.RoleService
+		}
+	}
+	return done, failure
+}
+
+// createAll is for a new cluster. If a child is refused, it deletes those that it has made, but never
 // the claim. Dry runs cannot rule that out: a quota may have room for each object, but not for all.
-func (a Applier) Create(ctx context.Context, steps []plan.Step) ([]Done, error) {
-	done, cause := a.Write(ctx, steps)
+func (a Applier) createAll(ctx context.Context, items []plan.Item) (done []plan.Item, cause error) {
+	for _, item := range items {
+		written, err := a.write(ctx, item)
+		if err != nil {
+			cause = item.ID.Wrap(err)
+			break
+		}
+		done = append(done, written)
+	}
 	nameTaken := apierrors.IsConflict(cause)
 	if cause == nil || len(done) == 0 || kube.IsTransient(cause) && !nameTaken {
 		return done, cause
 	}
-	for _, one := range done {
-		if one.IsClaim() {
-			continue
+	for _, item := range done {
+		if item.Kind != kube.Claim {
+			cause = errors.Join(cause, a.Client.Delete(ctx, item.ID.Ref(), deleteOptions(item.Result.GetUID())))
 		}
-		made := *one.After
-		made.ResourceVersion = "" // a workload's status may have changed already
-		_, err := a.delete(ctx, one.ID, made)
-		cause = errors.Join(cause, err)
 	}
 	if nameTaken {
 		return nil, cause
@@ -89,83 +106,90 @@ func (a Applier) Create(ctx context.Context, steps []plan.Step) ([]Done, error) 
 	return nil, RolledBackError{cause}
 }
 
-func (a Applier) execute(ctx context.Context, step plan.Step) (_ *observe.Summary, err error) {
-	switch {
-	case step.Action == plan.Deleted:
-		return a.delete(ctx, step.ID, *step.Current)
-	case step.Result != nil: // it has passed a dry run
-		return a.apply(ctx, step)
+func (a Applier) write(ctx context.Context, item plan.Item) (_ plan.Item, err error) {
+	if item.Action == diff.Deleted {
+		options := deleteOptions(item.UID)
+		options.Preconditions.ResourceVersion = &item.ResourceVersion
+		return item, a.Client.Delete(ctx, item.ID.Ref(), options)
 	}
-
-	// A step needs a dry run only if other managers' fields are in its way.
-	if step, err = withTakeover(step); err != nil {
-		return nil, err
-	}
-	if step.TakenOver == nil {
-		if after, err := a.apply(ctx, step); !apierrors.IsInvalid(err) || step.Live == nil {
-			return after, err
+	// Without a Result, it needs a dry run only if other managers' fields are in its way.
+	if item.Result == nil {
+		item, err = withTakeover(item)
+		if err == nil && item.TakenOver == nil {
+			item.Result, err = a.send(ctx, item)
+			if !apierrors.IsInvalid(err) || item.Live == nil {
+				return item, err
+			}
 		}
+		item = a.DryRun(ctx, item)
 	}
-	if step, err = a.dryRun(ctx, step); err != nil {
-		return nil, err
+	if item.Failure != nil {
+		return item, item.Failure
 	}
-	return a.apply(ctx, step)
+	item.Result, err = a.send(ctx, item)
+	return item, err
 }
 
-func (a Applier) apply(ctx context.Context, step plan.Step) (*observe.Summary, error) {
-	applied, err := a.send(ctx, step)
-	if err != nil {
-		return nil, err
-	}
-	return a.remember(step.ID, applied)
-}
-
-func (a Applier) remember(id kube.ID, applied *unstructured.Unstructured) (*observe.Summary, error) {
-	summary, err := observe.Summarize(applied)
-	a.Cache.RememberChild(id, summary)
-	return summary, err
-}
-
-// send makes the step's takeover, if it has one, and then its server-side apply.
-func (a Applier) send(ctx context.Context, step plan.Step) (_ *unstructured.Unstructured, err error) {
-	live := step.Live
-	if step.TakenOver != nil {
-		// Dropping the hash marks the object as out of sync, should we stop before the apply.
-		metadata := map[string]any{
+// send makes the item's takeover, if it has one, and then its server-side apply.
+func (a Applier) send(ctx context.Context, item plan.Item) (_ *unstructured.Unstructured, err error) {
+	live := item.Live
+	if item.TakenOver != nil {
+		live, err = a.Client.Merge(ctx, item.ID.Ref(), map[string]any{"metadata": map[string]any{
 			"resourceVersion": live.GetResourceVersion(),
-			"managedFields":   step.TakenOver.GetManagedFields(),
-			"annotations":     map[string]any{observe.HashAnnotation: nil},
-		}
-		if live, err = a.Client.Merge(ctx, step.ID.Ref(), map[string]any{"metadata": metadata}, false); err != nil {
+			"managedFields":   item.TakenOver.GetManagedFields(),
+			"annotations":     map[string]any{observe.HashAnnotation: nil}, // so that it is out of sync, should we stop here
+		}})
+		if err != nil {
 			return nil, err
 		}
 	}
-	return a.Client.Apply(ctx, step.ID.Ref(), withPreconditions(step.Desired, live), false)
+	return a.Client.Apply(ctx, item.ID.Ref(), withPreconditions(item.Desired, live), false)
 }
 
-// withPreconditions makes an apply fail unless the object still has live's UID and resourceVersion
-// or, if live is nil, is still absent.
+// withPreconditions makes an apply fail unless the object still has live's UID and resourceVersion or, if live is nil, is still absent.
 func withPreconditions(desired, live *unstructured.Unstructured) *unstructured.Unstructured {
 	guarded := desired.DeepCopy()
-	if live == nil {
-		// A stale version is ignored for a missing object and a conflict for any other.
-		guarded.SetResourceVersion("1")
-	} else {
+	guarded.SetResourceVersion("1") // a stale version is ignored for a missing object, and a conflict for any other
+	if live != nil {
 		guarded.SetResourceVersion(live.GetResourceVersion())
 		guarded.SetUID(live.GetUID())
 	}
 	return guarded
 }
 
-func (a Applier) delete(ctx context.Context, id kube.ID, object observe.Summary) (*observe.Summary, error) {
-	preconditions := &metav1.Preconditions{UID: &object.UID}
-	if object.ResourceVersion != "" {
-		preconditions.ResourceVersion = &object.ResourceVersion
+func deleteOptions(uid types.UID) metav1.DeleteOptions {
+	return metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: new(metav1.DeletePropagationBackground)}
+}
+
+// finishStep does the part of an upgrade's step that follows the children's writes.
+func (a Applier) finishStep(ctx context.Context, cluster *observe.Cluster, step earlier.Step) error {
+	for _, stop := range step.StopPods {
+		id := kube.ID{Kind: kube.Pod, Namespace: cluster.Namespace, Name: stop.Pod.Name}
+		options := deleteOptions(stop.Pod.UID)
+		options.GracePeriodSeconds = &stop.GraceSeconds
+		if err := a.Client.Delete(ctx, id.Ref(), options); err != nil {
+			return id.Wrap(err)
+		}
 	}
-	if err := a.Client.Delete(ctx, id.Ref(), metav1.DeleteOptions{Preconditions: preconditions, PropagationPolicy: new(metav1.DeletePropagationBackground)}); err != nil {
-		return nil, err
+	for _, object := range step.Apply {
+		if cluster.IsStored() {
+			object.SetOwnerReferences([]metav1.OwnerReference{cluster.OwnerReference()})
+		}
+		if _, err := a.Client.Apply(ctx, kube.IDOf(object).Ref(), object, false); err != nil {
+			return kube.IDOf(object).Wrap(err)
+		}
 	}
-	object.Deleting = true
-	a.Cache.RememberChild(id, &object)
-	return &object, nil
+	for _, object := range step.Delete {
+		if err := a.Client.Delete(ctx, kube.IDOf(object).Ref(), deleteOptions(object.GetUID())); err != nil {
+			return kube.IDOf(object).Wrap(err)
+		}
+	}
+	mark := map[string]any{"metadata": map[string]any{"annotations": map[string]any{earlier.TakenInAnnotation: "true"}}}
+	for _, name := range step.MarkClaims {
+		id := kube.ID{Kind: kube.Claim, Namespace: cluster.Namespace, Name: name}
+		if _, err := a.Client.Merge(ctx, id.Ref(), mark); err != nil {
+			return id.Wrap(err)
+		}
+	}
+	return nil
 }

@@ -27,7 +27,7 @@ const (
 
 // prepareBesideOldPods keeps the new pods off what the old ones may still write, and leaves those what they need to restart.
 func (f Found) prepareBesideOldPods(children Children) {
-	for suffix, rendered := range map[string]*unstructured.Unstructured{"-config": children.Settings, "-scripts": children.Scripts} {
+	for suffix, rendered := range map[string]*unstructured.Unstructured{"-config": children[render.RoleSettings], "-scripts": children[render.RoleScripts]} {
 		for _, live := range f.named("ConfigMap", suffix) {
 			data, _, _ := unstructured.NestedStringMap(live.Object, "data")
 			for key, value := range data {
@@ -40,11 +40,11 @@ func (f Found) prepareBesideOldPods(children Children) {
 	if f.oldReplicas() == 0 && len(f.podsOf("statefulset")) == 0 { // a Deployment's servers save nowhere
 		return
 	}
-	if children.Store != nil {
+	if children[render.RoleStore] != nil {
 		// Such a pod is admitted, which shows that a quota has room for it, but does not start.
-		setDefault(children.Store, []any{map[string]any{"name": upgradeGate}}, "spec", "template", "spec", "schedulingGates")
+		setDefault(children[render.RoleStore], []any{map[string]any{"name": upgradeGate}}, "spec", "template", "spec", "schedulingGates")
 	} else {
-		containers, _, _ := unstructured.NestedFieldNoCopy(children.Servers.Object, "spec", "template", "spec", "containers")
+		containers, _, _ := unstructured.NestedFieldNoCopy(children[render.RoleServers].Object, "spec", "template", "spec", "containers")
 		server := containers.([]any)[0].(map[string]any)
 		server["env"] = append(server["env"].([]any), map[string]any{"name": awaitsVariable, "value": "true"})
 	}
@@ -57,14 +57,14 @@ func (f Found) announceClaims(spec crds.Spec, children Children) {
 		if IsClaim(claim.Name) {
 			ordinals = append(ordinals, fmt.Sprint(ordinalOf(claim.Name)))
 		}
-		setDefault(children.Settings, fmt.Sprint(*spec.Replicas), "data", "SKETCHLOG_EARLIER_REPLICAS")
+		setDefault(children[render.RoleSettings], fmt.Sprint(*spec.Replicas), "data", "SKETCHLOG_EARLIER_REPLICAS")
 		_, err := strconv.Atoi(claim.Labels[shardsLabel])
 		if err == nil {
-			setDefault(children.Settings, claim.Labels[shardsLabel], "data", "SKETCHLOG_EARLIER_SHARDS")
+			setDefault(children[render.RoleSettings], claim.Labels[shardsLabel], "data", "SKETCHLOG_EARLIER_SHARDS")
 		}
 	}
 	if len(ordinals) > 0 {
-		setDefault(children.Settings, strings.Join(ordinals, " "), "data", "SKETCHLOG_EARLIER_CLAIMS")
+		setDefault(children[render.RoleSettings], strings.Join(ordinals, " "), "data", "SKETCHLOG_EARLIER_CLAIMS")
 	}
 }
 
@@ -77,7 +77,7 @@ func letRequestsWait(service *unstructured.Unstructured) {
 // sendingReader sends a claim's file to the store. It has the resources of the old server whose place it takes in a quota.
 func sendingReader(cluster, claim string, children Children) *unstructured.Unstructured {
 	pod := readerPod(claim, "hand-over", children)
-	resources := render.PodTemplate(children.Servers).Spec.Containers[0].Resources
+	resources := render.PodTemplate(children[render.RoleServers]).Spec.Containers[0].Resources
 	if len(resources.Requests)+len(resources.Limits) > 0 {
 		pod.Spec.Containers[0].Resources = resources
 	}
@@ -86,12 +86,12 @@ func sendingReader(cluster, claim string, children Children) *unstructured.Unstr
 
 // readerPod runs a program on a claim, which it cannot write to. It is made from the store's, for what podTemplate gives that.
 func readerPod(claim, program string, children Children) corev1.PodTemplateSpec {
-	pod := render.PodTemplate(children.Store)
+	pod := render.PodTemplate(children[render.RoleStore])
 	container := pod.Spec.Containers[0]
 	container.Command = render.LauncherCommand(program)
 	container.Env = append(container.Env,
 		corev1.EnvVar{Name: "SKETCHLOG_EARLIER_ORDINAL", Value: fmt.Sprint(ordinalOf(claim))},
-		corev1.EnvVar{Name: "SKETCHLOG_STORE_ADDRESS", Value: children.Store.GetName() + ":7655"})
+		corev1.EnvVar{Name: "SKETCHLOG_STORE_ADDRESS", Value: children[render.RoleStore].GetName() + ":7655"})
 	container.StartupProbe = nil
 	container.LivenessProbe = nil
 	container.ReadinessProbe = &corev1.Probe{PeriodSeconds: 1, ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromString("probes")}}}
@@ -115,11 +115,11 @@ func reader(cluster, claim string, pod corev1.PodTemplateSpec, children Children
 	ordinal := fmt.Sprint(ordinalOf(claim))
 	selector := map[string]string{"app.kubernetes.io/instance": cluster, "app.kubernetes.io/component": "reader", workloadLabel: "reader", ordinalLabel: ordinal}
 	maps.Copy(pod.Labels, selector)
-	labels := children.Store.GetLabels()
+	labels := children[render.RoleStore].GetLabels()
 	labels["app.kubernetes.io/component"] = "reader"
 	object, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&appsv1.Deployment{ // cannot fail for this type
 		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"},
-		ObjectMeta: metav1.ObjectMeta{Name: readerName(cluster, claim), Namespace: children.Store.GetNamespace(), Labels: labels},
+		ObjectMeta: metav1.ObjectMeta{Name: readerName(cluster, claim), Namespace: children[render.RoleStore].GetNamespace(), Labels: labels},
 		Spec: appsv1.DeploymentSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: selector},
 			Strategy: appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType},

@@ -38,13 +38,11 @@ var Kinds = []string{"StatefulSet", "Deployment", "ConfigMap", "PodDisruptionBud
 // retiredSuffix follows the cluster's name in all of those but the StatefulSet's.
 var retiredSuffix = regexp.MustCompile(`^-(router|mover|peers|shard-\d+|reader-\d+)$`)
 
-// Signs returns the objects whose existence shows that there is something to do.
-func Signs() []render.Child {
-	return []render.Child{
-		{Kind: "StatefulSet", Resource: appsv1.SchemeGroupVersion.WithResource("statefulsets"), Suffix: "-sketchlog"},
-		{Kind: "Service", Resource: corev1.SchemeGroupVersion.WithResource("services"), Suffix: "-peers"},
-	}
-}
+// Signs are the objects whose existence shows that there is something to do.
+var Signs = []render.Child{{Kind: "StatefulSet", Suffix: "-sketchlog"}, {Kind: "Service", Suffix: "-peers"}}
+
+// IsSign reports whether a row is one of them.
+func IsSign(row render.Child) bool { return row.Role == "" }
 
 // NeedsUpgrade is for the objects whose names are still in use: the servers' Deployment, and claims.
 func NeedsUpgrade(object metav1.Object) bool {

@@ -61,10 +61,8 @@ func (s Step) Acts() bool {
 	return len(s.ServiceSelector)+len(s.StopPods)+len(s.Apply)+len(s.Delete)+len(s.MarkClaims) > 0
 }
 
-// Children are the rendered objects that a step changes. The store is nil if there is none.
-type Children struct {
-	Settings, Scripts, Service, Servers, Store *unstructured.Unstructured
-}
+// Children are the rendered objects, which a step changes. The store is nil if there is none.
+type Children = map[render.Role]*unstructured.Unstructured
 
 // Next changes the children as the step needs them.
 func (f Found) Next(spec crds.Spec, children Children, now time.Time) Step {
@@ -124,7 +122,7 @@ func (f Found) canStart(spec crds.Spec, children Children) bool {
 	switch {
 	case len(f.newServers()) < int(*spec.Replicas) || len(scheduled) == 0:
 		return false
-	case children.Store == nil: // only a ready server has found the database usable
+	case children[render.RoleStore] == nil: // only a ready server has found the database usable
 		return slices.ContainsFunc(scheduled, isReady)
 	}
 	return len(where(scheduled, isServing)) == len(scheduled) && slices.ContainsFunc(f.podsOf(string(render.RoleStore)), staysOn)
@@ -151,7 +149,7 @@ func (f Found) try(awaited string, readers []*unstructured.Unstructured, childre
 		selector[workloadLabel] = "statefulset"
 		step.ServiceSelector = selector
 	}
-	_ = unstructured.SetNestedStringMap(children.Service.Object, selector, "spec", "selector") // for a write that closes it
+	_ = unstructured.SetNestedStringMap(children[render.RoleService].Object, selector, "spec", "selector") // for a write that closes it
 	return step
 }
 
@@ -160,7 +158,7 @@ func (f Found) stop(children Children, now time.Time) Step {
 	if len(f.statefulSet())+len(f.podsOf("statefulset")) == 0 { // their Deployment stops them, as the new ones get ready
 		return step
 	}
-	letRequestsWait(children.Service)
+	letRequestsWait(children[render.RoleService])
 	routers := f.named("Deployment", "-router", "-mover")
 	step.Delete = append(f.readersOtherThan(nil), routers...)
 	isRouting := slices.ContainsFunc(f.podsOf("router"), func(pod corev1.Pod) bool {
@@ -179,7 +177,7 @@ func (f Found) stop(children Children, now time.Time) Step {
 
 func (f Found) read(children Children) Step {
 	if !slices.ContainsFunc(f.newServers(), isReady) {
-		letRequestsWait(children.Service)
+		letRequestsWait(children[render.RoleService])
 	}
 	var step Step
 	var names []string

@@ -69,7 +69,7 @@ func next(t *testing.T, f Found, spec crds.Spec) Step {
 		t.Fatal(err)
 	}
 	o := result.Objects
-	children := Children{Settings: o[0], Servers: o[1], Service: o[2], Scripts: o[3], Store: o[5]}
+	children := Children{render.RoleSettings: o[0], render.RoleServers: o[1], render.RoleService: o[2], render.RoleScripts: o[3], render.RoleStore: o[5]}
 	return f.Next(cluster.Spec, children, now)
 }
 
@@ -164,7 +164,7 @@ func TestAClaimThatAMoveHasRetiredGivesNoNumberOfShards(t *testing.T) {
 	f.Claims[0].Labels[shardsLabel] = "retired"
 	f.Claims[1].Labels[shardsLabel] = "1"
 	settings := &unstructured.Unstructured{Object: map[string]any{}}
-	f.announceClaims(crds.Spec{Replicas: new(int32(1))}, Children{Settings: settings})
+	f.announceClaims(crds.Spec{Replicas: new(int32(1))}, Children{render.RoleSettings: settings})
 	shards, _, _ := unstructured.NestedString(settings.Object, "data", "SKETCHLOG_EARLIER_SHARDS")
 	if shards != "1" {
 		t.Errorf("%q shards", shards)

@@ -28,7 +28,7 @@ func TestOwns(t *testing.T) {
 		want           bool
 	}{
 		"everything":            {labels, selector + ", " + whole, true},
-		"a label was taken":     {`"f:metadata": {}`, selector + ", " + whole, false},
+		"a label was taken":     {`"f:metadata": {"f:labels": {"f:other": {}}}`, selector + ", " + whole, false},
 		"a field was taken":     {labels, whole, false},
 		"an item's field":       {labels, selector + ", " + ports(80, `"f:port": {}`), false},
 		"only another item":     {labels, selector + ", " + ports(81, `"f:port": {}, "f:name": {}`), false},
@@ -44,18 +44,12 @@ func TestAnApplyRemovesOnlyTheForeignPartsThatWereTakenOver(t *testing.T) {
 	desired := parse(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {ours: x}}")
 	live := parse(t, `{apiVersion: v1, kind: ConfigMap, data: {a: x, b: x}, metadata: {name: a, managedFields: [
 		{manager: editor, operation: Update, apiVersion: v1, fieldsType: FieldsV1, fieldsV1: {"f:data": {"f:a": {}, "f:b": {}}}}]}}`)
-	merged, err := Merge(live, desired)
-	if err != nil {
-		t.Fatal(err)
-	}
-	parts, err := Foreign(merged)
-	if err != nil || len(parts) != 2 || LastOtherManager(merged.GetManagedFields()) != "editor" {
+	parts, err := Foreign(live, desired)
+	if err != nil || len(parts) != 2 || LastOtherManager(live) != "editor" {
 		t.Fatalf("%v, %v", parts, err)
 	}
-	if live, err = TakeOver(live, parts[:1]); err != nil {
-		t.Fatal(err)
-	}
-	if merged, err = Merge(live, desired); err != nil || fmt.Sprint(merged.Object["data"]) != "map[b:x ours:x]" {
+	merged, err := Merge(TakeOver(live, parts[:1]), desired)
+	if err != nil || fmt.Sprint(merged.Object["data"]) != "map[b:x ours:x]" {
 		t.Errorf("%v, %v", merged, err)
 	}
 }

@@ -3,12 +3,13 @@ package fields
 
 import (
 	"encoding/json"
-	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"sketchlog.io/operator/reconcile/internal/kube"
 )
@@ -20,27 +21,28 @@ func isOurs(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager == kube.FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
 }
 
-// Ours returns the record of our last apply, or a zero entry.
-func Ours(entries []metav1.ManagedFieldsEntry) metav1.ManagedFieldsEntry {
-	if i := slices.IndexFunc(entries, isOurs); i >= 0 {
-		return entries[i]
+// Ours returns the entry of our last apply, or a zero one.
+func Ours(object metav1.Object) metav1.ManagedFieldsEntry {
+	for _, entry := range object.GetManagedFields() {
+		if isOurs(entry) {
+			return entry
+		}
 	}
 	return metav1.ManagedFieldsEntry{}
 }
 
 // ManagedByPython reports whether the Python operator still owns fields.
-func ManagedByPython(entries []metav1.ManagedFieldsEntry) bool {
-	return slices.ContainsFunc(entries, func(entry metav1.ManagedFieldsEntry) bool {
+func ManagedByPython(object metav1.Object) bool {
+	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager == pythonManager && entry.Operation == metav1.ManagedFieldsOperationUpdate && entry.Subresource == ""
 	})
 }
 
 // LastOtherManager returns the manager, other than us, that last wrote anything but the status.
-func LastOtherManager(entries []metav1.ManagedFieldsEntry) string {
+func LastOtherManager(object metav1.Object) string {
 	var last metav1.ManagedFieldsEntry
-	for _, entry := range entries {
-		// A write through the scale subresource has no time, so assume that it came last.
-		if entry.Subresource == "scale" {
+	for _, entry := range object.GetManagedFields() {
+		if entry.Subresource == "scale" { // such a write has no time, so assume that it came last
 			return entry.Manager
 		}
 		if !isOurs(entry) && entry.Subresource == "" && !entry.Time.Before(last.Time) {
@@ -57,100 +59,86 @@ func AppliesReplicas(cluster metav1.Object) bool {
 	if json.Unmarshal([]byte(cluster.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &lastApplied) == nil {
 		return lastApplied.Spec.Replicas != nil
 	}
-	return slices.ContainsFunc(cluster.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		var record map[string]map[string]any
-		return entry.Subresource == "" && entry.FieldsV1 != nil &&
-			json.Unmarshal(entry.FieldsV1.GetRawBytes(), &record) == nil && record["f:spec"]["f:replicas"] != nil
-	})
+	ours, theirs := split(cluster)
+	return ours.Union(theirs).Has(fieldpath.MakePathOrDie("spec", "replicas"))
 }
 
-// Owns reports whether a fieldsV1 record still has every field of an applied object. Whoever
-// changes or removes a field takes it out of our record, so this finds drift without the values.
-func Owns(record string, applied map[string]any) bool {
-	var tree map[string]any
-	if json.Unmarshal([]byte(record), &tree) != nil {
-		return false
-	}
-	for key, value := range applied {
-		switch key {
-		case "apiVersion", "kind": // never recorded, like the name and namespace
-		case "metadata":
-			metadata, _ := value.(map[string]any)
-			recorded, _ := tree["f:metadata"].(map[string]any)
-			if !ownsField(recorded, "labels", metadata["labels"]) || !ownsField(recorded, "annotations", metadata["annotations"]) {
-				return false
-			}
-		default:
-			if !ownsField(tree, key, value) {
-				return false
-			}
+// Owns reports whether the fieldsV1 of our entry still has every field of the object that we applied. Whoever
+// changes or removes a field takes it out of our entry, so this finds drift without the values.
+func Owns(fieldsV1 string, applied map[string]any) bool {
+	metadata, _ := applied["metadata"].(map[string]any)
+	recorded := map[string]any{"metadata": map[string]any{"labels": metadata["labels"], "annotations": metadata["annotations"]}}
+	for key, content := range applied {
+		if key != "apiVersion" && key != "kind" && key != "metadata" {
+			recorded[key] = content
 		}
 	}
-	return true
+	set := setOf(fieldsV1)
+	return !set.Empty() && covers(set, recorded)
 }
 
-func ownsField(parent map[string]any, key string, value any) bool {
-	if list, isList := value.([]any); value == nil || isList && len(list) == 0 {
+func covers(set *fieldpath.Set, content any) bool {
+	if set.Empty() { // a scalar, or something that is owned as a whole
 		return true
 	}
-	node, recorded := parent["f:"+key].(map[string]any)
-	return recorded && owns(node, value)
-}
-
-func owns(node map[string]any, value any) bool {
-	if len(node) == 0 {
-		return true // a scalar, or something that is owned as a whole
+	elements := slices.AppendSeq(slices.Collect(set.Children.All()), set.Members.All())
+	coversPart := func(key, part any) bool {
+		i := slices.IndexFunc(elements, func(element fieldpath.PathElement) bool { return standsFor(element, key) })
+		return i >= 0 && covers(set.WithPrefix(elements[i]), part)
 	}
-	switch value := value.(type) {
+	switch content := content.(type) {
 	case map[string]any:
-		for key, child := range value {
-			if !ownsField(node, key, child) {
+		for name, part := range content {
+			items, isList := part.([]any)
+			isUnset := part == nil || isList && len(items) == 0
+			if !isUnset && !coversPart(name, part) {
 				return false
 			}
 		}
 	case []any:
-		return ownsItems(node, value)
+		return !slices.ContainsFunc(content, func(item any) bool { return !coversPart(item, item) })
 	}
 	return true
 }
 
-// ownsItems indexes a list's record by the value of each item's first key, so that long lists take linear time.
-func ownsItems(list map[string]any, items []any) bool {
-	type recorded struct{ identity, node map[string]any }
-	var firstKey string
-	index := map[string][]recorded{}
-	for element, node := range list {
-		var identity any
-		if len(element) < 2 || json.Unmarshal([]byte(element[2:]), &identity) != nil {
-			continue
-		}
-		keys, _ := identity.(map[string]any)
-		if len(keys) > 0 {
-			firstKey = slices.Min(slices.Collect(maps.Keys(keys)))
-			identity = keys[firstKey]
-		}
-		children, _ := node.(map[string]any)
-		index[fmt.Sprint(identity)] = append(index[fmt.Sprint(identity)], recorded{keys, children})
+// standsFor takes the name of a field, or an item of a list. An item may leave out a key that has a default, such as a port's protocol.
+func standsFor(element fieldpath.PathElement, key any) bool {
+	switch {
+	case element.FieldName != nil:
+		return key == *element.FieldName
+	case element.Key == nil:
+		return element.Value != nil && value.Equals(*element.Value, value.NewValueInterface(key))
 	}
-	for _, item := range items {
-		key := item
-		object, isObject := item.(map[string]any)
-		if isObject {
-			key = object[firstKey]
-		}
-		if !slices.ContainsFunc(index[fmt.Sprint(key)], func(r recorded) bool { return hasKeys(object, r.identity) && owns(r.node, item) }) {
-			return false
-		}
-	}
-	return true
+	item, _ := key.(map[string]any)
+	return !slices.ContainsFunc(*element.Key, func(field value.Field) bool {
+		return item[field.Name] != nil && !value.Equals(field.Value, value.NewValueInterface(item[field.Name]))
+	})
 }
 
-// hasKeys lets an item leave out a key that has a default, such as a port's protocol.
-func hasKeys(item, keys map[string]any) bool {
-	for key, want := range keys {
-		if got, set := item[key]; set && fmt.Sprint(got) != fmt.Sprint(want) {
-			return false
+// split returns the fields of an object that we own, and those that others do.
+func split(object metav1.Object) (ours, theirs *fieldpath.Set) {
+	theirs = fieldpath.NewSet()
+	for _, entry := range object.GetManagedFields() {
+		if !isOurs(entry) && entry.Subresource == "" {
+			theirs = theirs.Union(setOf(Text(entry)))
 		}
 	}
-	return true
+	return setOf(Text(Ours(object))), theirs
+}
+
+// Text returns an entry's fieldsV1.
+func Text(entry metav1.ManagedFieldsEntry) string {
+	if entry.FieldsV1 == nil {
+		return "{}"
+	}
+	return entry.FieldsV1.GetRawString()
+}
+
+// setOf is empty for what cannot be read. The API server stores only what it has read with the same code.
+func setOf(fieldsV1 string) *fieldpath.Set {
+	set := fieldpath.NewSet()
+	if set.FromJSON(strings.NewReader(fieldsV1)) != nil {
+		return fieldpath.NewSet()
+	}
+	return set
 }

@@ -5,7 +5,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured/unstructuredscheme"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/applyconfigurations"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/util/csaupgrade"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -26,7 +31,7 @@ func TakeOverPython(live *unstructured.Unstructured) (*unstructured.Unstructured
 
 // TakeOver returns a copy of live in which the parts are recorded as ours alone, so that our next
 // apply, which does not have them, removes them.
-func TakeOver(live *unstructured.Unstructured, parts []Part) (*unstructured.Unstructured, error) {
+func TakeOver(live *unstructured.Unstructured, parts []Part) *unstructured.Unstructured {
 	taken := fieldpath.NewSet()
 	for _, part := range parts {
 		taken = taken.Union(part.fields)
@@ -34,95 +39,62 @@ func TakeOver(live *unstructured.Unstructured, parts []Part) (*unstructured.Unst
 	entries := live.GetManagedFields()
 	if !slices.ContainsFunc(entries, isOurs) {
 		entries = append(entries, metav1.ManagedFieldsEntry{
-			Manager: kube.FieldManager, Operation: metav1.ManagedFieldsOperationApply,
-			APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1("{}"),
+			Manager: kube.FieldManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1",
 		})
 	}
 	for i, entry := range entries {
-		set, err := setOf(entry)
-		if err != nil {
-			return nil, err
-		}
+		set := setOf(Text(entry)).Difference(taken)
 		if isOurs(entry) {
 			set = set.Union(taken)
-		} else {
-			set = set.Difference(taken)
 		}
-		record, err := set.ToJSON()
-		if err != nil {
-			return nil, err
-		}
-		entries[i].FieldsV1 = metav1.NewFieldsV1(string(record))
+		text, _ := set.ToJSON() // cannot fail: it was read from JSON
+		entries[i].FieldsV1 = metav1.NewFieldsV1(string(text))
 	}
 	edited := live.DeepCopy()
 	edited.SetManagedFields(entries)
-	return edited, nil
+	return edited
 }
 
 // Dropped returns the parts that our last apply had and desired lacks, but that an apply alone
 // would leave, because another manager owns them too.
-func Dropped(live, desired *unstructured.Unstructured) ([]Part, error) {
-	before, theirs, err := split(live)
-	if err != nil || before.Intersection(theirs).Empty() {
-		return nil, err
+func Dropped(live, desired *unstructured.Unstructured) (parts []Part, err error) {
+	before, theirs := split(live)
+	if before.Intersection(theirs).Empty() {
+		return nil, nil
 	}
 	merged, err := Merge(live, desired)
 	if err != nil {
 		return nil, err
 	}
-	after, _, err := split(merged)
-	if err != nil {
-		return nil, err
-	}
-	dropped, taken := before.Difference(after), fieldpath.NewSet()
+	after, _ := split(merged)
+	dropped := before.Difference(after)
 	for path := range theirs.All() {
-		for end := range path {
+		for end, element := range path {
 			// A list item goes with all that is in it. A mapping keeps the keys that others added.
-			if whole := end == len(path)-1; (whole || path[end].Key != nil) && dropped.Has(path[:end+1]) {
-				taken.Insert(path.Copy())
+			goesWhole := element.Key != nil || end == len(path)-1
+			if goesWhole && dropped.Has(path[:end+1]) {
+				parts = append(parts, Part{fields: fieldpath.NewSet(path.Copy())})
 			}
 		}
 	}
-	if taken.Empty() {
-		return nil, nil
-	}
-	return []Part{{fields: taken}}, nil
+	return parts, nil
 }
 
-// split returns the fields of an object that we own, and those that others do.
-func split(object *unstructured.Unstructured) (ours, theirs *fieldpath.Set, err error) {
-	ours, theirs = fieldpath.NewSet(), fieldpath.NewSet()
-	for _, entry := range object.GetManagedFields() {
-		set, err := setOf(entry)
-		switch {
-		case err != nil:
-			return nil, nil, err
-		case isOurs(entry):
-			ours = set
-		case entry.Subresource == "":
-			theirs = theirs.Union(set)
-		}
-	}
-	return ours, theirs, nil
-}
-
-// Foreign returns the parts that other managers own in an object that [Merge] returned.
-func Foreign(merged *unstructured.Unstructured) ([]Part, error) {
-	ours, theirs, err := split(merged)
+// Foreign returns the parts that other managers would own after our apply of desired.
+func Foreign(live, desired *unstructured.Unstructured) (parts []Part, err error) {
+	merged, err := Merge(live, desired)
 	if err != nil {
 		return nil, err
 	}
-	var parts []Part
+	ours, theirs := split(merged)
 	for path := range theirs.All() {
 		root := firstForeign(path, ours)
-		if root == nil {
-			continue
-		}
 		i := slices.IndexFunc(parts, func(part Part) bool { return part.Path.Equals(root) })
-		if i < 0 {
-			i, parts = len(parts), append(parts, Part{Path: root, fields: fieldpath.NewSet(root)})
+		if i >= 0 {
+			parts[i].fields.Insert(path.Copy())
+		} else if root != nil {
+			parts = append(parts, Part{Path: root, fields: fieldpath.NewSet(root, path.Copy())})
 		}
-		parts[i].fields.Insert(path.Copy())
 	}
 	return parts, nil
 }
@@ -139,10 +111,46 @@ func firstForeign(path fieldpath.Path, ours *fieldpath.Set) fieldpath.Path {
 	return nil
 }
 
-func setOf(entry metav1.ManagedFieldsEntry) (*fieldpath.Set, error) {
-	set := fieldpath.NewSet()
-	if entry.FieldsV1 == nil {
-		return set, nil
+// LastApplied returns what our last apply of an object of a built-in kind contained, but for the fields
+// that others have changed since. If we never applied it, that is only its kind and name.
+func LastApplied(live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	typed, err := applyconfigurations.NewTypeConverter(scheme.Scheme).ObjectToTyped(live)
+	if err != nil {
+		return nil, err
 	}
-	return set, set.FromJSON(entry.FieldsV1.GetRawReader())
+	ours, _ := split(live)
+	applied := &unstructured.Unstructured{}
+	applied.Object, _ = typed.ExtractItems(ours.Leaves()).AsValue().Unstructured().(map[string]any)
+	applied.SetGroupVersionKind(live.GroupVersionKind())
+	applied.SetNamespace(live.GetNamespace())
+	applied.SetName(live.GetName())
+	return applied, nil
+}
+
+// Merge returns what our apply of desired would make of live. It runs the API server's own merge
+// code here, but none of its defaulting, admission or validation.
+func Merge(live, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	kind := live.GroupVersionKind()
+	// With no schema each list is replaced whole, as are the lists that we set in custom resources.
+	types := managedfields.NewDeducedTypeConverter()
+	if scheme.Scheme.Recognizes(kind) {
+		types = applyconfigurations.NewTypeConverter(scheme.Scheme)
+	}
+	manager, err := managedfields.NewDefaultCRDFieldManager(types, singleVersion{},
+		unstructuredscheme.NewUnstructuredDefaulter(), unstructuredscheme.NewUnstructuredCreator(), kind, kind.GroupVersion(), "", nil)
+	if err != nil {
+		return nil, err
+	}
+	merged, err := manager.Apply(live.DeepCopy(), desired.DeepCopy(), kube.FieldManager, true)
+	if err != nil {
+		return nil, err
+	}
+	return merged.(*unstructured.Unstructured), nil
+}
+
+// singleVersion converts nothing. The field manager calls no other method.
+type singleVersion struct{ runtime.ObjectConvertor }
+
+func (singleVersion) ConvertToVersion(object runtime.Object, _ runtime.GroupVersioner) (runtime.Object, error) {
+	return object.DeepCopyObject(), nil
 }

@@ -12,63 +12,63 @@ import (
 type rule struct {
 	// workload is the one whose write brings the loss about.
 	workload render.Role
-	applies  func(Change) bool
-	words    func(Change) string
+	applies  func(Transition) bool
+	words    func(Transition) string
 }
 
 var rules = []rule{
 	{
 		workload: render.RoleServers,
-		applies:  func(c Change) bool { return c.Servers.ends(InMemory) },
-		words:    func(c Change) string { return c.Servers.endOfServers() + "; streams held in memory will be lost" },
+		applies:  func(t Transition) bool { return t.Servers.ends(InMemory) },
+		words:    func(t Transition) string { return t.Servers.endOfServers() + "; streams held in memory will be lost" },
 	},
 	{
 		workload: render.RoleStore,
-		applies:  func(c Change) bool { return c.Store.ends(OnEmptyDir) },
-		words: func(c Change) string {
-			return c.Store.endOfStore() + "; its storage is ephemeral, so every stream will be lost"
+		applies:  func(t Transition) bool { return t.Store.ends(OnEmptyDir) },
+		words: func(t Transition) string {
+			return t.Store.endOfStore() + "; its storage is ephemeral, so every stream will be lost"
 		},
 	},
 	{
 		workload: render.RoleStore,
-		applies:  func(c Change) bool { return c.Claim == ClaimDeleted && c.Store.ends(OnClaim) },
-		words: func(c Change) string {
+		applies:  func(t Transition) bool { return t.Claim == ClaimDeleted && t.Store.ends(OnClaim) },
+		words: func(t Transition) string {
 			lost := "its streams"
-			if c.From.BackupURL != "" {
+			if t.From.CopyURL != "" {
 				lost = "events that have not reached the bucket"
 			}
-			return c.Store.endOfStore() + ", whose PersistentVolumeClaim has been deleted; " + lost + " will be lost"
+			return t.Store.endOfStore() + ", whose PersistentVolumeClaim has been deleted; " + lost + " will be lost"
 		},
 	},
 	{
 		workload: render.RoleStore,
-		applies: func(c Change) bool {
-			return (c.Claim == ClaimDeleted || c.Claim == ClaimEmpty) && c.From.BackupURL != c.To.BackupURL
+		applies: func(t Transition) bool {
+			return (t.Claim == ClaimDeleted || t.Claim == ClaimEmpty) && t.From.CopyURL != t.To.CopyURL
 		},
-		words: func(c Change) string {
-			if c.From.BackupURL == "" {
+		words: func(t Transition) string {
+			if t.From.CopyURL == "" {
 				return "adds a backup that has no copy of the deleted claim; the store would start with no streams"
 			}
-			return "leaves the copy at " + c.From.BackupURL + " before a lost claim is restored from it; the store would start with no streams"
+			return "leaves the copy at " + t.From.CopyURL + " before a lost claim is restored from it; the store would start with no streams"
 		},
 	},
 	{
 		workload: render.RoleStore,
-		applies: func(c Change) bool {
-			hasStreams := c.From.Kind == crds.StorageVolume && c.Claim != ClaimUnused || c.From.Kind == crds.StorageDatabase && c.UsedDatabase
-			return hasStreams && c.To.Kind != c.From.Kind
+		applies: func(t Transition) bool {
+			hasStreams := t.From.Kind == crds.StorageVolume && t.Claim != ClaimUnused || t.From.Kind == crds.StorageDatabase && t.UsedDatabase
+			return hasStreams && t.To.Kind != t.From.Kind
 		},
-		words: func(Change) string {
+		words: func(Transition) string {
 			return "moves to other storage; saved streams stay in the old storage, and will no longer be read"
 		},
 	},
 }
 
 // Losses says in words what the write of one workload would lose.
-func (c Change) Losses(workload render.Role) (losses []string) {
+func (t Transition) Losses(workload render.Role) (losses []string) {
 	for _, rule := range rules {
-		if rule.workload == workload && rule.applies(c) {
-			losses = append(losses, rule.words(c))
+		if rule.workload == workload && rule.applies(t) {
+			losses = append(losses, rule.words(t))
 		}
 	}
 	return losses

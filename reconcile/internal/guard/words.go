@@ -8,39 +8,39 @@ import (
 )
 
 // OfServers returns the lines that diff prints about the servers' pods.
-func (c Change) OfServers() (lines []string) {
-	losses := c.Losses(render.RoleServers)
+func (t Transition) OfServers() (lines []string) {
+	losses := t.Losses(render.RoleServers)
 	if len(losses) > 0 {
 		return losses
 	}
 	fate := "; servers keep nothing, so no event is lost and no request fails"
-	if c.Servers.After == 0 {
+	if t.Servers.After == 0 {
 		fate = "; no request is answered until it is scaled up"
 	}
-	if c.Servers.Restarted() > 0 {
-		lines = append(lines, "restarts "+pods(c.Servers.Restarted())+fate)
+	if t.Servers.Restarted() > 0 {
+		lines = append(lines, "restarts "+pods(t.Servers.Restarted())+fate)
 	}
-	if c.Servers.stopped() > 0 {
-		lines = append(lines, c.Servers.stops()+fate)
+	if t.Servers.stopped() > 0 {
+		lines = append(lines, t.Servers.stops()+fate)
 	}
 	return lines
 }
 
 // OfStore returns the lines that diff prints about the store and its copy.
-func (c Change) OfStore() []string {
-	lines := c.Losses(render.RoleStore)
-	onVolume := c.From.Kind == crds.StorageVolume && c.Claim == ClaimKept
+func (t Transition) OfStore() []string {
+	lines := t.Losses(render.RoleStore)
+	onVolume := t.From.Kind == crds.StorageVolume && t.Claim == ClaimKept
 	switch {
 	case len(lines) > 0:
-	case c.Store.Restarted() > 0 && onVolume:
+	case t.Store.Restarted() > 0 && onVolume:
 		lines = append(lines, "restarts the store; requests wait until it is back, for up to 60 s, and no event is lost")
-	case c.Store.Restarted() > 0:
+	case t.Store.Restarted() > 0:
 		lines = append(lines, "restarts the store, which has no events yet")
-	case c.Store.stopped() > 0 && c.Store.After == 0 && onVolume:
+	case t.Store.stopped() > 0 && t.Store.After == 0 && onVolume:
 		lines = append(lines, "stops the store; its streams stay on the claim")
 	}
 
-	from, to := c.From.BackupURL, c.To.BackupURL
+	from, to := t.From.CopyURL, t.To.CopyURL
 	switch {
 	case from == to:
 	case from == "":
@@ -54,7 +54,7 @@ func (c Change) OfStore() []string {
 }
 
 // OfDeletion returns the lines for a Deployment whose pods go because their cluster is deleted.
-func OfDeletion(running int32, holds Holding, backupURL string) (lines []string) {
+func OfDeletion(running int32, holds Place, copyURL string) (lines []string) {
 	switch {
 	case running == 0:
 	case holds == InMemory:
@@ -66,8 +66,8 @@ func OfDeletion(running int32, holds Holding, backupURL string) (lines []string)
 	default:
 		lines = append(lines, "stops "+pods(running)+"; the streams can no longer be queried")
 	}
-	if backupURL != "" {
-		lines = append(lines, "the copy at "+backupURL+" stays; a new cluster of this name restores itself from it")
+	if copyURL != "" {
+		lines = append(lines, "the copy at "+copyURL+" stays; a new cluster of this name restores itself from it")
 	}
 	return lines
 }

@@ -6,7 +6,11 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/crds/reason"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/render"
 )
@@ -15,47 +19,49 @@ func TestRolloutState(t *testing.T) {
 	now := time.Now()
 	longAgo, justNow := now.Add(-time.Hour), now.Add(-time.Second)
 	type workload = observe.Workload
-	stuck := func(role render.Role, revision, reason string) []*observe.UnreadyPod {
-		return []*observe.UnreadyPod{{Name: "p", Role: role, Revision: revision, Reason: reason}}
+	stuck := func(role render.Role, revision, reason string) []observe.Pod {
+		return []observe.Pod{{Name: "p", Role: role, Revision: revision, Reason: reason}}
 	}
-	badImage := stuck(render.RoleServers, "new", observe.ImagePullFailed)
+	badImage := stuck(render.RoleServers, "new", reason.ImagePullFailed)
 	surge := func(applied time.Time, revision string) workload {
 		return workload{Edited: true, Observed: true, Wanted: 1, Pods: 2, Updated: 1, Ready: 1, Available: 1, Revision: revision, Applied: applied}
 	}
-	starting := []*observe.UnreadyPod{{Name: "a", Role: render.RoleServers, Revision: "new"}}
-	overdue := workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1, TimedOut: &observe.Failure{Time: now}}
-	failure := func(at time.Time) *observe.Failure { return &observe.Failure{Time: at} }
+	starting := []observe.Pod{{Name: "a", Role: render.RoleServers, Revision: "new"}}
+	overdue := workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1, TimedOut: &appsv1.DeploymentCondition{}}
+	failure := func(at time.Time) *appsv1.DeploymentCondition {
+		return &appsv1.DeploymentCondition{LastUpdateTime: metav1.NewTime(at)}
+	}
 
 	for name, test := range map[string]struct {
 		workload workload
-		pods     []*observe.UnreadyPod
+		pods     []observe.Pod
 		want     string
 	}{
-		"complete":                 {workload{Observed: true, Wanted: 2, Pods: 2, Updated: 2, Available: 2}, nil, Available},
-		"no replicas":              {workload{}, nil, Available},
-		"scaling to none":          {workload{Observed: true, Pods: 1}, nil, RollingOut},
-		"counts of an old spec":    {workload{Edited: true, Wanted: 1, Pods: 1, Updated: 1, Available: 1}, badImage, RollingOut},
-		"an old pod is left":       {surge(longAgo, "new"), nil, RollingOut},
-		"first pod fails":          {workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1, Applied: justNow}, badImage, observe.ImagePullFailed},
-		"new pod fails":            {surge(longAgo, "new"), badImage, observe.ImagePullFailed},
-		"just undone":              {surge(justNow, "new"), badImage, RollingOut + " requeue"},
-		"between two pods":         {workload{Edited: true, Observed: true, Wanted: 1, Applied: justNow}, badImage, RollingOut + " requeue"},
-		"old pod fails":            {surge(longAgo, "newer"), badImage, RollingOut},
-		"the other workload's pod": {surge(longAgo, "new"), stuck(render.RoleStore, "new", observe.CrashLoop), RollingOut},
-		"errors before waits":      {surge(longAgo, "new"), append(stuck(render.RoleServers, "new", observe.Unschedulable), badImage...), observe.ImagePullFailed},
-		"quota":                    {workload{Edited: true, Observed: true, Wanted: 3, Pods: 1, Updated: 1, Applied: longAgo, PodRefused: failure(justNow)}, nil, PodsRefused},
+		"complete":                 {workload{Observed: true, Wanted: 2, Pods: 2, Updated: 2, Available: 2}, nil, reason.Available},
+		"no replicas":              {workload{}, nil, reason.Available},
+		"scaling to none":          {workload{Observed: true, Pods: 1}, nil, reason.RollingOut},
+		"counts of an old spec":    {workload{Edited: true, Wanted: 1, Pods: 1, Updated: 1, Available: 1}, badImage, reason.RollingOut},
+		"an old pod is left":       {surge(longAgo, "new"), nil, reason.RollingOut},
+		"first pod fails":          {workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1, Applied: justNow}, badImage, reason.ImagePullFailed},
+		"new pod fails":            {surge(longAgo, "new"), badImage, reason.ImagePullFailed},
+		"just undone":              {surge(justNow, "new"), badImage, reason.RollingOut + " requeue"},
+		"between two pods":         {workload{Edited: true, Observed: true, Wanted: 1, Applied: justNow}, badImage, reason.RollingOut + " requeue"},
+		"old pod fails":            {surge(longAgo, "newer"), badImage, reason.RollingOut},
+		"the other workload's pod": {surge(longAgo, "new"), stuck(render.RoleStore, "new", reason.CrashLoop), reason.RollingOut},
+		"errors before waits":      {surge(longAgo, "new"), append(stuck(render.RoleServers, "new", reason.Unschedulable), badImage...), reason.ImagePullFailed},
+		"quota":                    {workload{Edited: true, Observed: true, Wanted: 3, Pods: 1, Updated: 1, Applied: longAgo, PodRefused: failure(justNow)}, nil, reason.PodsRefused},
 		"old refusal, new pod starting": {
-			workload{Edited: true, Observed: true, Wanted: 3, Pods: 1, Updated: 1, Applied: longAgo, PodRefused: failure(longAgo.Add(-time.Hour))}, nil, RollingOut},
+			workload{Edited: true, Observed: true, Wanted: 3, Pods: 1, Updated: 1, Applied: longAgo, PodRefused: failure(longAgo.Add(-time.Hour))}, nil, reason.RollingOut},
 		"old refusal, nothing starting": {
-			workload{Edited: true, Observed: true, Wanted: 3, Applied: longAgo, PodRefused: failure(longAgo.Add(-time.Hour))}, nil, PodsRefused},
-		"a normal start":            {surge(longAgo, "new"), starting, RollingOut},
-		"a failing probe":           {surge(longAgo, "new"), append(stuck(render.RoleServers, "new", observe.PodNotReady), starting...), observe.PodNotReady},
-		"deadline":                  {overdue, nil, RolloutTimedOut},
-		"deadline, undiagnosed pod": {overdue, starting, RolloutTimedOut},
-		"deadline, failing probe":   {overdue, stuck(render.RoleServers, "new", observe.PodNotReady), RolloutTimedOut},
-		"deadline, no node yet":     {overdue, stuck(render.RoleServers, "new", observe.Unschedulable), observe.Unschedulable},
+			workload{Edited: true, Observed: true, Wanted: 3, Applied: longAgo, PodRefused: failure(longAgo.Add(-time.Hour))}, nil, reason.PodsRefused},
+		"a normal start":            {surge(longAgo, "new"), starting, reason.RollingOut},
+		"a failing probe":           {surge(longAgo, "new"), append(stuck(render.RoleServers, "new", reason.PodNotReady), starting...), reason.PodNotReady},
+		"deadline":                  {overdue, nil, reason.RolloutTimedOut},
+		"deadline, undiagnosed pod": {overdue, starting, reason.RolloutTimedOut},
+		"deadline, failing probe":   {overdue, stuck(render.RoleServers, "new", reason.PodNotReady), reason.RolloutTimedOut},
+		"deadline, no node yet":     {overdue, stuck(render.RoleServers, "new", reason.Unschedulable), reason.Unschedulable},
 	} {
-		state := Rollout{Role: render.RoleServers, Workload: test.workload, Pods: test.pods, Now: now}.State()
+		state := RolloutOf(running(render.RoleServers, test.workload, test.pods...), render.RoleServers).State(now)
 		have := state.Reason
 		if state.RequeueAfter > 0 {
 			have += " requeue"
@@ -73,21 +79,21 @@ func TestOnlyAStoreWaitsForItsOldPodToStop(t *testing.T) {
 		stopBy time.Time
 		want   string
 	}{
-		{render.RoleStore, now.Add(time.Second), RollingOut},
-		{render.RoleStore, now.Add(-time.Minute), PodTerminating},
-		{render.RoleServers, now.Add(-time.Minute), observe.PodNotReady},
+		{render.RoleStore, now.Add(time.Second), reason.RollingOut},
+		{render.RoleStore, now.Add(-time.Minute), reason.PodTerminating},
+		{render.RoleServers, now.Add(-time.Minute), reason.PodNotReady},
 	} {
-		pods := []*observe.UnreadyPod{{Name: "new", Role: test.role, Reason: observe.PodNotReady}, {Name: "old", Role: test.role, StopBy: test.stopBy}}
-		state := Rollout{Role: test.role, Workload: observe.Workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1}, Pods: pods, Now: now}.State()
-		if state.Reason != test.want || (state.RequeueAfter > 0) != (test.want == RollingOut) {
+		pods := []observe.Pod{{Name: "new", Role: test.role, Reason: reason.PodNotReady}, {Name: "old", Role: test.role, StopBy: test.stopBy}}
+		state := RolloutOf(running(test.role, observe.Workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1}, pods...), test.role).State(now)
+		if state.Reason != test.want || (state.RequeueAfter > 0) != (test.want == reason.RollingOut) {
 			t.Errorf("%+v: %+v", test, state)
 		}
 	}
 }
 
 func TestTheStatusNamesTheCause(t *testing.T) {
-	up := State{Phase: crds.PhaseReady, Reason: Available}
-	rolling := Pending(RollingOut, "")
+	up := State{Phase: crds.PhaseReady, Reason: reason.Available}
+	rolling := Because(reason.RollingOut, "")
 	for name, test := range map[string]struct {
 		findings       Findings
 		servers, store State
@@ -95,19 +101,19 @@ func TestTheStatusNamesTheCause(t *testing.T) {
 	}{
 		"both are up":            {Findings{}, up, up, "Available servers"},
 		"the store restarts":     {Findings{}, up, rolling, "RollingOut store"},
-		"the store is full":      {Findings{}, up, Failed(observe.CannotSave, ""), "CannotSave store"},
-		"the servers wait":       {Findings{}, Pending(observe.PodNotReady, ""), rolling, "RollingOut store"},
-		"they have given up":     {Findings{}, Failed(observe.StoreUnreachable, ""), Pending(observe.ClaimUnbound, ""), "ClaimUnbound store"},
-		"they are cut off":       {Findings{}, Failed(observe.StoreUnreachable, ""), up, "StoreUnreachable servers"},
-		"they find no node":      {Findings{}, Pending(observe.Unschedulable, ""), rolling, "Unschedulable servers"},
-		"both fail":              {Findings{}, Failed(observe.ImagePullFailed, ""), Failed(observe.CrashLoop, ""), "CrashLoop store"},
-		"the claim is lost":      {Findings{Unsafe: Failed(ClaimLost, "claim")}, up, Failed(RolloutTimedOut, ""), "ClaimLost claim"},
-		"a write waits":          {Findings{Waiting: Pending(RollingOut, "write")}, up, up, "RollingOut write"},
-		"it waits for a failure": {Findings{Waiting: Pending(RollingOut, "write")}, Pending(observe.Unschedulable, ""), up, "Unschedulable servers"},
+		"the store is full":      {Findings{}, up, Because(reason.CannotSave, ""), "CannotSave store"},
+		"the servers wait":       {Findings{}, Because(reason.PodNotReady, ""), rolling, "RollingOut store"},
+		"they have given up":     {Findings{}, Because(reason.StoreUnreachable, ""), Because(reason.ClaimUnbound, ""), "ClaimUnbound store"},
+		"they are cut off":       {Findings{}, Because(reason.StoreUnreachable, ""), up, "StoreUnreachable servers"},
+		"they find no node":      {Findings{}, Because(reason.Unschedulable, ""), rolling, "Unschedulable servers"},
+		"both fail":              {Findings{}, Because(reason.ImagePullFailed, ""), Because(reason.CrashLoop, ""), "CrashLoop store"},
+		"the claim is lost":      {Findings{Troubles: []State{Because(reason.ClaimLost, "claim")}}, up, Because(reason.RolloutTimedOut, ""), "ClaimLost claim"},
+		"a write waits":          {Findings{Troubles: []State{Because(reason.RollingOut, "write")}}, up, up, "RollingOut write"},
+		"it waits for a failure": {Findings{Troubles: []State{Because(reason.RollingOut, "write")}}, Because(reason.Unschedulable, ""), up, "Unschedulable servers"},
 	} {
 		test.servers.Message = "servers"
 		test.store.Message = "store"
-		state := Overall(observe.Empty(&observe.Cluster{}), test.findings, test.servers, test.store, time.Now())
+		state := test.findings.Overall(blame(test.servers, test.store))
 		if state.Reason+" "+state.Message != test.want {
 			t.Errorf("%s: %+v", name, state)
 		}
@@ -116,14 +122,14 @@ func TestTheStatusNamesTheCause(t *testing.T) {
 
 func TestAMissingImpliedTokenEndsWithTheCommandThatMakesIt(t *testing.T) {
 	const command = "kubectl -n ns create secret generic c-token --from-literal=token=$(openssl rand -hex 32)"
-	observed := observe.Empty(&observe.Cluster{Key: observe.Key{Namespace: "ns", Name: "c"}})
+	observed := observe.NewOverview(&observe.Cluster{Key: observe.Key{Namespace: "ns", Name: "c"}}, nil, nil)
 	findings := Findings{ImpliedToken: &crds.SecretRef{Name: "c-token", Key: "token"}}
 	for message, want := range map[string]bool{
 		`CreateContainerConfigError: secret "c-token" not found`:                            true,
 		`FailedMount: volume "sketchlog-token" : references non-existent secret key: token`: true,
 		`CreateContainerConfigError: secret "bucket" not found`:                             false,
 	} {
-		state := Overall(observed, findings, Failed(observe.SecretMissing, "%s", message), Pending(RollingOut, ""), time.Now())
+		state := withCure(Because(reason.SecretMissing, "%s", message), observed, findings.ImpliedToken)
 		if strings.HasSuffix(state.Message, command) != want || strings.Contains(state.Message, "auth.anonymous") != want {
 			t.Error(state.Message)
 		}
@@ -132,17 +138,18 @@ func TestAMissingImpliedTokenEndsWithTheCommandThatMakesIt(t *testing.T) {
 
 func TestABlankClaimEndsWithTheCommandThatStartsAnew(t *testing.T) {
 	const command = `kubectl -n ns patch sketchlogcluster c --type=merge -p '{"spec":{"keepData":false}}'`
-	observed := observe.Empty(&observe.Cluster{Key: observe.Key{Namespace: "ns", Name: "c"}})
-	state := Overall(observed, Findings{}, Failed(observe.StoreUnreachable, ""), Failed(ClaimLost, "the claim is empty"), time.Now())
-	if state.Reason != ClaimLost || !strings.HasSuffix(state.Message, command) {
+	observed := observe.NewOverview(&observe.Cluster{Key: observe.Key{Namespace: "ns", Name: "c"}}, nil, nil)
+	state := withCure(blame(Because(reason.StoreUnreachable, ""), Because(reason.ClaimLost, "the claim is empty")), observed, nil)
+	if state.Reason != reason.ClaimLost || !strings.HasSuffix(state.Message, command) {
 		t.Errorf("%+v", state)
 	}
 }
 
 func TestAnUnboundClaimIsNamedWithItsClass(t *testing.T) {
-	observed := observe.Empty(&observe.Cluster{Key: observe.Key{Namespace: "ns", Name: "c"}})
-	observed.Claim.Current = &observe.Summary{Claim: &observe.Claim{Class: "misspelt"}}
-	message := Overall(observed, Findings{}, Pending(RollingOut, ""), Pending(observe.ClaimUnbound, "not found"), time.Now()).Message
+	observed := observe.NewOverview(&observe.Cluster{Key: observe.Key{Namespace: "ns", Name: "c"}}, nil, nil)
+	observed.Claim.Exists = true
+	observed.Claim.Volume.Class = "misspelt"
+	message := withCure(Because(reason.ClaimUnbound, "not found"), observed, nil).Message
 	if !strings.Contains(message, "ns/data-c-sketchlog-0 has no volume; check its storage class misspelt") {
 		t.Error(message)
 	}
@@ -150,12 +157,12 @@ func TestAnUnboundClaimIsNamedWithItsClass(t *testing.T) {
 
 func TestServersGetTimeToReachAStoreThatHasJustComeUp(t *testing.T) {
 	now := time.Now()
-	observed := observe.Empty(&observe.Cluster{})
-	store := observed.ByRole(render.RoleStore)
-	for upFor, want := range map[time.Duration]string{time.Second: RollingOut, time.Minute: observe.StoreUnreachable} {
-		store.Current = &observe.Summary{Workload: &observe.Workload{AvailableSince: now.Add(-upFor)}}
-		state := Overall(observed.With(store), Findings{}, Failed(observe.StoreUnreachable, ""), State{Phase: crds.PhaseReady}, now)
-		if state.Reason != want || (state.RequeueAfter > 0) != (want == RollingOut) {
+	cutOff := observe.Pod{Name: "p", Role: render.RoleServers, Reason: reason.StoreUnreachable}
+	seen := running(render.RoleServers, observe.Workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1}, cutOff)
+	for upFor, want := range map[time.Duration]string{time.Second: reason.RollingOut, time.Minute: reason.StoreUnreachable} {
+		seen.Set(running(render.RoleStore, observe.Workload{AvailableSince: now.Add(-upFor)}).Child(render.RoleStore))
+		state := OfPods(seen, Findings{Storage: crds.StorageVolume}, now)
+		if state.Reason != want || (state.RequeueAfter > 0) != (want == reason.RollingOut) {
 			t.Errorf("after %s: %+v", upFor, state)
 		}
 	}
@@ -181,4 +188,13 @@ func TestHeartbeatsAreRegularAndSpreadOut(t *testing.T) {
 			t.Errorf("%d of 1000 beats fall in minute %s", beats, minute)
 		}
 	}
+}
+
+func running(role render.Role, workload observe.Workload, pods ...observe.Pod) observe.Overview {
+	seen := observe.NewOverview(&observe.Cluster{}, nil, pods)
+	deployment := seen.Child(role)
+	deployment.Exists = true
+	deployment.Workload = workload
+	seen.Set(deployment)
+	return seen
 }

@@ -3,35 +3,14 @@ package health
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
-	"sketchlog.io/operator/crds"
-	"sketchlog.io/operator/reconcile/internal/observe"
-)
+	"k8s.io/apimachinery/pkg/api/meta"
 
-// Reasons, beside those that package observe has for pods. docs/status.md explains each.
-const (
-	Available          = "Available"
-	RollingOut         = "RollingOut"
-	PodTerminating     = "PodTerminating"
-	RolloutPaused      = "RolloutPaused"
-	Paused             = "Paused"
-	WouldLoseData      = "WouldLoseData"
-	WaitingForDeletion = "WaitingForDeletion"
-	Upgrading          = "Upgrading"
-	Restoring          = "Restoring"
-	ClaimTerminating   = "ClaimTerminating"
-	MissingAPI         = "MissingAPI"
-	FieldConflict      = "FieldConflict"
-	PodsRefused        = "PodsRefused"
-	RolloutTimedOut    = "RolloutTimedOut"
-	InvalidSpec        = "InvalidSpec"
-	NameTaken          = "NameTaken"
-	Refused            = "Refused"
-	APIError           = "APIError"
-	ClaimLost          = observe.ClaimLost
-	EarlierRelease     = observe.EarlierRelease
-	InternalError      = observe.InternalError
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/crds/reason"
+	"sketchlog.io/operator/reconcile/internal/observe"
 )
 
 // State is a cluster's phase, with its reason. The zero State says nothing.
@@ -42,39 +21,98 @@ type State struct {
 	RequeueAfter time.Duration
 }
 
-// Pending returns a state that time will change.
-func Pending(reason, format string, args ...any) State {
-	return State{Phase: crds.PhasePending, Reason: reason, Message: fmt.Sprintf(format, args...)}
+// Because returns the state for a reason of package reason.
+func Because(why, format string, args ...any) State {
+	return State{Phase: reason.Explain(why).Phase, Reason: why, Message: fmt.Sprintf(format, args...)}
 }
 
-// Failed returns a state that needs a person.
-func Failed(reason, format string, args ...any) State {
-	return State{Phase: crds.PhaseError, Reason: reason, Message: fmt.Sprintf(format, args...)}
-}
-
-// NeedsEdit reports whether changes are held back until the user edits the spec.
-func (s State) NeedsEdit() bool {
-	return s.Reason == Paused || s.Reason == WouldLoseData
-}
-
-// Worst returns the first state that is an Error, or else Pending, or else Ready, with the soonest
-// RequeueAfter of them all.
-func Worst(states ...State) (worst State) {
-	rank := map[crds.Phase]int{crds.PhaseReady: 1, crds.PhasePending: 2, crds.PhaseError: 3}
-	var after time.Duration
-	for _, state := range states {
-		if after = Sooner(after, state.RequeueAfter); rank[state.Phase] > rank[worst.Phase] {
-			worst = state
-		}
+// Until returns the state, to be looked at again after this time at the latest. A time of 0 changes nothing.
+func (s State) Until(after time.Duration) State {
+	if after != 0 && (s.RequeueAfter == 0 || after < s.RequeueAfter) {
+		s.RequeueAfter = after
 	}
-	worst.RequeueAfter = after
+	return s
+}
+
+// NeedsEdit reports whether changes are held until the user edits the spec.
+func (s State) NeedsEdit() bool { return s.Reason == reason.Paused || s.Reason == reason.WouldLoseData }
+
+// Worst returns the first state that is an Error, or else Pending, or else Ready, with the soonest RequeueAfter of them all.
+func Worst(states ...State) (worst State) {
+	phases := []crds.Phase{crds.PhaseReady, crds.PhasePending, crds.PhaseError}
+	for _, state := range states {
+		if slices.Index(phases, state.Phase) > slices.Index(phases, worst.Phase) {
+			worst, state = state, worst
+		}
+		worst = worst.Until(state.RequeueAfter)
+	}
 	return worst
 }
 
-// Sooner returns the shorter of two waits, where 0 means never.
-func Sooner(a, b time.Duration) time.Duration {
-	if a == 0 || b == 0 {
-		return max(a, b)
+// Findings are what a plan has to say in the status. The state of the pods is added to them.
+type Findings struct {
+	// Troubles say why writes are held, or what else keeps the cluster from being Ready.
+	Troubles []State
+	Warnings []string
+	Record   Record
+	// Storage is that of the spec in force. With none it is empty, and the rollouts do not count.
+	Storage crds.StorageKind
+	// ImpliedToken is the token of a cluster that is published, and names none.
+	ImpliedToken *crds.SecretRef
+}
+
+// Record is the part of the status that later reconciles rely on.
+type Record struct {
+	Accepted    crds.Accepted
+	Claim       string
+	StorageUsed crds.StorageKind
+}
+
+// RecordOf returns that of a status.
+func RecordOf(status crds.Status) Record {
+	return Record{Accepted: status.Accepted, Claim: status.Claim, StorageUsed: status.StorageUsed}
+}
+
+// LastFindings returns what the status keeps if a reconcile has no findings of its own.
+func LastFindings(cluster *observe.Cluster) Findings {
+	last := Findings{Record: RecordOf(cluster.Status)}
+	if cluster.HasCurrentStatus() {
+		last.Warnings = cluster.Status.Warnings
+		last.Troubles = []State{HeldIn(cluster.Status)}
 	}
-	return min(a, b)
+	return last
+}
+
+// Held returns the trouble that needs an edit. If both a pause and a loss do, that is the loss.
+func (f Findings) Held() (held State) {
+	for _, trouble := range f.Troubles {
+		if trouble.Reason == reason.WouldLoseData {
+			return trouble
+		}
+		if trouble.NeedsEdit() && held.Reason == "" {
+			held = trouble
+		}
+	}
+	return held
+}
+
+// HeldIn returns the hold that a status reports, or the zero State.
+func HeldIn(status crds.Status) State {
+	held := meta.FindStatusCondition(status.Conditions, crds.ConditionHeld)
+	if held == nil {
+		return State{}
+	}
+	return Because(held.Reason, "%s", held.Message)
+}
+
+// afterPods are the troubles that count for less than what the pods have to say, in order.
+var afterPods = []string{reason.ClaimTerminating, reason.RollingOut, reason.MissingAPI}
+
+// Overall returns the cluster's state, for the status and for a preview alike.
+func (f Findings) Overall(pods State) State {
+	troubles := slices.SortedStableFunc(slices.Values(f.Troubles), func(a, b State) int {
+		return slices.Index(afterPods, a.Reason) - slices.Index(afterPods, b.Reason)
+	})
+	before := slices.DeleteFunc(slices.Clone(troubles), func(s State) bool { return slices.Contains(afterPods, s.Reason) })
+	return Worst(Worst(before...), pods, Worst(troubles...))
 }

@@ -15,84 +15,36 @@ import (
 	"sketchlog.io/operator/render"
 )
 
-const (
-	ready      = "Ready"
-	maxMessage = 2000
-)
+const maxMessage = 2000
 
-// Findings are what a plan has to say in the status. The state of the pods is added to them.
-type Findings struct {
-	// InForce is set if a spec is, so that the workloads' rollouts count.
-	InForce     bool
-	Warnings    []string
-	Accepted    crds.Accepted
-	Claim       string
-	StorageUsed crds.StorageKind
-	// HasStore is set if that spec has one.
-	HasStore bool
-	// ImpliedToken is the token of a cluster that is published, and names none.
-	ImpliedToken *crds.SecretRef
-
-	// Each of the rest counts only if it has a phase. Blocked says why the children are not being
-	// brought in line with the spec, and Held why they will not be until the user acts.
-	Blocked, Held State
-	// Waiting names a write that waits for pods. What the pods have to say comes first.
-	Waiting State
-	// Missing names the optional children whose API or right is missing.
-	Missing State
-	// Unsafe says that the claim is gone, or going.
-	Unsafe State
-}
-
-// LastFindings returns what the status keeps if a reconcile fails before it has findings of its own.
-func LastFindings(cluster *observe.Cluster) Findings {
-	last := Findings{Accepted: cluster.Status.Accepted, Claim: cluster.Status.Claim, StorageUsed: cluster.Status.StorageUsed}
-	if cluster.Observed() {
-		last.Warnings = cluster.Status.Warnings
-		last.Held = Held(cluster.Status)
-	}
-	return last
-}
-
-// Held returns the hold that a status reports, or the zero State.
-func Held(status crds.Status) State {
-	if held := meta.FindStatusCondition(status.Conditions, crds.ConditionHeld); held != nil {
-		return Pending(held.Reason, "%s", held.Message)
-	}
-	return State{}
-}
-
-// Status returns the status for a state. Its lastReconcileTime is still the old one.
-func Status(observed observe.Snapshot, state State, findings Findings, now time.Time) crds.Status {
-	cluster := observed.Cluster
-	status := crds.Status{
-		Phase:              state.Phase,
-		LastReconcileTime:  cluster.Status.LastReconcileTime,
-		ObservedGeneration: cluster.Generation,
-		Selector:           observe.ClusterLabel + "=" + cluster.Name,
-		Warnings:           findings.Warnings,
-		Claim:              findings.Claim,
-		StorageUsed:        findings.StorageUsed,
-		Accepted:           findings.Accepted,
-	}
-	if observed.Children == nil || !findings.InForce && observed.NeedsUpgrade() { // we cannot count the servers
-		status.Replicas, status.ReadyReplicas = cluster.Status.Replicas, cluster.Status.ReadyReplicas
-	}
-	for _, child := range observed.Children {
-		if child.Row.Role == render.RoleServers && child.Active() {
-			status.Replicas = child.Current.Workload.Pods
-			status.ReadyReplicas = child.Current.Workload.Ready
+// Status returns the status for a state. Its lastReconcileTime is still the old one. seen is nil if it could not be read.
+func Status(cluster *observe.Cluster, seen *observe.Overview, state State, findings Findings, now time.Time) crds.Status {
+	status := cluster.Status
+	status.Phase = state.Phase
+	status.ObservedGeneration = cluster.Generation
+	status.Selector = observe.ClusterLabel + "=" + cluster.Name
+	status.Warnings = findings.Warnings
+	status.Accepted = findings.Record.Accepted
+	status.Claim = findings.Record.Claim
+	status.StorageUsed = findings.Record.StorageUsed
+	if seen != nil {
+		service := seen.Child(render.RoleService)
+		if service.IsActive() && service.AwaitsAddress && state.Phase != crds.PhaseError && !state.NeedsEdit() {
+			state.Message += "; " + service.ID.String() + " is a LoadBalancer that has no address yet"
 		}
-		if child.Active() && child.Current.AwaitsAddress && state.Phase != crds.PhaseError && !state.NeedsEdit() {
-			state.Message += "; " + child.ID.String() + " is a LoadBalancer that has no address yet"
+		hasOnlyEarlierServers := findings.Storage == "" && seen.NeedsUpgrade() && !seen.Child(render.RoleServers).IsActive()
+		if !hasOnlyEarlierServers { // those we cannot count
+			status.Replicas = seen.Servers().Pods
+			status.ReadyReplicas = seen.Servers().Ready
 		}
 	}
 	status.Message = OneLine(state.Message)
 
+	status.Conditions = nil
 	add := func(kind string, value metav1.ConditionStatus, why State) {
 		since := metav1.NewTime(now)
-		if old := meta.FindStatusCondition(cluster.Status.Conditions, kind); old != nil && old.Status == value {
-			since = old.LastTransitionTime
+		if meta.IsStatusConditionPresentAndEqual(cluster.Status.Conditions, kind, value) {
+			since = meta.FindStatusCondition(cluster.Status.Conditions, kind).LastTransitionTime
 		}
 		status.Conditions = append(status.Conditions, metav1.Condition{
 			Type: kind, Status: value, Reason: why.Reason, Message: OneLine(why.Message),
@@ -102,16 +54,16 @@ func Status(observed observe.Snapshot, state State, findings Findings, now time.
 	// These are the conditions that kstatus reads.
 	switch state.Phase {
 	case crds.PhaseReady:
-		add(ready, metav1.ConditionTrue, state)
+		add("Ready", metav1.ConditionTrue, state)
 	case crds.PhasePending:
-		add(ready, metav1.ConditionFalse, state)
+		add("Ready", metav1.ConditionFalse, state)
 		add("Reconciling", metav1.ConditionTrue, state)
 	case crds.PhaseError:
-		add(ready, metav1.ConditionFalse, state)
+		add("Ready", metav1.ConditionFalse, state)
 		add("Stalled", metav1.ConditionTrue, state)
 	}
-	if findings.Held.Phase != "" {
-		add(crds.ConditionHeld, metav1.ConditionTrue, findings.Held)
+	if findings.Held().Reason != "" {
+		add(crds.ConditionHeld, metav1.ConditionTrue, findings.Held())
 	}
 	return status
 }
@@ -130,14 +82,6 @@ func OneLine(message string) string {
 		}
 	}
 	return line.String()
-}
-
-// Reason returns the reason that a status gives.
-func Reason(status crds.Status) string {
-	if condition := meta.FindStatusCondition(status.Conditions, ready); condition != nil {
-		return condition.Reason
-	}
-	return ""
 }
 
 // NextHeartbeat returns when a status that was fresh at last is due again. Each cluster has an

@@ -2,152 +2,124 @@ package kube
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"time"
+	"unicode/utf8"
 
-	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	appsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/transport"
+	"k8s.io/client-go/tools/cache"
 )
 
-// Client sends every write but a lease's through the dynamic client. Its methods have a timeout, and return an *Error.
+// Client sends every write but a Lease's through the dynamic client. Its methods have a timeout, and return an *Error.
 type Client struct {
-	Dynamic dynamic.Interface
-	Leases  coordinationv1.LeasesGetter
-
+	Leases coordinationv1.LeasesGetter
 	// Namespace is the pod's own, or that of the kubeconfig's context.
 	Namespace                    string
 	RequestTimeout, WatchTimeout time.Duration
 
-	readers readers
 	http    *http.Client
-}
-
-// Connect sends no request. wrap may be nil.
-func Connect(target Target, requestTimeout, watchTimeout time.Duration, wrap transport.WrapperFunc) (*Client, error) {
-	config, namespace, err := target.Resolve()
-	if err != nil {
-		return nil, err
-	}
-	config.UserAgent = FieldManager
-	config.QPS = -1 // the number of workers bounds our load, and the server has its own fairness
-	config.WarningHandlerWithContext = warningLogger{}
-	config.Wrap(wrap)
-
-	c := &Client{Namespace: namespace, RequestTimeout: requestTimeout, WatchTimeout: watchTimeout}
-	if c.http, err = rest.HTTPClientFor(config); err != nil {
-		return nil, err
-	}
-	var errs [5]error
-	c.Dynamic, errs[0] = dynamic.NewForConfigAndClient(config, c.http)
-	c.readers.metadata, errs[1] = metadata.NewForConfigAndClient(config, c.http)
-	c.readers.apps, errs[2] = appsv1.NewForConfigAndClient(config, c.http)
-	c.readers.core, errs[3] = corev1.NewForConfigAndClient(config, c.http)
-	c.Leases, errs[4] = coordinationv1.NewForConfigAndClient(config, c.http)
-	return c, errors.Join(errs[:]...)
+	dynamic dynamic.Interface
+	// These only list and watch. They speak protobuf, which costs far less to read than JSON.
+	metadata metadata.Interface
+	apps     appsv1.AppsV1Interface
+	core     corev1.CoreV1Interface
 }
 
 // CloseIdle drops the connections that are not in use. The client stays usable.
 func (c *Client) CloseIdle() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
 
-type warningLogger struct{}
-
-func (warningLogger) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, text string) {
-	if log := logr.FromContextAsSlogLogger(ctx); log != nil {
-		log.Warn("the API server warns", "warning", text)
-	}
-}
-
 type object = unstructured.Unstructured
 
-func request[T any](ctx context.Context, c *Client, ref Ref, do func(context.Context, dynamic.ResourceInterface) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.RequestTimeout)
-	defer cancel()
-	result, err := do(ctx, c.Dynamic.Resource(ref.Resource).Namespace(ref.Namespace))
-	return result, Wrap(err)
-}
-
-// writeRequest is request for a write. Admission webhooks may hold one for 30 s, which the default
-// RequestTimeout of 10 s would cut short every time.
-func writeRequest[T any](ctx context.Context, c *Client, ref Ref, do func(context.Context, dynamic.ResourceInterface) (T, error)) (T, error) {
-	started := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, c.RequestTimeout*7/2)
-	defer cancel()
-	result, err := do(ctx, c.Dynamic.Resource(ref.Resource).Namespace(ref.Namespace))
-	took := time.Since(started)
-	if log := logr.FromContextAsSlogLogger(ctx); took > c.RequestTimeout && err == nil && log != nil {
-		log.Warn("a write was slow; an admission webhook may be hanging", "resource", ref.Resource.Resource, "name", ref.Name, "took", took.Round(time.Second))
-	} else if took > c.RequestTimeout && err != nil {
-		err = fmt.Errorf("%w; an admission webhook may be hanging", err)
-	}
-	return result, Wrap(err)
+func (c *Client) resource(ref Ref) dynamic.ResourceInterface {
+	return c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace)
 }
 
 // Get reads one object.
 func (c *Client) Get(ctx context.Context, ref Ref) (*object, error) {
-	return request(ctx, c, ref, func(ctx context.Context, r dynamic.ResourceInterface) (*object, error) {
-		return r.Get(ctx, ref.Name, metav1.GetOptions{}, ref.Subresource...)
-	})
+	ctx, cancel := context.WithTimeout(ctx, c.RequestTimeout)
+	defer cancel()
+	found, err := c.resource(ref).Get(ctx, ref.Name, metav1.GetOptions{}, ref.Subresource...)
+	return found, Wrap(err)
 }
 
-// Find is Get, with nil for an object that does not exist.
-func (c *Client) Find(ctx context.Context, id ID) (*object, error) {
-	found, err := c.Get(ctx, id.Ref())
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	return found, err
-}
-
-// List reads one page of a collection.
+// List reads a collection whole.
 func (c *Client) List(ctx context.Context, ref Ref, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-	return request(ctx, c, ref, func(ctx context.Context, r dynamic.ResourceInterface) (*unstructured.UnstructuredList, error) {
-		return r.List(ctx, options)
+	ctx, cancel := context.WithTimeout(ctx, c.RequestTimeout)
+	defer cancel()
+	found, err := c.resource(ref).List(ctx, options)
+	return found, Wrap(err)
+}
+
+// Apply is a forced server-side apply.
+func (c *Client) Apply(ctx context.Context, ref Ref, desired *object, dryRun bool) (*object, error) {
+	data, err := json.Marshal(desired.Object)
+	if err != nil {
+		return nil, err
+	}
+	// An apply refuses unknown fields regardless. Validation would only parse the body a second time.
+	options := metav1.PatchOptions{FieldManager: FieldManager, Force: new(true), DryRun: DryRun(dryRun), FieldValidation: "Ignore"}
+	return c.write(ctx, ref, func(ctx context.Context) (*object, error) {
+		return c.resource(ref).Patch(ctx, ref.Name, types.ApplyPatchType, escapeForYAML(data), options, ref.Subresource...)
 	})
+}
+
+// escapeForYAML is needed because the server reads an apply as YAML, which alters some characters that JSON leaves bare.
+func escapeForYAML(data []byte) []byte {
+	escaped := make([]byte, 0, len(data))
+	for _, r := range string(data) {
+		if r >= 0x7f && r <= 0xffff {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = utf8.AppendRune(escaped, r)
+		}
+	}
+	return escaped
 }
 
 // TryReplace asks what replacing the whole object would give, and writes nothing.
 func (c *Client) TryReplace(ctx context.Context, ref Ref, whole *object) (*object, error) {
-	return writeRequest(ctx, c, ref, func(ctx context.Context, r dynamic.ResourceInterface) (*object, error) {
-		return r.Update(ctx, whole, metav1.UpdateOptions{FieldManager: FieldManager, DryRun: dryRunOption(true)})
+	return c.write(ctx, ref, func(ctx context.Context) (*object, error) {
+		return c.resource(ref).Update(ctx, whole, metav1.UpdateOptions{FieldManager: FieldManager, DryRun: DryRun(true)})
 	})
 }
 
 // Create adds an object to a collection.
-func (c *Client) Create(ctx context.Context, ref Ref, fresh *object, dryRun bool) (*object, error) {
-	return writeRequest(ctx, c, ref, func(ctx context.Context, r dynamic.ResourceInterface) (*object, error) {
-		return r.Create(ctx, fresh, metav1.CreateOptions{FieldManager: FieldManager, DryRun: dryRunOption(dryRun)})
+func (c *Client) Create(ctx context.Context, ref Ref, fresh *object) (*object, error) {
+	return c.write(ctx, ref, func(ctx context.Context) (*object, error) {
+		return c.resource(ref).Create(ctx, fresh, metav1.CreateOptions{FieldManager: FieldManager})
 	})
 }
 
-// Merge sends patch as a JSON merge patch.
-func (c *Client) Merge(ctx context.Context, ref Ref, patch any, dryRun bool) (*object, error) {
+// Merge sends a JSON merge patch.
+func (c *Client) Merge(ctx context.Context, ref Ref, patch map[string]any) (*object, error) {
 	data, err := json.Marshal(patch)
 	if err != nil {
 		return nil, err
 	}
-	return writeRequest(ctx, c, ref, func(ctx context.Context, r dynamic.ResourceInterface) (*object, error) {
-		return r.Patch(ctx, ref.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: FieldManager, DryRun: dryRunOption(dryRun)}, ref.Subresource...)
+	options := metav1.PatchOptions{FieldManager: FieldManager}
+	return c.write(ctx, ref, func(ctx context.Context) (*object, error) {
+		return c.resource(ref).Patch(ctx, ref.Name, types.MergePatchType, data, options, ref.Subresource...)
 	})
 }
 
 // Delete succeeds if the object is already gone.
 func (c *Client) Delete(ctx context.Context, ref Ref, options metav1.DeleteOptions) error {
-	_, err := writeRequest(ctx, c, ref, func(ctx context.Context, r dynamic.ResourceInterface) (any, error) {
-		return nil, r.Delete(ctx, ref.Name, options, ref.Subresource...)
+	_, err := c.write(ctx, ref, func(ctx context.Context) (*object, error) {
+		return nil, c.resource(ref).Delete(ctx, ref.Name, options, ref.Subresource...)
 	})
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -155,16 +127,121 @@ func (c *Client) Delete(ctx context.Context, ref Ref, options metav1.DeleteOptio
 	return err
 }
 
-// WatchLimits asks the server to end a watch after WatchTimeout, and returns a context that ends
-// it soon after if the server has gone silent.
-func (c *Client) WatchLimits(ctx context.Context, options *metav1.ListOptions) (context.Context, context.CancelFunc) {
-	options.TimeoutSeconds = new(max(1, int64(c.WatchTimeout.Seconds())))
-	return context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second+c.RequestTimeout)
+// write allows more time than a read gets, because admission webhooks may hold a write for 30 s.
+func (c *Client) write(ctx context.Context, ref Ref, send func(context.Context) (*object, error)) (*object, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.RequestTimeout*7/2)
+	defer cancel()
+	started := time.Now()
+	result, err := send(ctx)
+	took := time.Since(started)
+	const hint = "an admission webhook may be hanging"
+	if took > c.RequestTimeout && err != nil {
+		err = fmt.Errorf("%w; %s", err, hint)
+	} else if took > c.RequestTimeout {
+		Logger(ctx).Warn("a write was slow; "+hint, "resource", ref.Resource.Resource, "name", ref.Name, "took", took.Round(time.Second))
+	}
+	return result, Wrap(err)
 }
 
-func dryRunOption(dryRun bool) []string {
+// DryRun returns the value of that option of a write.
+func DryRun(dryRun bool) []string {
 	if dryRun {
 		return []string{metav1.DryRunAll}
 	}
 	return nil
+}
+
+// Each visits the objects of a kind a page at a time, and returns the version of the list. Clusters come unstructured,
+// and the kinds whose status matters as their Go type. Of any other kind only the metadata comes.
+func (c *Client) Each(ctx context.Context, of ID, options metav1.ListOptions, visit func(metav1.Object)) (string, error) {
+	options.Limit = 100
+	if of.Kind == ConfigMap {
+		options.Limit = 15 // kubectl apply copies a large one's data into its metadata
+	}
+	for {
+		pageCtx, cancel := context.WithTimeout(ctx, c.RequestTimeout)
+		page, err := c.collection(of).ListWithContext(pageCtx, options)
+		cancel()
+		if err != nil {
+			return "", Wrap(err)
+		}
+		err = meta.EachListItem(page, func(item runtime.Object) error {
+			visit(item.(metav1.Object))
+			return nil
+		})
+		list := page.(metav1.ListInterface)
+		options.Continue = list.GetContinue()
+		if err != nil || options.Continue == "" {
+			return list.GetResourceVersion(), err
+		}
+	}
+}
+
+// WatchKind gives objects as [Client.Each] does.
+func (c *Client) WatchKind(ctx context.Context, of ID, options metav1.ListOptions) (watch.Interface, error) {
+	return c.limited(ctx, options, c.collection(of).WatchWithContext)
+}
+
+// Watch gives unstructured objects.
+func (c *Client) Watch(ctx context.Context, ref Ref, options metav1.ListOptions) (watch.Interface, error) {
+	return c.limited(ctx, options, c.resource(ref).Watch)
+}
+
+// WatchLength is the time after which the server ends a watch.
+func (c *Client) WatchLength() time.Duration {
+	return max(c.WatchTimeout.Truncate(time.Second), time.Second)
+}
+
+// limited also ends a watch whose server has gone silent.
+func (c *Client) limited(ctx context.Context, options metav1.ListOptions, start cache.WatchFuncWithContext) (watch.Interface, error) {
+	options.TimeoutSeconds = new(int64(c.WatchLength().Seconds()))
+	ctx, cancel := context.WithTimeout(ctx, c.WatchLength()+c.RequestTimeout)
+	started, err := start(ctx, options)
+	if err != nil {
+		cancel()
+		return nil, Wrap(err)
+	}
+	return Stopping{started, cancel}, nil
+}
+
+// Stopping is a watch that calls a function once it is stopped.
+type Stopping struct {
+	watch.Interface
+	Then func()
+}
+
+// Stop ends the watch.
+func (w Stopping) Stop() {
+	w.Interface.Stop()
+	w.Then()
+}
+
+func (c *Client) collection(of ID) *cache.ListWatch {
+	switch of.Kind {
+	case Cluster:
+		return listWatch(c.resource(of.Ref()))
+	case Deployment:
+		return listWatch(c.apps.Deployments(of.Namespace))
+	case Service:
+		return listWatch(c.core.Services(of.Namespace))
+	case Pod:
+		return listWatch(c.core.Pods(of.Namespace))
+	case Claim:
+		return listWatch(c.core.PersistentVolumeClaims(of.Namespace))
+	case Event:
+		return listWatch(c.core.Events(of.Namespace))
+	}
+	return listWatch(c.metadata.Resource(resources[of.Kind]).Namespace(of.Namespace))
+}
+
+type listWatcher[List runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (List, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+func listWatch[List runtime.Object](client listWatcher[List]) *cache.ListWatch {
+	list := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.List(ctx, options)
+	}
+	return &cache.ListWatch{ListWithContextFunc: list, WatchFuncWithContext: client.Watch}
 }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -26,7 +27,8 @@ func Wrap(err error) error {
 		return nil
 	}
 	wrapped := &Error{Err: err}
-	if status, answered := errors.AsType[*apierrors.StatusError](err); answered {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	if answered {
 		wrapped.StatusCode = int(status.Status().Code)
 	}
 	return wrapped
@@ -48,11 +50,8 @@ func IsTransient(err error) bool {
 // IsMissingRight tells the 403 of authorization from those of quota and admission. Only the
 // wording sets them apart.
 func IsMissingRight(err error) bool {
-	if !apierrors.IsForbidden(err) {
-		return false
-	}
-	text := err.Error()
-	return strings.Contains(text, "is forbidden: User ") || strings.Contains(text, "is forbidden: cannot set ")
+	text := fmt.Sprint(err)
+	return apierrors.IsForbidden(err) && (strings.Contains(text, "is forbidden: User ") || strings.Contains(text, "is forbidden: cannot set "))
 }
 
 // IsMissingAPI tells the 404 for a kind that the server does not serve from that for an object,

@@ -3,11 +3,14 @@
 package kube
 
 import (
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"sketchlog.io/operator/crds"
-	"sketchlog.io/operator/reconcile/internal/earlier"
 	"sketchlog.io/operator/render"
 )
 
@@ -16,26 +19,28 @@ const FieldManager = "sketchlog-operator"
 
 // The kinds that some code treats specially. [render.Children] has those of all children.
 const (
-	Cluster    = crds.Kind
-	Deployment = "Deployment"
-	Service    = "Service"
-	Pod        = "Pod"
-	Claim      = "PersistentVolumeClaim"
-	Event      = "Event"
+	Cluster     = crds.Kind
+	ConfigMap   = "ConfigMap"
+	Deployment  = "Deployment"
+	StatefulSet = "StatefulSet"
+	Service     = "Service"
+	Pod         = "Pod"
+	Claim       = "PersistentVolumeClaim"
+	Event       = "Event"
 )
 
-// Resources says where the API server keeps each kind that the operator uses.
-var Resources = func() map[string]schema.GroupVersionResource {
-	resources := map[string]schema.GroupVersionResource{
-		Cluster: {Group: crds.Group, Version: crds.Version, Resource: crds.Resource},
-		Pod:     corev1.SchemeGroupVersion.WithResource("pods"),
-		Claim:   corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"),
-		Event:   corev1.SchemeGroupVersion.WithResource("events"),
+var resources = func() map[string]schema.GroupVersionResource {
+	byKind := map[string]schema.GroupVersionResource{
+		Cluster:     {Group: crds.Group, Version: crds.Version, Resource: crds.Resource},
+		StatefulSet: appsv1.SchemeGroupVersion.WithResource("statefulsets"),
+		Pod:         corev1.SchemeGroupVersion.WithResource("pods"),
+		Event:       corev1.SchemeGroupVersion.WithResource("events"),
+		Claim:       render.Claim.Resource,
 	}
-	for _, child := range append(render.Children(), earlier.Signs()...) {
-		resources[child.Kind] = child.Resource
+	for _, child := range render.Children() {
+		byKind[child.Kind] = child.Resource
 	}
-	return resources
+	return byKind
 }()
 
 // ID names an object or, with no Name, all the objects of a kind.
@@ -43,11 +48,24 @@ type ID struct {
 	Kind, Namespace, Name string
 }
 
+// IDOf names an object.
+func IDOf(object *unstructured.Unstructured) ID {
+	return ID{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
 func (id ID) String() string { return id.Kind + " " + id.Namespace + "/" + id.Name }
 
+// Wrap starts an error with the object that it is about, and leaves nil alone.
+func (id ID) Wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", id, err)
+}
+
 // Ref returns the object's address.
-func (id ID) Ref() Ref {
-	return Ref{Resource: Resources[id.Kind], Namespace: id.Namespace, Name: id.Name}
+func (id ID) Ref(subresource ...string) Ref {
+	return Ref{Resource: resources[id.Kind], Namespace: id.Namespace, Name: id.Name, Subresource: subresource}
 }
 
 // Ref is the address of any object or collection.

@@ -1,10 +1,24 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+
+	"github.com/go-logr/logr"
 )
+
+// Logger returns that of a context, which client-go uses too.
+func Logger(ctx context.Context) *slog.Logger {
+	return cmp.Or(logr.FromContextAsSlogLogger(ctx), slog.Default())
+}
+
+type warningLogger struct{}
+
+func (warningLogger) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, text string) {
+	Logger(ctx).Warn("the API server warns", "warning", text)
+}
 
 // IgnoreCancellations returns a logger that drops what client-go says about requests that we have
 // cancelled ourselves, as at a shutdown. client-go logs those as errors, though nothing is wrong.
@@ -17,7 +31,8 @@ type cancellationFilter struct{ slog.Handler }
 func (f cancellationFilter) Handle(ctx context.Context, record slog.Record) error {
 	for attr := range record.Attrs {
 		// "err" is client-go's key. Our own lines use "error".
-		if err, _ := attr.Value.Any().(error); attr.Key == "err" && errors.Is(err, context.Canceled) {
+		err, _ := attr.Value.Any().(error)
+		if attr.Key == "err" && errors.Is(err, context.Canceled) {
 			return nil
 		}
 	}

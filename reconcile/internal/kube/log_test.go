@@ -22,7 +22,7 @@ func (b brokenAnswer) RoundTrip(*http.Request) (*http.Response, error) {
 
 func TestOnlyOurOwnCancellationsStayOutOfTheLog(t *testing.T) {
 	for cause, wantLogged := range map[error]bool{context.Canceled: false, context.DeadlineExceeded: true} {
-		client, err := Connect(Target{APIServer: "http://127.0.0.1:1"}, time.Minute, time.Minute, func(http.RoundTripper) http.RoundTripper { return brokenAnswer{cause} })
+		client, err := Access{APIServer: "http://127.0.0.1:1"}.Connect(time.Minute, time.Minute, func(http.RoundTripper) http.RoundTripper { return brokenAnswer{cause} })
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -6,125 +6,127 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
-
-	"sketchlog.io/operator/crds"
-	"sketchlog.io/operator/reconcile/internal/kube"
-	"sketchlog.io/operator/reconcile/internal/observe"
 )
 
 const (
 	firstRetry   = 50 * time.Millisecond
 	longestRetry = 30 * time.Second
-	// slowReconcile is the time after which a reconcile stops counting against Workers, so that
-	// other namespaces do not wait for it. In all, slowFactor times as many may run.
+	// slowReconcile is the time after which a reconcile counts only against its own namespace.
 	slowReconcile = 250 * time.Millisecond
-	slowFactor    = 16
+	// longestYield limits how long a sweep lets other work go first, so that it still finishes under constant load.
+	longestYield = 100 * time.Millisecond
+	// firstBlindSweep is the time between sweeps when a watch has just gone down. It then doubles.
+	firstBlindSweep = 3 * time.Second
 )
 
-// Handler reconciles one cluster. The loop keeps a state of type S for each, and never calls the
-// handler twice at once for the same. A requeueAfter of 0 asks for none.
-type Handler[S any] func(ctx context.Context, cluster *observe.Cluster, state *S) (requeueAfter time.Duration, err error)
+type key = types.NamespacedName
 
-// Options are the loop's settings.
-type Options struct {
-	Scope    observe.Scope
-	Workers  int
-	Interval time.Duration
-	Log      *slog.Logger
-	Metrics  workqueue.MetricsProvider
+// NewQueue returns a queue for [Loop].
+func NewQueue(name string, metrics workqueue.MetricsProvider) workqueue.TypedRateLimitingInterface[key] {
+	return workqueue.NewTypedRateLimitingQueueWithConfig(
+		workqueue.NewTypedItemExponentialFailureRateLimiter[key](firstRetry, longestRetry),
+		workqueue.TypedRateLimitingQueueConfig[key]{Name: name, MetricsProvider: metrics})
 }
 
 // Loop runs once.
-type Loop[S any] struct {
-	Cache *observe.Cache
+type Loop struct {
+	Queue workqueue.TypedRateLimitingInterface[key]
+	// Reconcile is never called twice at once for one cluster. A requeueAfter of 0 asks for none.
+	Reconcile func(context.Context, key) (requeueAfter time.Duration, err error)
+	// All returns the clusters in the order of a sweep. While IsBlind, a watch is down, and only a sweep sees changes.
+	All     func() []key
+	IsBlind func() bool
 
-	options Options
-	queue   workqueue.TypedRateLimitingInterface[observe.Key]
-	tenants *tenants
-	taken   chan struct{} // a worker took something from the queue
-	states  sync.Map      // observe.Key → *S
-	started atomic.Bool
+	Workers  int
+	Interval time.Duration
+	Log      *slog.Logger
+
+	slots sync.Map // by namespace
 }
 
-// New returns a loop that must be run.
-func New[S any](client *kube.Client, options Options) *Loop[S] {
-	l := &Loop[S]{options: options, taken: make(chan struct{}, 1), tenants: newTenants(options.Workers)}
-	l.queue = workqueue.NewTypedRateLimitingQueueWithConfig(
-		workqueue.NewTypedItemExponentialFailureRateLimiter[observe.Key](firstRetry, longestRetry),
-		workqueue.TypedRateLimitingQueueConfig[observe.Key]{Name: crds.Resource, MetricsProvider: options.Metrics})
-	l.Cache = observe.NewCache(client, options.Scope, options.Log, l.queue.Add)
-	return l
-}
-
-// Run returns when ctx has ended and every worker has stopped.
-func (l *Loop[S]) Run(ctx context.Context, handle Handler[S]) {
+// Run returns when ctx has ended and every reconcile has.
+func (l *Loop) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	running.Go(func() { l.Cache.Run(ctx) })
-	running.Go(func() { l.dispatch(func(key observe.Key) { l.work(ctx, key, handle) }) })
-	l.sweepUntilDone(ctx)
-	l.queue.ShutDown()
-	running.Wait()
-}
-
-// dispatch calls work for each key of the queue, until that is shut down and all calls have returned.
-func (l *Loop[S]) dispatch(work func(observe.Key)) {
-	var all errgroup.Group
-	all.SetLimit(slowFactor * l.options.Workers)
-	workers := make(chan struct{}, l.options.Workers)
+	defer running.Wait()
+	running.Go(func() {
+		l.sweepUntilDone(ctx)
+		l.Queue.ShutDown()
+	})
+	workers := make(chan struct{}, l.Workers)
 	for {
 		workers <- struct{}{}
-		release := sync.OnceFunc(func() { <-workers })
-		key, shutDown := l.queue.Get()
-		if shutDown {
-			_ = all.Wait() // no call returns an error
+		cluster, isShutDown := l.Queue.Get()
+		if isShutDown {
 			return
 		}
-		select {
-		case l.taken <- struct{}{}:
-		default:
-		}
-		if !l.tenants.enter(key) {
-			l.queue.Done(key)
-			release()
-			continue
-		}
-		all.Go(func() error {
-			defer release()
-			defer time.AfterFunc(slowReconcile, release).Stop()
-			work(key)
-			l.queue.Done(key)
-			if next, found := l.tenants.leave(key.Namespace); found {
-				l.queue.Add(next)
+		running.Go(func() { l.work(ctx, cluster, sync.OnceFunc(func() { <-workers })) })
+	}
+}
+
+// slotsOf lets no namespace have more reconciles than there are workers, so that a slow webhook in one holds up no other.
+func (l *Loop) slotsOf(cluster key) chan struct{} {
+	slots, _ := l.slots.LoadOrStore(cluster.Namespace, make(chan struct{}, l.Workers))
+	return slots.(chan struct{})
+}
+
+func (l *Loop) work(ctx context.Context, cluster key, freeWorker func()) {
+	defer freeWorker()
+	defer l.Queue.Done(cluster)
+	slots := l.slotsOf(cluster)
+	select {
+	case slots <- struct{}{}:
+	default:
+		freeWorker()
+		slots <- struct{}{}
+	}
+	defer func() { <-slots }()
+	if ctx.Err() != nil {
+		return
+	}
+	defer time.AfterFunc(slowReconcile, freeWorker).Stop()
+
+	requeueAfter, err := l.Reconcile(ctx, cluster)
+	if err != nil {
+		l.Queue.AddRateLimited(cluster)
+		return
+	}
+	l.Queue.Forget(cluster)
+	if requeueAfter > 0 {
+		l.Queue.AddAfter(cluster, requeueAfter)
+	}
+}
+
+func (l *Loop) sweepUntilDone(ctx context.Context) {
+	blindInterval := firstBlindSweep
+	for ctx.Err() == nil {
+		started := time.Now()
+		l.sweep(ctx)
+		_ = wait.PollUntilContextCancel(ctx, min(l.Interval, firstBlindSweep), false, func(context.Context) (bool, error) {
+			if !l.IsBlind() {
+				blindInterval = firstBlindSweep
+			} else if time.Since(started) >= blindInterval {
+				blindInterval = min(2*blindInterval, l.Interval)
+				return true, nil
 			}
-			return nil
+			return time.Since(started) >= l.Interval, nil
 		})
 	}
 }
 
-func (l *Loop[S]) work(ctx context.Context, key observe.Key, handle Handler[S]) {
-	cluster := l.Cache.Cluster(key)
-	if cluster == nil || ctx.Err() != nil {
-		l.states.Delete(key)
-		l.queue.Forget(key)
-		return
-	}
-	state, known := l.states.Load(key)
-	if !known {
-		state = new(S)
-		l.states.Store(key, state)
-	}
-	requeueAfter, err := handle(ctx, cluster, state.(*S))
-	if err != nil {
-		l.queue.AddRateLimited(key)
-		return
-	}
-	l.queue.Forget(key)
-	if requeueAfter > 0 {
-		l.queue.AddAfter(key, requeueAfter)
+// sweep keeps the queue short, so that a watch's event never waits behind a whole fleet.
+func (l *Loop) sweep(ctx context.Context) {
+	clusters := l.All()
+	l.Log.Debug("sweeping", "clusters", len(clusters))
+	for _, cluster := range clusters {
+		slots := l.slotsOf(cluster)
+		_ = wait.PollUntilContextTimeout(ctx, time.Millisecond, longestYield, true, func(context.Context) (bool, error) {
+			return l.Queue.Len() < l.Workers && len(slots) < cap(slots), nil
+		})
+		l.Queue.Add(cluster)
 	}
 }

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -8,123 +9,116 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"k8s.io/client-go/util/workqueue"
-
-	"sketchlog.io/operator/reconcile/internal/observe"
 )
 
-// newIdleLoop starts no workers, so the test decides when something is taken from the queue.
-func newIdleLoop(t *testing.T, workers, slotsPerNamespace int) *Loop[int] {
-	l := &Loop[int]{
-		options: Options{Workers: workers, Log: slog.New(slog.DiscardHandler)}, taken: make(chan struct{}), tenants: newTenants(slotsPerNamespace),
-		queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[observe.Key]()),
-	}
-	t.Cleanup(l.queue.ShutDown)
-	return l
-}
-
-func TestASweepYieldsToOtherWorkButFinishes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := newIdleLoop(t, 2, 2)
-		var clusters []*observe.Cluster
-		for i := range 4 {
-			clusters = append(clusters, &observe.Cluster{Key: observe.Key{Name: fmt.Sprint(i)}})
-		}
-		go l.sweep(t.Context(), clusters)
-
-		// Workers keep taking other work, so the queue never gets shorter.
-		for want := 2; want <= 4; want++ {
-			if synctest.Wait(); l.queue.Len() != want {
-				t.Fatalf("%d clusters are queued, want %d", l.queue.Len(), want)
-			}
-			for i := 0; i < maxSweepYields && want < 4; i++ {
-				l.taken <- struct{}{}
-			}
-		}
-	})
-}
-
-func TestASweepGivesNamespacesTurnsAndQueuesACongestedOneLast(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := newIdleLoop(t, 100, 1)
-		l.tenants.enter(observe.Key{Namespace: "congested", Name: "running"})
-		l.tenants.enter(observe.Key{Namespace: "congested", Name: "waiting"})
-		var clusters []*observe.Cluster
-		for i, namespace := range []string{"congested", "large", "large", "large", "small"} {
-			clusters = append(clusters, &observe.Cluster{Key: observe.Key{Namespace: namespace, Name: fmt.Sprint(i)}})
-		}
-		go l.sweep(t.Context(), clusters)
-
-		if synctest.Wait(); l.queue.Len() != 4 {
-			t.Fatalf("%d clusters are queued, want all but the congested one", l.queue.Len())
-		}
-		for range maxSweepYields {
-			l.taken <- struct{}{}
-		}
-		var order []string
-		for range clusters {
-			key, _ := l.queue.Get()
-			order = append(order, key.Namespace)
-		}
-		if slices.Index(order, "small") > 1 || order[4] != "congested" {
-			t.Errorf("they were queued in the order %q", order)
-		}
-	})
-}
-
 // The clock is synctest's, so no time passes for real.
+
+// fleet notes when each reconcile starts.
+type fleet struct {
+	*Loop
+	started time.Time
+	mutex   sync.Mutex
+	order   []string
+	first   map[string]time.Duration
+}
+
+func keys(count int, namespaceOf func(int) string) (all []key) {
+	for i := range count {
+		all = append(all, key{Namespace: namespaceOf(i), Name: fmt.Sprint(i)})
+	}
+	return all
+}
+
+func oneNamespace(int) string { return "one" }
+
+// run lets the loop work for a while. A reconcile takes as long as work does.
+func run(t *testing.T, l *Loop, length time.Duration, work func(key)) *fleet {
+	f := &fleet{Loop: l, started: time.Now(), first: map[string]time.Duration{}}
+	l.Log = slog.New(slog.DiscardHandler)
+	l.Reconcile = func(_ context.Context, cluster key) (time.Duration, error) {
+		f.mutex.Lock()
+		f.order = append(f.order, cluster.Name)
+		if _, isKnown := f.first[cluster.Name]; !isKnown {
+			f.first[cluster.Name] = time.Since(f.started)
+		}
+		f.mutex.Unlock()
+		work(cluster)
+		return 0, nil
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), length)
+	defer cancel()
+	l.Run(ctx)
+	return f
+}
+
+func newLoop(workers int, swept []key) *Loop {
+	return &Loop{Queue: NewQueue("", nil), All: func() []key { return swept }, IsBlind: func() bool { return false }, Workers: workers, Interval: time.Hour}
+}
+
 func TestSlowClustersDoNotHoldUpAnotherNamespace(t *testing.T) {
-	for name, namespaceOf := range map[string]func(int) string{
-		"in one namespace": func(int) string { return "slow" },
-		"in many":          func(i int) string { return fmt.Sprint("slow-", i) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				l := newIdleLoop(t, 16, 16)
-				var done sync.WaitGroup
-				done.Add(51)
-				for i := range 50 {
-					l.queue.Add(observe.Key{Namespace: namespaceOf(i), Name: fmt.Sprint(i)})
-				}
-				l.queue.Add(observe.Key{Namespace: "quick"})
-				started := time.Now()
-				go l.dispatch(func(key observe.Key) {
-					defer done.Done()
-					if key.Namespace != "quick" {
-						time.Sleep(27 * time.Second)
-					} else if waited := time.Since(started); waited > time.Second {
-						t.Errorf("it waited %s", waited)
-					}
-				})
-				done.Wait()
-			})
+	for _, namespaceOf := range []func(int) string{oneNamespace, func(i int) string { return fmt.Sprint(i) }} {
+		synctest.Test(t, func(t *testing.T) {
+			l := newLoop(16, nil)
+			for _, cluster := range append(keys(50, namespaceOf), key{Namespace: "quick", Name: "quick"}) {
+				l.Queue.Add(cluster)
+			}
+			f := run(t, l, 5*time.Minute, func(key) { time.Sleep(27 * time.Second) })
+			if len(f.first) != 51 || f.first["quick"] > time.Second {
+				t.Errorf("%d ran, and it waited %s", len(f.first), f.first["quick"])
+			}
 		})
 	}
 }
 
 func TestClustersThatWaitInANamespaceKeepTheirOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := newIdleLoop(t, 1, 1)
-		for _, name := range []string{"a", "b", "c"} {
-			l.queue.Add(observe.Key{Name: name})
-		}
-		started := make(chan string, 100)
-		go l.dispatch(func(key observe.Key) {
-			started <- key.Name
+		l := newLoop(1, keys(3, oneNamespace))
+		f := run(t, l, 5500*time.Millisecond, func(cluster key) {
 			time.Sleep(time.Second)
-			l.queue.Add(key) // as the events of its own writes do
+			l.Queue.Add(cluster) // as the events of its own writes do
 		})
+		if !slices.Equal(f.order, []string{"0", "1", "2", "0", "1", "2"}) {
+			t.Errorf("they started in the order %q", f.order)
+		}
+	})
+}
 
-		want := []string{"a", "b", "c", "a", "b", "c"}
-		var have []string
-		for range want {
-			have = append(have, <-started)
+func TestAnEventDoesNotWaitBehindASweep(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLoop(4, keys(1000, oneNamespace))
+		time.AfterFunc(time.Second, func() { l.Queue.Add(key{Namespace: "one", Name: "new"}) })
+		f := run(t, l, time.Minute, func(cluster key) {
+			if cluster.Name == "0" { // a slow one must not let the whole sweep in
+				time.Sleep(time.Second)
+			}
+			time.Sleep(20 * time.Millisecond)
+		})
+		if len(f.first) != 1001 || f.first["new"] > 1200*time.Millisecond {
+			t.Errorf("%d ran, and the new one after %s", len(f.first), f.first["new"])
 		}
-		if !slices.Equal(have, want) {
-			t.Errorf("they started in the order %q", have)
+	})
+}
+
+func TestASweepFinishesUnderConstantLoad(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLoop(1, keys(20, oneNamespace))
+		f := run(t, l, 10*time.Second, func(cluster key) {
+			time.Sleep(10 * time.Millisecond)
+			l.Queue.Add(cluster)
+		})
+		if len(f.first) != 20 {
+			t.Errorf("only %d ran", len(f.first))
 		}
-		l.queue.ShutDown()
-		time.Sleep(time.Minute) // for the last one to end
+	})
+}
+
+func TestWhileAWatchIsDownSweepsComeSoonerButBackOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLoop(1, keys(1, oneNamespace))
+		l.IsBlind = func() bool { return true }
+		f := run(t, l, time.Minute, func(key) {})
+		if len(f.order) != 5 { // after 0, 3, 9, 21 and 45 s
+			t.Errorf("%d sweeps", len(f.order))
+		}
 	})
 }

@@ -1,4 +1,4 @@
-// Package metrics holds the operator's Prometheus series. No label has a value that grows with the fleet.
+// Package metrics holds the operator's Prometheus series, and serves them and the probes. No label has a value that grows with the fleet.
 package metrics
 
 import (
@@ -9,20 +9,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/render"
 )
 
 const prefix = "sketchlog_operator_"
-
-// How a reconcile ended.
-const (
-	Unchanged = "unchanged"
-	Changed   = "changed"
-	Failed    = "error"
-)
 
 var seconds = prometheus.ExponentialBuckets(0.001, 4, 9)
 
@@ -48,7 +40,7 @@ func New(clusters func(crds.Phase) int) *Metrics {
 	m.factory = promauto.With(m.registry)
 
 	m.reconciles = m.counter(prefix+"reconciles_total", "Reconciles, by result.", "result")
-	for _, result := range []string{Unchanged, Changed, Failed} {
+	for _, result := range []string{"unchanged", "changed", "error"} {
 		m.reconciles.WithLabelValues(result)
 	}
 	m.repairs = m.counter(prefix+"drift_repairs_total", "Children put back after someone changed or deleted them.", "kind")
@@ -74,18 +66,19 @@ func (m *Metrics) counter(name, help string, labels ...string) *prometheus.Count
 }
 
 // Reconciled counts one reconcile.
-func (m *Metrics) Reconciled(result string, took time.Duration) {
+func (m *Metrics) Reconciled(phase crds.Phase, wrote bool, took time.Duration) {
+	result := "unchanged"
+	if phase == crds.PhaseError {
+		result = "error"
+	} else if wrote {
+		result = "changed"
+	}
 	m.reconciles.WithLabelValues(result).Inc()
 	m.duration.Observe(took.Seconds())
 }
 
 // Repaired counts one drift repair.
 func (m *Metrics) Repaired(kind string) { m.repairs.WithLabelValues(kind).Inc() }
-
-// Handler serves the series.
-func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
-}
 
 // Transport counts the requests that pass through next.
 func (m *Metrics) Transport(next http.RoundTripper) http.RoundTripper { return transport{m, next} }
@@ -96,7 +89,8 @@ type transport struct {
 }
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	started, code := time.Now(), "<error>"
+	started := time.Now()
+	code := "<error>"
 	response, err := t.next.RoundTrip(request)
 	if err == nil {
 		code = strconv.Itoa(response.StatusCode)

@@ -1,10 +1,12 @@
-// Package observe knows what is in Kubernetes. It reduces each object to the few facts that a
-// reconcile needs, and keeps those up to date by watching.
+// Package observe reduces what is in Kubernetes to the facts that a reconcile needs. It is pure:
+// package informers fills an [Overview], and package read a [Snapshot].
 package observe
 
 import (
+	"cmp"
 	"unique"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,7 +20,7 @@ import (
 // Key names a cluster.
 type Key = types.NamespacedName
 
-// Cluster is a SketchLogCluster, valid or not. One that is not stored has no UID.
+// Cluster is a SketchLogCluster, valid or not.
 type Cluster struct {
 	Key
 	UID             types.UID
@@ -78,8 +80,18 @@ func (c *Cluster) ID() kube.ID {
 	return kube.ID{Kind: kube.Cluster, Namespace: c.Namespace, Name: c.Name}
 }
 
-// Observed reports whether the status is about the current spec.
-func (c *Cluster) Observed() bool { return c.UID != "" && c.Status.ObservedGeneration == c.Generation }
+// IsStored is false for a cluster that was only passed to us.
+func (c *Cluster) IsStored() bool { return c.UID != "" }
+
+// Reason returns the one that the status gives.
+func (c *Cluster) Reason() string {
+	return cmp.Or(meta.FindStatusCondition(c.Status.Conditions, "Ready"), &metav1.Condition{}).Reason
+}
+
+// HasCurrentStatus reports whether the status is about the current spec.
+func (c *Cluster) HasCurrentStatus() bool {
+	return c.IsStored() && c.Status.ObservedGeneration == c.Generation
+}
 
 // Same reports whether other is the same object, with the same spec and deletion state.
 func (c *Cluster) Same(other *Cluster) bool {

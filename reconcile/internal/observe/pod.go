@@ -1,89 +1,108 @@
 package observe
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
-	"sketchlog.io/operator/reconcile/internal/kube"
+	"sketchlog.io/operator/crds/reason"
 	"sketchlog.io/operator/render"
 )
 
-// Pod is a server or a store, as listed before a write.
-type Pod struct {
-	ID       kube.ID
-	Role     render.Role
-	Revision string // to match with Workload.Revision
-	// Template has the pod's own labels, annotations and spec.
-	Template corev1.PodTemplateSpec
+// ProbeFailures is more than the time from the first failed probe until a pod is unready.
+const ProbeFailures = 5 * time.Second
 
-	Stopping bool
-	// Started is set if our container is running, and has passed its startup probe. What others do makes no difference.
-	Started bool
-	// HasRun is also set if it may have done so before it exited.
-	HasRun bool
+// Pod is the summary of a server or a store.
+type Pod struct {
+	Setup
+	Name, ResourceVersion string
+	UID                   types.UID
+	// Role is empty for a pod that has ended, or is neither.
+	Role     render.Role
+	Revision string // its ReplicaSet
+
+	OnNode, Running bool
+	// Started is set if our container runs, and has passed its startup probe. HasRun is also set if it may have before it exited.
+	Started, HasRun bool
 	// Restoring is set while Velero is still filling the pod's volume.
 	Restoring bool
+	// StopBy is when a terminating pod should be gone, and zero for any other.
+	StopBy     time.Time
+	Finalizers []string
+
+	Ready    bool
+	WasReady bool      // since its container started
+	Since    time.Time // when it became unready; zero if the kubelet has not said
+	// Reason is empty if the pod's status gives none. A failed mount and a failed probe both look
+	// like a normal start there; [Pod.DiagnosedBy] tells them apart.
+	Reason, Message string
 }
 
-func newPod(pod *corev1.Pod) Pod {
+// IsStopping reports a pod that is being deleted.
+func (p Pod) IsStopping() bool { return !p.StopBy.IsZero() }
+
+// IsServing is also true of a pod that is not ready.
+func (p Pod) IsServing() bool { return p.Started && !p.IsStopping() }
+
+// SummarizePod takes a pod of the named cluster.
+func SummarizePod(cluster string, pod *corev1.Pod) Pod {
 	container := mainContainer(pod.Status)
-	return Pod{
-		ID:        kube.ID{Kind: kube.Pod, Namespace: pod.Namespace, Name: pod.Name},
-		Role:      roleOf(pod),
-		Revision:  revisionOf(pod),
-		Template:  corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec},
-		Stopping:  pod.DeletionTimestamp != nil,
-		Started:   hasStarted(container),
-		HasRun:    hasStarted(container) || mayHaveStarted(lastExit(container)),
-		Restoring: isRestoring(pod),
+	p := Pod{
+		Setup:           SetupOf(cluster, corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}),
+		Name:            pod.Name,
+		ResourceVersion: pod.ResourceVersion,
+		UID:             pod.UID,
+		OnNode:          pod.Spec.NodeName != "",
+		Running:         pod.Status.Phase == corev1.PodRunning,
+		Started:         container.State.Running != nil && ptr.Deref(container.Started, true),
+		Restoring:       isRestoring(pod),
+		StopBy:          ptr.Deref(pod.DeletionTimestamp, metav1.Time{}).Time,
+		Finalizers:      pod.Finalizers,
 	}
-}
-
-// roleOf returns "" for a pod that has ended, or is neither a server nor a store.
-func roleOf(pod *corev1.Pod) render.Role {
+	p.HasRun = p.Started || mayHaveStarted(lastExit(container))
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner != nil && owner.Kind == "ReplicaSet" {
+		p.Revision = owner.Name
+	}
 	switch {
 	case pod.Status.Phase == corev1.PodFailed, pod.Status.Phase == corev1.PodSucceeded:
-		return ""
 	case pod.Labels[workloadLabel] == string(render.RoleStore): // it has no owner while Velero restores it
-		return render.RoleStore
-	case pod.Labels[ClusterLabel] != "" && revisionOf(pod) != "":
-		return render.RoleServers
+		p.Role = render.RoleStore
+	case pod.Labels[ClusterLabel] != "" && p.Revision != "":
+		p.Role = render.RoleServers
 	}
-	return ""
-}
 
-// revisionOf returns the name of the pod's ReplicaSet, or "".
-func revisionOf(pod *corev1.Pod) string {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil || owner.Kind != "ReplicaSet" {
-		return ""
+	p.Reason, p.Message = diagnose(pod.Status)
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady {
+			p.Ready = condition.Status == corev1.ConditionTrue && p.Reason == ""
+			p.Since = condition.LastTransitionTime.Time
+		}
 	}
-	return owner.Name
+	if p.Started && !container.State.Running.StartedAt.IsZero() {
+		p.WasReady = p.Since.Sub(container.State.Running.StartedAt.Time) > ProbeFailures
+	}
+	return p
 }
 
 // mainContainer falls back on the first, in case someone has renamed ours.
 func mainContainer(status corev1.PodStatus) corev1.ContainerStatus {
-	containers := status.ContainerStatuses
-	if len(containers) == 0 {
+	if len(status.ContainerStatuses) == 0 {
 		return corev1.ContainerStatus{}
 	}
-	i := slices.IndexFunc(containers, func(container corev1.ContainerStatus) bool { return isMain(container.Name) })
-	return containers[max(0, i)]
-}
-
-func hasStarted(container corev1.ContainerStatus) bool {
-	return container.State.Running != nil && (container.Started == nil || *container.Started)
+	i := slices.IndexFunc(status.ContainerStatuses, func(container corev1.ContainerStatus) bool { return isMain(container.Name) })
+	return status.ContainerStatuses[max(0, i)]
 }
 
 // lastExit returns nil for a container that has never exited.
 func lastExit(container corev1.ContainerStatus) *corev1.ContainerStateTerminated {
-	if container.State.Terminated != nil {
-		return container.State.Terminated
-	}
-	return container.LastTerminationState.Terminated
+	return cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
 }
 
 // mayHaveStarted is false for an exit that the image causes, since every earlier run had the same image.
@@ -91,15 +110,15 @@ func mayHaveStarted(exit *corev1.ContainerStateTerminated) bool {
 	if exit == nil || exit.Reason == "StartError" || exit.Reason == "ContainerCannotRun" {
 		return false
 	}
-	return !strings.HasPrefix(exit.Message, UnsupportedImage+": ")
+	return !strings.HasPrefix(exit.Message, reason.UnsupportedImage+": ")
 }
 
 // isRestoring looks for the init container that Velero adds, which ends once the files are in place.
 func isRestoring(pod *corev1.Pod) bool {
 	const name = "restore-wait"
-	hasEnded := func(c corev1.ContainerStatus) bool {
+	hasIt := slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == name })
+	hasEnded := slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool {
 		return c.Name == name && c.State.Terminated != nil && c.State.Terminated.ExitCode == 0
-	}
-	return pod.Status.Phase == corev1.PodPending && slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == name }) &&
-		!slices.ContainsFunc(pod.Status.InitContainerStatuses, hasEnded)
+	})
+	return pod.Status.Phase == corev1.PodPending && hasIt && !hasEnded
 }

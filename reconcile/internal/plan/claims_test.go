@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/render"
@@ -54,7 +55,7 @@ func TestALostClaimIsMadeAgainOnlyWithACopyOrConsent(t *testing.T) {
 		"that, adding a backup":      {withoutStatus("{}"), copied, claimLost},
 		"that, with one already":     {withoutStatus(copied), "{replicas: 2, " + backup + "}", created(claim) + ", " + configured(servers)},
 	})
-	if lost("{}").decide("{}").Settles {
+	if lost("{}").decide("{}").Findings.Overall(health.State{}).RequeueAfter == 0 {
 		t.Error("a cache that is behind could keep the claim lost for ever")
 	}
 }
@@ -84,15 +85,15 @@ func TestABlankClaimIsRefusedOnceAStoreHasBeenAvailableOnTheClaim(t *testing.T) 
 	} {
 		decision := test.stored.decide(test.spec)
 		config := test.stored.objects[settings]
-		for _, step := range where(decision.Writes, func(step Step) bool { return nameOf(step.ID) == settings }) {
+		for _, step := range where(decision.InForce.Due, func(step Item) bool { return nameOf(step.ID) == settings }) {
 			config = step.Desired
 			if step.UndoesEdit() {
 				t.Errorf("%s: the write counts as a repair", name)
 			}
 		}
 		value, _, _ := unstructured.NestedString(config.Object, "data", render.ExpectsDataVariable)
-		if (decision.Findings.StorageUsed != "") != test.remembered || (value == "true") != test.refuse {
-			t.Errorf("%s: the status has %v, and the ConfigMap %q", name, decision.Findings.StorageUsed, value)
+		if (decision.Findings.Record.StorageUsed != "") != test.remembered || (value == "true") != test.refuse {
+			t.Errorf("%s: the status has %v, and the ConfigMap %q", name, decision.Findings.Record.StorageUsed, value)
 		}
 	}
 	checkDecisions(t, map[string]decisionCase{"no pod restarts": {first(), "{}", configured(settings)}})
@@ -102,12 +103,12 @@ func TestOnlyTheBucketThatTheStoreHasUsedHasACopy(t *testing.T) {
 	const copied, moved = "{" + backup + "}", "{backup: {url: 's3://other', secretName: s}}"
 	for _, spec := range []string{moved, "{}"} {
 		decision := lost(copied).recording(spec).decide(spec)
-		message := decision.Findings.Held.Message
+		message := decision.Findings.Held().Message
 		if !strings.Contains(message, "leaves the copy at s3://bucket/") || !strings.Contains(message, "change the spec back") {
 			t.Errorf("%s: %s: %q", spec, outline(decision), message)
 		}
-		made := where(decision.Writes, Step.IsClaim)
-		if len(made) != 1 || made[0].Desired.GetAnnotations()[observe.UnfilledAnnotation] == "" {
+		made := where(decision.InForce.Due, func(item Item) bool { return item.Kind == kube.Claim })
+		if len(made) != 1 || made[0].Desired.GetAnnotations()[render.AwaitsRestoreAnnotation] == "" {
 			t.Errorf("%s: no new claim awaits the copy: %s", spec, outline(decision))
 		}
 	}
@@ -115,15 +116,15 @@ func TestOnlyTheBucketThatTheStoreHasUsedHasACopy(t *testing.T) {
 
 func TestTheBucketIsKeptUntilANewClaimIsFilledFromIt(t *testing.T) {
 	const copied = "{" + backup + "}"
-	made := lost(copied).decide(copied).Writes[0].Desired
+	made := lost(copied).decide(copied).InForce.Due[0].Desired
 	replaced := func(readyStores int64) world {
 		return applied(copied).set(claim, "metadata annotations", made.Object["metadata"].(map[string]any)["annotations"]).set(store, "status readyReplicas", readyStores)
 	}
 	checkDecisions(t, map[string]decisionCase{"it is bound": {replaced(0), "{}", wouldLose}})
 
 	filled := replaced(1)
-	changes := filled.decide(copied).Claims
-	if len(changes) != 1 || changes[0].Step(filled.snapshot(copied).Claim).Desired.GetAnnotations()[observe.UnfilledAnnotation] != "" {
+	changes := filled.decide(copied).InForce.ClaimUpdates
+	if len(changes) != 1 || changes[0].Metadata.GetAnnotations()[render.AwaitsRestoreAnnotation] != "" {
 		t.Errorf("the mark stays on a claim that is filled: %+v", changes)
 	}
 }
@@ -131,7 +132,7 @@ func TestTheBucketIsKeptUntilANewClaimIsFilledFromIt(t *testing.T) {
 func TestADeletedClaimKeepsItsStoreRunning(t *testing.T) {
 	const terminating = "ClaimTerminating"
 	deleted := func(spec string) world { return applied(spec).deleting(claim) }
-	crashed := deleted("{}").eachPod(render.RoleStore, neverRan).eachPod(render.RoleStore, func(pod *observe.Pod) { pod.Template.Spec.NodeName = "n" })
+	crashed := deleted("{}").eachPod(render.RoleStore, neverRan).eachPod(render.RoleStore, func(pod *observe.Pod) { pod.OnNode = true })
 	checkDecisions(t, map[string]decisionCase{
 		"no edit":                {deleted("{}"), "{}", terminating},
 		"only the servers":       {deleted("{}"), "{replicas: 2}", configured(servers) + " | " + terminating},
@@ -140,14 +141,6 @@ func TestADeletedClaimKeepsItsStoreRunning(t *testing.T) {
 		"a pod that only holds":  {crashed, "{replicas: 0}", wouldLose},
 		"a bucket may be behind": {deleted("{" + backup + "}"), "{replicas: 0, " + backup + "}", wouldLose},
 		"a deleted cluster's":    {leftBehind().deleting(claim), "{}", created(settings, service, scripts, storeService, servers) + " | WaitingForDeletion"},
-	})
-}
-
-func TestWithNoRightToClaimsNoStoreIsMade(t *testing.T) {
-	checkDecisions(t, map[string]decisionCase{
-		"new":       {world{}.forbidding(kube.Claim), "{}", "Refused"},
-		"ephemeral": {world{}.forbidding(kube.Claim), "{" + ephemeral + "}", created(settings, service, scripts, storeService, store, servers)},
-		"running":   {applied("{}").forbidding(kube.Claim), "{replicas: 2}", configured(servers)},
 	})
 }
 
@@ -165,10 +158,9 @@ func TestTheStatusRemembersTheClaim(t *testing.T) {
 		"paused":              {lost("{}"), "{paused: true, replicas: 2}", true},
 		"a held edit":         {lost("{}"), "{" + ephemeral + "}", true},
 		"an invalid spec":     {lost("{}"), "{alpha: 5}", true},
-		"no right":            {applied("{}").forbidding(kube.Claim), "{}", true},
 		"it was given up":     {applied("{}"), "{keepData: false, " + ephemeral + "}", false},
 	} {
-		have := test.stored.decide(test.spec).Findings.Claim
+		have := test.stored.decide(test.spec).Findings.Record.Claim
 		if (have == "data-c-sketchlog-0") != test.remembered {
 			t.Errorf("%s: %q", name, have)
 		}
@@ -179,17 +171,16 @@ func TestAClaimThatExistsOnlyGrowsAndGetsOurMetadata(t *testing.T) {
 	const fast = "{storage: {volume: {storageClassName: fast}}}"
 	for name, test := range map[string]decisionCase{
 		"in sync":      {applied("{}"), "{}", ""},
-		"it grows":     {applied(fast), "{storage: {volume: {size: 2Gi}}}", "resized map[accessModes:[ReadWriteOnce] resources:map[requests:map[storage:2Gi]] storageClassName:fast]"},
-		"a label":      {applied(fast), "{commonLabels: {a: b}}", "labelled map[accessModes:[ReadWriteOnce] resources:map[requests:map[storage:1Gi]] storageClassName:fast]"},
-		"made by hand": {applied("{}").foreign(claim), "{}", "labelled <nil>"},
+		"it grows":     {applied(fast), "{storage: {volume: {size: 2Gi}}}", "resized"},
+		"a label":      {applied(fast), "{commonLabels: {a: b}}", "metadata"},
+		"made by hand": {applied("{}").foreign(claim), "{}", "metadata"},
 		"not bound":    {neverBound(), "{storage: {volume: {size: 2Gi}}}", ""},
 		"smaller":      {applied("{storage: {volume: {size: 2Gi}}}"), "{}", ""},
 		"paused":       {applied("{}"), "{paused: true, storage: {volume: {size: 2Gi}}}", ""},
 	} {
-		live := test.stored.snapshot(test.spec).Claim
 		var changes []string
-		for _, change := range test.stored.decide(test.spec).Claims {
-			changes = append(changes, fmt.Sprintf("%s %v", change.Verb(live), change.Step(live).Desired.Object["spec"]))
+		for _, change := range test.stored.decide(test.spec).InForce.ClaimUpdates {
+			changes = append(changes, map[bool]string{true: "resized", false: "metadata"}[change.Size != nil])
 		}
 		have := strings.Join(changes, "")
 		if have != test.want {
@@ -206,7 +197,6 @@ func TestAClaimThatDiffersFromTheSpecIsAWarning(t *testing.T) {
 		"growing":   {applied(larger).set(claim, "status capacity storage", "1Gi"), larger, "has not finished"},
 		"its class": {applied("{}"), "{storage: {volume: {storageClassName: fast}}}", "keeps its storage class"},
 		"unused":    {leftBehind(), "{" + ephemeral + "}", "no pod mounts"},
-		"unseen":    {applied("{}").forbidding(kube.Claim), "{}", "cannot see the claim"},
 	} {
 		warnings := fmt.Sprint(test.stored.decide(test.spec).Findings.Warnings)
 		if !strings.Contains(warnings, test.want) {

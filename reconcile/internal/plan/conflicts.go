@@ -2,9 +2,9 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
+	"sketchlog.io/operator/crds/reason"
 	"sketchlog.io/operator/reconcile/internal/fields"
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
@@ -20,58 +20,55 @@ const (
 	repairsPerEvent  = 30                 // often enough that an Event is there to see before it expires
 )
 
-// Conflicts has the recent drift repairs of each child.
-type Conflicts map[kube.ID]Conflict
+// Conflicts has the latest run of repairs of each child.
+type Conflicts map[kube.ID]conflict
 
-// Conflict is a run of repairs of one child.
-type Conflict struct {
+type conflict struct {
 	repairs int
 	last    time.Time
 	manager string // the other writer, if known
 }
 
-// WithLastManagers returns the conflicts with the manager that last changed each step's object.
-// Call it for every attempt: a repair may erase that manager's entry, and then fail.
-func (c Conflicts) WithLastManagers(steps []Step) Conflicts {
-	if c == nil && len(steps) > 0 {
-		c = Conflicts{}
+// Suspect notes who last changed an item. Call it for every attempt: a repair may erase that manager's entry, and then fail.
+func (c Conflicts) Suspect(item Item) {
+	if item.Live != nil {
+		run := c[item.ID]
+		run.manager = cmp.Or(fields.LastOtherManager(item.Live), run.manager)
+		c[item.ID] = run
 	}
-	for _, step := range steps {
-		if conflict := c[step.ID]; step.Live != nil {
-			conflict.manager = cmp.Or(fields.LastOtherManager(step.Live.GetManagedFields()), conflict.manager)
-			c[step.ID] = conflict
-		}
-	}
-	return c
 }
 
-// Repaired returns the conflict after one more repair.
-func (c Conflict) Repaired(now time.Time) Conflict {
-	if now.Sub(c.last) > resetAfter {
-		c.repairs = 0
+// Repaired counts a repair. It returns a state if that deserves an Event.
+func (c Conflicts) Repaired(id kube.ID, now time.Time) health.State {
+	run := c[id]
+	if now.Sub(run.last) > resetAfter {
+		run.repairs = 0
 	}
-	return Conflict{repairs: c.repairs + 1, last: now, manager: c.manager}
+	run.repairs++
+	run.last = now
+	c[id] = run
+	if run.repairs%repairsPerEvent != immediateRepairs {
+		return health.State{}
+	}
+	return run.state(id)
 }
 
-// NeedsEvent reports whether the latest repair should be followed by a warning.
-func (c Conflict) NeedsEvent() bool { return c.repairs%repairsPerEvent == immediateRepairs }
-
-// Describe says who is undoing the step's work.
-func (c Conflict) Describe(step Step) string {
-	return fmt.Sprintf("%s: %s keeps undoing what the operator sets; repairs are slowed down", step.ID, cmp.Or(c.manager, "another writer"))
+func (c conflict) state(id kube.ID) health.State {
+	writer := cmp.Or(c.manager, "another writer")
+	return health.Because(reason.FieldConflict, "%s: %s keeps undoing what the operator sets; repairs are slowed down", id, writer)
 }
 
-// backOff is the gate that holds the repairs that come too soon after the last.
-func (c Conflicts) backOff(p Plan, now time.Time) (h hold) {
-	for _, step := range p.Where(Step.Writes) {
-		conflict := c[step.ID]
-		if conflict.repairs < immediateRepairs {
+// backOff is the gate that holds the repairs that come too soon after the last. A new spec never waits for it.
+func backOff(p Plan) (h hold) {
+	for _, item := range p.Where(Item.Writes) {
+		run := p.in.Conflicts[item.ID]
+		if p.IsEdit || run.repairs < immediateRepairs {
 			continue
 		}
-		backoff := min(firstBackoff<<min(conflict.repairs-immediateRepairs, 16), longestBackoff)
-		why := health.Pending(health.FieldConflict, "%s", conflict.Describe(step))
-		if why.RequeueAfter = conflict.last.Add(backoff).Sub(now); why.RequeueAfter > 0 {
-			h = hold{steps: append(h.steps, step), why: health.Worst(h.why, why)}
+		backoff := min(firstBackoff<<min(run.repairs-immediateRepairs, 16), longestBackoff)
+		left := run.last.Add(backoff).Sub(p.in.Now)
+		if left > 0 {
+			h = hold{items: append(h.items, item), why: health.Worst(h.why, run.state(item.ID).Until(left))}
 		}
 	}
 	return h

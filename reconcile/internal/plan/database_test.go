@@ -6,7 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/crds/reason"
 	"sketchlog.io/operator/render"
 )
 
@@ -28,7 +28,7 @@ func TestAMoveToOrFromADatabaseIsHeldOnceThereAreStreams(t *testing.T) {
 		"the store serves on":    {applied("{}"), consent, configured(settings, servers) + " | RollingOut"},
 		"until nothing calls it": {moved, consent, "deleted " + store + ", deleted " + storeService},
 	})
-	message := applied("{}").decide(spec).Findings.Held.Message
+	message := applied("{}").decide(spec).Findings.Held().Message
 	if !strings.Contains(message, "sketchlog-operator backup") || !strings.Contains(message, "sketchlog-operator restore") {
 		t.Error(message)
 	}
@@ -41,7 +41,7 @@ func TestStorageThatWasUsedIsRememberedThroughARestoreOfTheNamespace(t *testing.
 			restored.set(name, "status", map[string]any{}).objects[name].SetOwnerReferences(nil)
 		}
 		decision := restored.decide(spec)
-		if decision.Writes[0].Desired.Object["data"].(map[string]any)[render.ExpectsDataVariable] != "true" {
+		if decision.InForce.Due[0].Desired.Object["data"].(map[string]any)[render.ExpectsDataVariable] != "true" {
 			t.Errorf("%s: the cluster would start empty", spec)
 		}
 
@@ -51,7 +51,7 @@ func TestStorageThatWasUsedIsRememberedThroughARestoreOfTheNamespace(t *testing.
 		owner := clusterWith(spec).OwnerReference()
 		owner.UID = "earlier"
 		restored.objects[settings].SetOwnerReferences([]metav1.OwnerReference{owner})
-		if restored.decide(spec).Findings.StorageUsed != "" {
+		if restored.decide(spec).Findings.Record.StorageUsed != "" {
 			t.Errorf("%s: a new cluster could not start", spec)
 		}
 	}
@@ -62,14 +62,14 @@ func TestAtNoReplicasTheStoreStopsLast(t *testing.T) {
 	stopping := applied(spec).with(applied("{}"), store).withPods(applied("{}"), render.RoleServers)
 	checkDecisions(t, map[string]decisionCase{
 		"first":    {applied("{}"), spec, configured(servers) + " | RollingOut"},
-		"not yet":  {stopping.eachPod(render.RoleServers, func(pod *observe.Pod) { pod.Stopping = true }), spec, "RollingOut"},
+		"not yet":  {stopping.eachPod(render.RoleServers, stop), spec, "RollingOut"},
 		"and then": {applied(spec).with(applied("{}"), store), spec, configured(store)},
 	})
 }
 
 func TestUnreadyServersStayInTheServiceOnlyWhileTheyCanRead(t *testing.T) {
 	const spec = "{" + database + "}"
-	for reason, want := range map[string]string{observe.DatabaseFull: configured(service), observe.DatabaseReadOnly: configured(service), observe.DatabaseTaken: ""} {
+	for reason, want := range map[string]string{reason.DatabaseFull: configured(service), reason.DatabaseReadOnly: configured(service), reason.DatabaseTaken: ""} {
 		w := applied(spec)
 		w.status.Conditions = []metav1.Condition{{Type: "Ready", Reason: reason}}
 		checkDecisions(t, map[string]decisionCase{reason + " beside a ready one": {w, spec, ""}})

@@ -1,3 +1,6 @@
+// Package plan decides what to write so that a cluster's objects match its spec. It writes nothing itself.
+//
+// compare.go gives each object an action, gates.go holds some of them, and this file runs both.
 package plan
 
 import (
@@ -5,170 +8,144 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/diff"
 	"sketchlog.io/operator/reconcile/internal/earlier"
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/reconcile/internal/target"
 	"sketchlog.io/operator/render"
 )
 
-// Decision is the part of a plan to carry out now.
+// Inputs are all that a decision rests on.
+type Inputs struct {
+	Snapshot  observe.Snapshot
+	Conflicts Conflicts
+	Now       time.Time
+	// DryRun returns an item with its Result or its Failure.
+	DryRun func(Item) Item
+	// IsPreview has every write dry-run, and shows where an upgrade leads in the place of its next step.
+	IsPreview bool
+}
+
+// Decision is what to do about a cluster now.
 type Decision struct {
-	// Writes, Prunes and Claims are carried out in that order.
-	Writes, Prunes []Step
-	Claims         []ClaimChange
-	Findings       health.Findings
-	// Rejected is set for an edit that is held back or refused. Nothing of it is carried out.
-	Rejected bool
-	// HeldBack are the children whose steps wait for the user to change the spec.
-	HeldBack []kube.ID
-	// Failure is that of a dry run. It is worth trying again.
-	Failure error
-	// Upgrade is the step that an earlier release's cluster takes along with the writes.
-	Upgrade earlier.Step
-	// A preview has what the whole upgrade will delete, and what else it will do.
-	Retired  []*unstructured.Unstructured
-	Forecast []string
-	// Settles is set if afterwards there is nothing to do until something changes.
-	Settles bool
+	// Asked is the plan for the cluster's spec. InForce is the one to carry out: the same or,
+	// if the spec is an edit that is rejected, that for the last accepted spec.
+	Asked, InForce Plan
+	// Upgrade is the step that an earlier release's cluster takes along with it.
+	Upgrade  earlier.Step
+	Findings health.Findings
 }
 
-// Decide passes the plan through the gates. Of several reasons to wait, the first is reported.
-func (p Plan) Decide(conflicts Conflicts, now time.Time) (d Decision) {
-	holds := []hold{
-		invalid(p), nameTaken(p), refused(p), terminating(p), paused(p), keepData(p),
-		awaitClaim(p), awaitVelero(p), closeBeforeNoToken(p), awaitServer(p), awaitLastCaller(p),
-	}
-	if !p.IsEdit { // a new spec never waits for a backoff
-		holds = append(holds, conflicts.backOff(p, now))
-	}
-	waiting := map[kube.ID]bool{}
-	for _, hold := range holds {
-		d.note(hold, p.IsEdit)
-		for _, step := range hold.steps {
-			waiting[step.ID] = true
-		}
-	}
-	publishing := publishAfterToken(p)
-	d.note(publishing, p.IsEdit)
-	for _, step := range p.Steps {
-		d.Failure = cmp.Or(d.Failure, step.Failure)
-	}
-	d.Findings.Unsafe = p.claimDanger()
-	if d.Rejected {
-		if d.Findings.Held.Phase != "" {
-			d.HeldBack = idsOf(p.Where(Step.Changes))
-		}
-		return d
-	}
+// Plan is what would make a snapshot match a target, and how much of it the gates let through.
+type Plan struct {
+	comparison
+	// IsEdit is set if the target is not yet in force. An edit is made whole or, if it IsRejected, not at all.
+	IsEdit, IsRejected bool
+	// Items has one for each child and for the claim, in the order in which they are printed.
+	Items []Item
+	// Due are those to carry out now, in order. ClaimUpdates follow them.
+	Due          []Item
+	ClaimUpdates []ClaimUpdate
 
-	for _, step := range p.Where(func(step Step) bool { return step.Changes() && !waiting[step.ID] }) {
-		if p.AwaitsToken(step) {
-			step = p.untilToken(step)
-		}
-		if step.Writes() {
-			d.Writes = append(d.Writes, step)
-		} else if step.Prunes() {
-			d.Prunes = append(d.Prunes, step)
-		}
-	}
-	slices.SortStableFunc(d.Writes, func(a, b Step) int { return turnOf(a) - turnOf(b) })
-	if d.Findings.Held.Phase == "" && !p.Target.Spec.Paused && d.Findings.Blocked.Phase != crds.PhaseError {
-		d.Claims = claimChanges(p.Observed, p.Target)
-	}
-	p.describe(&d.Findings)
+	in    Inputs
+	holds []health.State
+}
 
-	// A write can end the wait of another step, and leave no trace that would wake us.
-	endsAWait := len(d.Writes)+len(d.Prunes) > 0 && len(waiting)+len(publishing.steps) > 0
-	mustLookAgain := health.Worst(d.Findings.Blocked, d.Findings.Unsafe, d.Findings.Missing).RequeueAfter > 0
-	d.Settles = !endsAWait && !mustLookAgain
+// Decide is the one way to a write.
+func Decide(in Inputs) (d Decision) {
+	seen := in.Snapshot.Overview
+	asked := target.Asked(seen)
+	step, obstacle := in.upgradeStep(asked)
+	if obstacle.Reason != "" {
+		return in.leaveAlone(obstacle)
+	}
+	accepted, isEdit := target.Accepted(seen, asked)
+
+	d.Asked = in.plan(comparison{seen, asked, accepted}, isEdit)
+	d.InForce = d.Asked
+	var rejection []health.State
+	if d.Asked.IsRejected {
+		d.InForce = in.plan(comparison{seen, accepted, accepted}, false)
+		rejection = append(d.Asked.holds, d.Asked.claimDanger())
+	}
+	d.Findings = d.InForce.findings(slices.Concat(rejection, d.InForce.holds))
+	d.takeUpgradeStep(step, in.Snapshot.Earlier)
 	return d
 }
 
-func (d *Decision) note(h hold, isEdit bool) {
-	if h.awaitsPods {
-		d.Findings.Waiting = health.Worst(d.Findings.Waiting, h.why)
-		return
+func (in Inputs) plan(c comparison, isEdit bool) Plan {
+	p := Plan{comparison: c, IsEdit: isEdit, Items: c.items(), in: in}
+	for i, item := range p.Items {
+		p.Items[i].Live = in.Snapshot.Live[item.ID]
+		if item.Writes() && p.needsDryRun(item) {
+			p.Items[i] = p.dryRun(p.Items[i])
+		}
 	}
-	d.Findings.Blocked = health.Worst(d.Findings.Blocked, h.why)
-	d.Rejected = d.Rejected || isEdit && h.rejectsEdit
-	if h.why.NeedsEdit() { // if both a pause and a loss apply, this names the loss
-		d.Findings.Held = h.why
-		d.HeldBack = append(d.HeldBack, idsOf(h.steps)...)
+
+	due := p.Where(Item.Changes)
+	for _, gate := range gates {
+		hold := gate(p)
+		p.holds = append(p.holds, hold.why)
+		p.IsRejected = p.IsRejected || isEdit && hold.rejectsEdit
+		due = hold.filter(due)
 	}
+	if p.IsRejected {
+		return p
+	}
+	p.Due = slices.SortedStableFunc(slices.Values(due), func(a, b Item) int { return cmp.Compare(turnOf(a), turnOf(b)) })
+	needsPerson := func(why health.State) bool { return why.NeedsEdit() || why.Phase == crds.PhaseError }
+	if !c.Target.Spec.Paused && !slices.ContainsFunc(p.holds, needsPerson) {
+		p.ClaimUpdates = c.claimUpdates()
+	}
+	return p
 }
 
-// describe adds what the status says while the plan's target is in force.
-func (p Plan) describe(findings *health.Findings) {
-	var unreachable []string
-	findings.Missing, unreachable = p.missingAPIs()
-	findings.Warnings = slices.Concat(p.Target.Warnings, p.claimWarnings(), p.spentClaims(), unreachable)
-	findings.InForce = p.Target.HasSpec()
-	findings.HasStore = p.byRole(render.RoleStore).Wanted()
-	findings.Accepted = p.Target.Record()
-	findings.Claim = p.claimOnRecord()
-	findings.StorageUsed = p.storageUsed()
-	findings.ImpliedToken = p.Target.ImpliedToken()
+// needsDryRun is true for all of an edit, and for a workload that may have pods, whose Result the gates need.
+func (p Plan) needsDryRun(item Item) bool {
+	// Only the API server can judge these. Without them, a new cluster that was not refused before saves half its requests.
+	extras := len(p.Target.Spec.PodTemplate) + len(p.Target.Spec.Patches) + len(p.Where(func(i Item) bool { return i.Optional && i.Wanted() }))
+	isPlainCreation := p.Seen.IsNew() && extras == 0 && p.Seen.Cluster.Status.Phase != crds.PhaseError
+	mayHavePods := item.IsWorkload() && (item.IsActive() || len(p.Seen.PodsOf(item.Role)) > 0)
+	return p.in.IsPreview || p.IsEdit && !isPlainCreation || mayHavePods
 }
 
-// storageUsed returns the value for status.storageUsed.
-func (p Plan) storageUsed() crds.StorageKind {
-	if !p.Target.HasSpec() {
-		return p.Observed.Cluster.Status.StorageUsed
+func (p Plan) dryRun(item Item) Item {
+	item = p.in.DryRun(item)
+	if p.Target.Spec.Paused && item.Failure != nil && !kube.IsTransient(item.Failure) {
+		item.Unchecked = "it would refuse this once the pause ends: " + item.Failure.Error()
+		item.Failure = nil
 	}
-	kind := p.Target.Spec.StorageKind()
-	if !p.Observed.HasUsed(kind) {
-		return ""
-	}
-	return kind
+	return item
 }
 
-// turnOf orders the writes, so that no pod starts before all that it needs is there.
-// The claim comes as late as it can, because it is never taken back.
-func turnOf(step Step) int {
-	switch {
-	case step.IsClaim():
-		return 1
-	case step.Row.Role == render.RoleStore:
-		return 2
-	case step.Row.Role == render.RoleServers:
-		return 3
+// turnOf lets no pod start before all that it needs is there. The claim comes as late as it can, because it is never taken back.
+func turnOf(item Item) int {
+	last := []render.Role{render.RoleClaim, render.RoleStore, render.RoleServers}
+	if item.Action == diff.Deleted {
+		return len(last)
 	}
-	return 0
+	return slices.Index(last, item.Role)
 }
 
-// InsteadOf returns the decision for the target in force, with the reasons why an edit was rejected.
-func (d Decision) InsteadOf(edit Decision, edited Plan) Decision {
-	d.Findings.Blocked = health.Worst(edit.Findings.Blocked, d.Findings.Blocked)
-	d.Findings.Held = cmp.Or(edit.Findings.Held, d.Findings.Held)
-	if !d.Findings.InForce {
-		d.Findings.Unsafe = edit.Findings.Unsafe
+// Failure returns that of the first dry run that failed.
+func (d Decision) Failure() (err error) {
+	for _, item := range slices.Concat(d.Asked.Items, d.InForce.Items) {
+		err = cmp.Or(err, item.ID.Wrap(item.Failure))
 	}
-	d.Failure = cmp.Or(edit.Failure, d.Failure)
-	d.Rejected = true
-	d.Settles = d.Settles && health.Worst(d.Findings.Blocked, d.Findings.Unsafe).RequeueAfter == 0
-	// A child that the edit leaves alone is repaired as ever, and so is not held back.
-	d.HeldBack = where(edit.HeldBack, func(id kube.ID) bool {
-		return !slices.ContainsFunc(d.Writes, func(step Step) bool {
-			return step.ID == id && appliedHash(step.Desired) == appliedHash(edited.Target.Objects[id])
-		})
-	})
-	return d
+	return err
 }
 
-func appliedHash(object *unstructured.Unstructured) string {
-	if object == nil {
-		return ""
-	}
-	return object.GetAnnotations()[observe.HashAnnotation]
+// Where returns the items that satisfy a condition.
+func (p Plan) Where(condition func(Item) bool) []Item { return where(p.Items, condition) }
+
+// Item returns the one that has a role.
+func (p Plan) Item(role render.Role) Item {
+	return p.Items[slices.IndexFunc(p.Items, func(item Item) bool { return item.Role == role })]
 }
 
-func idsOf(steps []Step) (ids []kube.ID) {
-	for _, step := range steps {
-		ids = append(ids, step.ID)
-	}
-	return ids
+func where[T any](all []T, condition func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return !condition(one) })
 }

@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/render"
 )
@@ -36,8 +35,7 @@ func TestAnEphemeralStoreIsNotEmptied(t *testing.T) {
 		"keepData is off":       {applied(spec), "{keepData: false, " + edit[1:], configured(settings, store)},
 		"it never ran":          {applied(spec).eachPod(render.RoleStore, neverRan), edit, configured(store)},
 		"it has crashed":        {applied(spec).eachPod(render.RoleStore, func(pod *observe.Pod) { pod.Started = false }), edit, wouldLose},
-		"it is stopping anyway": {applied(spec).eachPod(render.RoleStore, func(pod *observe.Pod) { pod.Stopping = true }), edit, configured(store)},
-		"we may not list pods":  {applied(spec).forbidding(kube.Pod), edit, wouldLose},
+		"it is stopping anyway": {applied(spec).eachPod(render.RoleStore, stop), edit, configured(store)},
 		"with no record":        {applied(spec).withoutStatus(), edit, wouldLose},
 
 		"a newer operator":         {fromNewerOperator().drifted(service), spec, configured(service) + " | " + wouldLose},
@@ -70,13 +68,12 @@ func TestThePythonOperatorsServersAreNotStoppedWhileOneRuns(t *testing.T) {
 	}
 	takeover := created(scripts, storeService, claim, store) + ", " + configured(servers)
 	checkDecisions(t, map[string]decisionCase{
-		"one runs":             {python(), "{}", wouldLose},
-		"with a record":        {python().recording("{}"), "{}", wouldLose},
-		"no replicas":          {python(), "{replicas: 0}", wouldLose},
-		"we may not list pods": {python().forbidding(kube.Pod), "{}", wouldLose},
-		"none runs":            {python().eachPod(render.RoleServers, neverRan), "{}", takeover},
-		"keepData is off":      {python(), "{keepData: false}", configured(settings) + ", " + takeover},
-		"it is deleted":        {python().without(servers), "{}", created(scripts, storeService, claim, store, servers)},
+		"one runs":        {python(), "{}", wouldLose},
+		"with a record":   {python().recording("{}"), "{}", wouldLose},
+		"no replicas":     {python(), "{replicas: 0}", wouldLose},
+		"none runs":       {python().eachPod(render.RoleServers, neverRan), "{}", takeover},
+		"keepData is off": {python(), "{keepData: false}", configured(settings) + ", " + takeover},
+		"it is deleted":   {python().without(servers), "{}", created(scripts, storeService, claim, store, servers)},
 	})
 }
 
@@ -87,11 +84,11 @@ func TestWhileAnEditIsHeldTheLastSpecIsRepaired(t *testing.T) {
 	if outline(decision) != created(settings)+", "+configured(store)+", "+created(servers)+" | "+wouldLose {
 		t.Fatal(outline(decision))
 	}
-	if decision.Findings.Accepted != stored.status.Accepted {
-		t.Errorf("the record is %+v", decision.Findings.Accepted)
+	if decision.Findings.Record.Accepted != stored.status.Accepted {
+		t.Errorf("the record is %+v", decision.Findings.Record.Accepted)
 	}
-	for _, step := range decision.Writes {
-		if appliedHash(step.Desired) != appliedHash(stored.objects[nameOf(step.ID)]) {
+	for _, step := range decision.InForce.Due {
+		if !observe.SummarizeLive(stored.objects[nameOf(step.ID)]).HasHashOf(step.Desired) {
 			t.Errorf("%s is not written as it was", step.ID)
 		}
 	}
@@ -103,20 +100,20 @@ func TestAHoldOffersTheCureThatFitsItsCause(t *testing.T) {
 		"undo the edit yourself": editedByHand(),
 		"take a backup":          fromNewerOperator(),
 	} {
-		message := stored.decide("{" + ephemeral + "}").Findings.Held.Message
+		message := stored.decide("{" + ephemeral + "}").Findings.Held().Message
 		if !strings.Contains(message, cure) || !strings.HasPrefix(message, "Deployment ns/c-store: ") {
 			t.Errorf("want %q in %q", cure, message)
 		}
 	}
 	scaled := fromNewerOperator().decide("{replicas: 3, " + ephemeral + "}")
-	if !strings.Contains(scaled.Findings.Held.Message, "take a backup") || !strings.Contains(scaled.Findings.Accepted.Spec, "replicas") {
+	if !strings.Contains(scaled.Findings.Held().Message, "take a backup") || !strings.Contains(scaled.Findings.Record.Accepted.Spec, "replicas") {
 		t.Errorf("an edit that leaves the store alone: %+v", scaled.Findings)
 	}
 }
 
 func TestTheChildrenCountForMoreThanAStaleRecord(t *testing.T) {
 	decision := applied("{" + ephemeral + "}").recording("{}").decide("{" + ephemeral + "}")
-	if outline(decision) != "" || decision.Findings.Accepted != applied("{"+ephemeral+"}").status.Accepted {
-		t.Errorf("%s, with the record %+v", outline(decision), decision.Findings.Accepted)
+	if outline(decision) != "" || decision.Findings.Record.Accepted != applied("{"+ephemeral+"}").status.Accepted {
+		t.Errorf("%s, with the record %+v", outline(decision), decision.Findings.Record.Accepted)
 	}
 }

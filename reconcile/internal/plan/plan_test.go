@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/observe"
-	"sketchlog.io/operator/reconcile/internal/target"
 	"sketchlog.io/operator/render"
 )
 
@@ -31,32 +31,6 @@ func TestDecisions(t *testing.T) {
 		"an invalid spec":        {applied("{}").without(service), "{alpha: 5}", created(service) + " | InvalidSpec"},
 		"that, paused":           {applied("{}").without(service), "{alpha: 5, paused: true}", "InvalidSpec"},
 	})
-}
-
-func TestWhatIsReadBeforeAPlan(t *testing.T) {
-	const onlyClaim = "[PersistentVolumeClaim ns/data-c-sketchlog-0] false"
-	const everything = "[ConfigMap ns/c-config Deployment ns/c-sketchlog Service ns/c-sketchlog ConfigMap ns/c-scripts " +
-		"Deployment ns/c-store Service ns/c-store PersistentVolumeClaim ns/data-c-sketchlog-0] true"
-	for name, test := range map[string]decisionCase{
-		"new":                     {world{}, "{}", onlyClaim},
-		"new, with more":          {world{}, "{ingress: {}}", "[Ingress ns/c-sketchlog PersistentVolumeClaim ns/data-c-sketchlog-0] false"},
-		"in sync":                 {applied("{}"), "{}", "[] false"},
-		"in sync, with no record": {applied("{}").withoutStatus(), "{}", "[] false"},
-		"an edited Service":       {applied("{}").drifted(service), "{}", "[Service ns/c-sketchlog] false"},
-		"an edited claim":         {applied("{}").drifted(claim), "{}", onlyClaim},
-		"an edited store":         {applied("{}").drifted(store), "{}", everything},
-		"no claim in the cache":   {applied("{}").without(claim), "{}", everything},
-		"an edit of the spec":     {applied("{}"), "{keepData: false}", everything},
-		"an edit, with no record": {applied("{}").withoutStatus(), "{maxStreams: 5}", everything},
-		"an invalid spec":         {applied("{}").withoutStatus(), "{alpha: 5}", everything},
-	} {
-		observed := test.stored.snapshot(test.spec)
-		reading := ToRead(observed, target.Render(observed.Cluster))
-		have := fmt.Sprint(reading.Objects, reading.Pods)
-		if have != test.want {
-			t.Errorf("%s: have %s, want %s", name, have, test.want)
-		}
-	}
 }
 
 func TestTheStoreWaitsUntilAServerHasStarted(t *testing.T) {
@@ -110,24 +84,45 @@ func TestAHandEditOfTheServersDoesNotPassForAnEarlierRelease(t *testing.T) {
 	})
 }
 
+func TestOnlyAClusterWithNothingToDoNeedsNoSnapshot(t *testing.T) {
+	for name, test := range map[string]decisionCase{
+		"in sync":               {applied("{}"), "{}", "true"},
+		"a pod is stopping":     {applied("{}").eachPod(render.RoleServers, stop), "{}", "true"},
+		"new":                   {world{}, "{}", "false"},
+		"no record":             {applied("{}").withoutStatus(), "{}", "false"},
+		"an edited Service":     {applied("{}").drifted(service), "{}", "false"},
+		"an edited claim":       {applied("{}").drifted(claim), "{}", "false"},
+		"a stranger's Service":  {applied("{}").foreign(service), "{}", "false"},
+		"no claim in the cache": {applied("{}").without(claim), "{}", "false"},
+		"an edit of no child":   {applied("{}"), "{paused: true}", "false"},
+		"an invalid record":     {applied("{}").recording("{alpha: 5}"), "{alpha: 5}", "false"},
+	} {
+		_, isInSync := InSync(test.stored.snapshot(test.spec).Overview)
+		if fmt.Sprint(isInSync) != test.want {
+			t.Errorf("%s: %v", name, isInSync)
+		}
+	}
+}
+
 func TestRepairsBackOff(t *testing.T) {
-	observed := applied("{}").drifted(service).snapshot("{}")
-	inForce := target.Render(observed.Cluster)
-	p, now := planFor(observed, inForce, inForce), time.Now()
-	step, conflicts := p.Where(Step.Writes)[0], Conflicts{}
+	in := Inputs{Snapshot: applied("{}").drifted(service).snapshot("{}"), Conflicts: Conflicts{}, Now: time.Now()}
+	id := in.Snapshot.Child(render.RoleService).ID
 	var waits []time.Duration
 	for range 16 {
-		wait := p.Decide(conflicts, now).Findings.Blocked.RequeueAfter
-		if now = now.Add(wait); len(p.Decide(conflicts, now).Writes) != 1 {
+		wait := Decide(in).Findings.Overall(health.State{}).RequeueAfter
+		in.Now = in.Now.Add(wait)
+		if len(Decide(in).InForce.Due) != 1 {
 			t.Fatalf("still held after %s", wait)
 		}
-		waits, conflicts[step.ID] = append(waits, wait), conflicts[step.ID].Repaired(now)
+		waits = append(waits, wait)
+		in.Conflicts.Repaired(id, in.Now)
 	}
 	if have := fmt.Sprint(waits); have != "[0s 0s 0s 0s 0s 200ms 400ms 800ms 1.6s 3.2s 6.4s 12.8s 25.6s 51.2s 1m0s 1m0s]" {
 		t.Error(have)
 	}
-	now = now.Add(resetAfter + time.Second)
-	if conflicts[step.ID] = conflicts[step.ID].Repaired(now); len(p.Decide(conflicts, now).Writes) != 1 {
+	in.Now = in.Now.Add(resetAfter + time.Second)
+	in.Conflicts.Repaired(id, in.Now)
+	if len(Decide(in).InForce.Due) != 1 {
 		t.Error("a long break did not end the conflict")
 	}
 }

@@ -1,115 +1,106 @@
 package plan
 
 import (
-	corev1 "k8s.io/api/core/v1"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"sketchlog.io/operator/reconcile/internal/health"
-	"sketchlog.io/operator/reconcile/internal/kube"
-	"sketchlog.io/operator/reconcile/internal/target"
+	"sketchlog.io/operator/crds/reason"
+	"sketchlog.io/operator/reconcile/diff"
+	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/render"
 )
 
-// This file keeps outsiders away from servers that ask for no token.
+// The two gates of this file keep outsiders away from servers that ask for no token.
 
-// AwaitsToken reports a step that may let outsiders, or more of them, reach such a server.
-func (p Plan) AwaitsToken(step Step) bool {
-	return step.Writes() && (step.Opens() || step.mayOpenWider()) && p.Target.HasTokenlessServers(p.Observed)
+// publishAfterToken still repairs a Service that is closed, as it is.
+func publishAfterToken(p Plan) hold {
+	h := holding(p.Where(p.AwaitsToken), reason.RollingOut, "%s will be published once the last server that asks for no token has stopped")
+	service := p.Item(render.RoleService)
+	if service.Opens() {
+		closed := p.Target.Rendered(service.ID).DeepCopy()
+		specOf(closed)["type"] = "ClusterIP"
+		delete(specOf(closed), "externalIPs")
+		DropExternalFields(closed)
+		meanwhile := Item{Object: service.Object, Live: service.Live, Desired: p.Target.Stamp(closed)}
+		meanwhile.Action = p.action(service.Object, meanwhile.Desired)
+		h.meanwhile = where([]Item{meanwhile}, Item.Changes)
+	}
+	return h
 }
 
-// Opens reports a step that lets outsiders in where they had no way.
-func (s Step) Opens() bool {
-	if s.Row.Role == render.RolePublisher {
-		return s.Current == nil
+// AwaitsToken reports a write that may let outsiders, or more of them, reach a server that asks for none. One that is stopping counts.
+func (p Plan) AwaitsToken(item Item) bool {
+	servers := p.Seen.Servers()
+	runsOpenServer := slices.ContainsFunc(p.Seen.PodsOf(render.RoleServers), func(pod observe.Pod) bool { return !pod.RequiresToken })
+	startsOpenServer := servers.Wanted > 0 && !servers.RequiresToken
+	return item.Writes() && (item.Opens() || item.mayOpenWider()) && p.Target.Token != nil && (runsOpenServer || startsOpenServer)
+}
+
+// Opens reports a write that lets outsiders in where they had no way.
+func (i Item) Opens() bool {
+	if i.Role == render.RolePublisher {
+		return !i.Exists
 	}
-	return s.Row.Role == render.RoleService && render.IsExposed(s.Desired) && !render.IsExposed(s.Live)
+	return i.Role == render.RoleService && render.IsExposed(i.Desired) && !render.IsExposed(i.Live)
 }
 
 // mayOpenWider reports a change to a way in that stays open. Even an annotation can make a load balancer public.
-func (s Step) mayOpenWider() bool {
-	if s.Action != Configured || s.UndoesEdit() {
+func (i Item) mayOpenWider() bool {
+	if i.Action != diff.Configured || i.UndoesEdit() {
 		return false
 	}
-	if s.Row.Role != render.RoleService || !render.IsExposed(s.Desired) {
-		return s.Row.Role == render.RolePublisher
+	if i.Role != render.RoleService || !render.IsExposed(i.Desired) {
+		return i.Role == render.RolePublisher
 	}
 	// The Python operator's Service leads to no new server until it is adopted.
-	onlyAdopts := s.Current.ManagedByPython && serviceType(s.Live) == serviceType(s.Desired)
-	return !onlyAdopts
+	return !i.ManagedByPython || specOf(i.Live)["type"] != specOf(i.Desired)["type"]
 }
 
-// publishAfterToken names the steps that [Plan.untilToken] stands in for.
-func publishAfterToken(p Plan) hold {
-	steps := p.Where(p.AwaitsToken)
-	if len(steps) == 0 {
-		return hold{}
+// closes reports an item that takes away a way in for outsiders.
+func (i Item) closes() bool {
+	if i.Role == render.RoleService {
+		return render.IsExposed(i.Live) && !render.IsExposed(i.Desired)
 	}
-	why := health.Pending(health.RollingOut, "%s will be published once the last server that asks for no token has stopped", list(steps))
-	return hold{steps: steps, why: why, awaitsPods: true}
-}
-
-// untilToken returns what to do in place of a step that awaits the token. A closed Service is still repaired meanwhile.
-func (p Plan) untilToken(step Step) Step {
-	if step.Row.Role == render.RolePublisher || !step.Opens() {
-		step.Action = Unchanged
-		return step
-	}
-	closed := step.Desired.DeepCopy()
-	spec := closed.Object["spec"].(map[string]any)
-	spec["type"] = string(corev1.ServiceTypeClusterIP)
-	delete(spec, "externalIPs")
-	DropExternalFields(closed)
-	return p.step(step.Child, target.Restamped(closed, p.Observed.Cluster))
+	return i.Role == render.RolePublisher && i.Action == diff.Deleted
 }
 
 // closeBeforeNoToken keeps the servers' token until what published them is seen to be gone.
 func closeBeforeNoToken(p Plan) hold {
-	servers := p.byRole(render.RoleServers)
-	if !servers.Writes() || p.Target.Token != nil || p.Target.Spec.IsAnonymous() {
+	servers := p.Item(render.RoleServers)
+	hasNoneAlready := servers.IsActive() && !servers.Workload.RequiresToken
+	if !servers.Writes() || p.Target.Token != nil || p.Target.Spec.IsAnonymous() || hasNoneAlready {
 		return hold{}
 	}
-	if servers.Active() && !render.RequiresToken(render.PodTemplate(servers.Live).Spec) {
-		return hold{}
+	open := p.Where(func(item Item) bool {
+		mayPublish := item.Role == render.RolePublisher && (item.Exists || p.Seen.MayBeLeftOver(item.Object))
+		return !item.IsForeign() && (mayPublish || item.Changes() && item.closes())
+	})
+	h := holding(open, reason.WaitingForDeletion, "waiting until %s no longer publishes the servers, because the new ones ask for no token")
+	if len(open) > 0 {
+		h.items = []Item{servers}
 	}
-	open := p.Where(p.isOpen)
-	if len(open) == 0 {
-		return hold{}
-	}
-	why := health.Pending(health.WaitingForDeletion, "waiting until %s no longer publishes the servers, because the new ones ask for no token", list(open))
-	return hold{steps: []Step{servers}, why: why}
+	return h
 }
 
-// isOpen reports a child of ours through which outsiders may get in, and which the target closes.
-func (p Plan) isOpen(step Step) bool {
-	switch {
-	case step.Foreign():
-		return false
-	case step.Row.Role == render.RoleService:
-		return step.Changes() && render.IsExposed(step.Live)
-	case step.Row.Role != render.RolePublisher:
-		return false
-	case step.Unavailable != nil:
-		return !kube.IsMissingAPI(step.Unavailable) && p.Observed.InInventory(step.ID.Kind)
-	}
-	return step.Current != nil
-}
-
-func serviceType(service *unstructured.Unstructured) corev1.ServiceType {
-	name, _, _ := unstructured.NestedString(service.Object, "spec", "type")
-	return corev1.ServiceType(name)
-}
-
-// DropExternalFields takes out of a Service of type ClusterIP what only the other types may have. It leaves any other object alone.
+// DropExternalFields takes out of a ClusterIP Service what only the other types may have. It leaves any other object alone.
 func DropExternalFields(object *unstructured.Unstructured) {
-	spec, _ := object.Object["spec"].(map[string]any)
-	if spec["type"] != string(corev1.ServiceTypeClusterIP) {
+	spec := specOf(object)
+	if spec["type"] != "ClusterIP" {
 		return
 	}
-	for _, field := range []string{"externalTrafficPolicy", "healthCheckNodePort", "allocateLoadBalancerNodePorts", "loadBalancerClass", "loadBalancerSourceRanges"} {
+	for _, field := range []string{
+		"externalTrafficPolicy", "healthCheckNodePort", "allocateLoadBalancerNodePorts", "loadBalancerClass", "loadBalancerSourceRanges",
+	} {
 		delete(spec, field)
 	}
 	ports, _ := spec["ports"].([]any)
 	for _, port := range ports {
 		delete(port.(map[string]any), "nodePort")
 	}
+}
+
+func specOf(object *unstructured.Unstructured) map[string]any {
+	spec, _ := object.Object["spec"].(map[string]any)
+	return spec
 }

@@ -1,27 +1,35 @@
 package plan
 
 import (
+	"fmt"
 	"testing"
 
+	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/render"
 )
 
 func TestNothingIsPublishedWhileAServerAsksForNoToken(t *testing.T) {
 	const spec = "{serviceType: NodePort, ingress: {}}"
-	rolledOut := func() world { return applied(spec).with(applied("{}"), settings, service).without(ingress) }
-	stopping := applied("{}").eachPod(render.RoleServers, func(pod *observe.Pod) { pod.Stopping = true })
+	rolledOut := func() world {
+		w := applied(spec).without(ingress)
+		w.objects[service] = stored(applied("{}").decide(spec).InForce.Due[1].Desired)
+		return w
+	}
+	stopping := applied("{}").eachPod(render.RoleServers, stop)
 	checkDecisions(t, map[string]decisionCase{
-		"at first":        {applied("{}"), spec, configured(servers) + " | RollingOut"},
+		"at first":        {applied("{}"), spec, configured(settings, service, servers) + " | RollingOut"}, // two for the inventory
 		"one is stopping": {rolledOut().withPods(stopping, render.RoleServers), spec, "RollingOut"},
-		"none is left":    {rolledOut(), spec, configured(settings, service) + ", " + created(ingress)},
+		"none is left":    {rolledOut(), spec, configured(service) + ", " + created(ingress)},
 		"anonymous":       {applied("{}"), "{serviceType: NodePort, auth: {anonymous: true}}", configured(service)},
 	})
 
 	for _, exposed := range []string{spec, "{patches: [{kind: Service, patch: {spec: {externalIPs: [192.0.2.1]}}}]}"} {
-		repair := applied("{}").without(service).decide(exposed).Writes[0]
-		if nameOf(repair.ID) != service || render.IsExposed(repair.Desired) {
-			t.Errorf("a deleted Service comes back as %v", repair.Desired)
+		for _, w := range []world{applied("{}").without(service), applied("{}").drifted(service)} {
+			repair := where(w.decide(exposed).InForce.Due, func(item Item) bool { return nameOf(item.ID) == service })
+			if len(repair) != 1 || render.IsExposed(repair[0].Desired) {
+				t.Errorf("the Service is repaired by %v", repair)
+			}
 		}
 	}
 }
@@ -38,9 +46,6 @@ func TestNoServerLosesItsTokenWhileItIsPublished(t *testing.T) {
 		"it is closed":         {closed(nodePort), "{}", configured(servers) + " | RollingOut"},
 		"the token stays":      {applied("{serviceType: NodePort, " + auth + "}"), "{replicas: 2, " + auth + "}", configured(service, servers)},
 	})
-	if applied(withIngress).decide("{}").Settles {
-		t.Error("the servers would wait for ever")
-	}
 }
 
 func TestWhatIsPublishedDoesNotChangeWhileAServerAsksForNoToken(t *testing.T) {
@@ -59,4 +64,27 @@ func TestWhatIsPublishedDoesNotChangeWhileAServerAsksForNoToken(t *testing.T) {
 		"an adoption":        {python, "{serviceType: NodePort}", configured(service, servers) + waits},
 		"that, with a type":  {python, balanced, configured(servers) + waits},
 	})
+}
+
+func TestOnlyAPublishedClusterWithNoAuthHasAnImpliedToken(t *testing.T) {
+	for spec, want := range map[string]string{
+		"{}":                                     "<nil>",
+		"{ingress: {}}":                          "&{c-token token}",
+		"{ingress: {}, auth: {anonymous: true}}": "<nil>",
+		"{ingress: {}, auth: {tokenSecretRef: {name: a, key: k}}}": "<nil>",
+	} {
+		have := fmt.Sprint(world{}.decide(spec).Findings.ImpliedToken)
+		if have != want {
+			t.Errorf("%s: %s", spec, have)
+		}
+	}
+}
+
+func TestAStoppingServerOfThePythonOperatorIsLookedAtAgain(t *testing.T) {
+	const spec = "{serviceType: NodePort}"
+	old := applied("{}").eachPod(render.RoleServers, stop).eachPod(render.RoleServers, func(pod *observe.Pod) { pod.InMemory = true })
+	state := applied(spec).with(applied("{}"), service).withPods(old, render.RoleServers).decide(spec).Findings.Overall(health.State{})
+	if state.Reason != "RollingOut" || state.RequeueAfter == 0 {
+		t.Errorf("no watch tells when it has gone: %+v", state)
+	}
 }

@@ -8,11 +8,12 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"sketchlog.io/operator/crds"
-	"sketchlog.io/operator/reconcile/internal/earlier"
 	"sketchlog.io/operator/reconcile/internal/fields"
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
@@ -55,10 +56,15 @@ func clusterWith(spec string) *observe.Cluster {
 	return observe.NewCluster(object)
 }
 
+type pod struct {
+	observe.Pod
+	template corev1.PodTemplateSpec
+}
+
 // world stands in for a namespace.
 type world struct {
 	objects map[string]*unstructured.Unstructured // by "Kind/name"
-	pods    []observe.Pod
+	pods    []pod
 	status  crds.Status
 	// forbidden are the kinds that may not be read.
 	forbidden []string
@@ -69,7 +75,7 @@ func nameOf(id kube.ID) string { return id.Kind + "/" + id.Name }
 // applied returns a spec that is in force and fully rolled out, with its objects as the API server would store them.
 func applied(spec string) world {
 	cluster := clusterWith(spec)
-	kind := target.Render(cluster).Spec.StorageKind()
+	kind := target.Asked(observe.NewOverview(cluster, nil, nil)).Spec.StorageKind()
 	if kind != crds.StorageEphemeral {
 		cluster.Status.StorageUsed = kind
 	}
@@ -80,26 +86,27 @@ func applied(spec string) world {
 func unused(spec string) world { return worldOf(clusterWith(spec)) }
 
 func worldOf(cluster *observe.Cluster) world {
-	observed := observe.Empty(cluster)
-	rendered := target.Render(cluster).Fit(observed)
+	rendered := target.Asked(observe.NewOverview(cluster, nil, nil))
 	if rendered.Invalid != nil {
 		panic(rendered.Invalid)
 	}
 	w := world{objects: map[string]*unstructured.Unstructured{}, status: crds.Status{Accepted: rendered.Record(), StorageUsed: cluster.Status.StorageUsed}}
-	for id, desired := range rendered.Objects {
-		empty := &unstructured.Unstructured{}
-		empty.SetGroupVersionKind(desired.GroupVersionKind())
-		object := must(fields.Merge(empty, desired))
+	for _, object := range rendered.Objects {
+		id := kube.IDOf(object)
+		object = stored(rendered.Desired(id))
 		w.objects[nameOf(id)] = object
 		switch id.Kind {
 		case kube.Claim:
 			object.Object["status"] = map[string]any{"phase": "Bound", "capacity": map[string]any{"storage": rendered.Spec.Volume().Size.String()}}
 			w.status.Claim = id.Name
 		case kube.Deployment:
-			replicas := int64(replicasOf(object))
+			replicas := specOf(object)["replicas"].(int64)
 			object.Object["status"] = map[string]any{"replicas": replicas, "updatedReplicas": replicas, "readyReplicas": replicas, "availableReplicas": replicas}
 			for range replicas {
-				w.pods = append(w.pods, observe.Pod{Role: observed.Child(id).Row.Role, Revision: "r", Template: render.PodTemplate(object), Started: true, HasRun: true})
+				row, _ := observe.RowOf(id)
+				template := render.PodTemplate(object)
+				summary := observe.Pod{Setup: observe.SetupOf("c", template), Role: row.Role, Revision: "r", Started: true, HasRun: true, Ready: true}
+				w.pods = append(w.pods, pod{summary, template})
 			}
 		}
 	}
@@ -116,7 +123,7 @@ func (w world) with(other world, names ...string) world {
 
 // withPods adds another world's pods of one role.
 func (w world) withPods(other world, role render.Role) world {
-	w.pods = append(w.pods, where(other.pods, func(pod observe.Pod) bool { return pod.Role == role })...)
+	w.pods = append(w.pods, where(other.pods, func(pod pod) bool { return pod.Role == role })...)
 	return w
 }
 
@@ -129,7 +136,7 @@ func (w world) without(names ...string) world {
 }
 
 func (w world) withoutPods(role render.Role) world {
-	w.pods = where(w.pods, func(pod observe.Pod) bool { return pod.Role != role })
+	w.pods = where(w.pods, func(pod pod) bool { return pod.Role != role })
 	return w
 }
 
@@ -152,7 +159,7 @@ func (w world) forbidding(kind string) world {
 func (w world) eachPod(role render.Role, edit func(*observe.Pod)) world {
 	for i := range w.pods {
 		if w.pods[i].Role == role {
-			edit(&w.pods[i])
+			edit(&w.pods[i].Pod)
 		}
 	}
 	return w
@@ -173,71 +180,49 @@ func (w world) deleting(name string) world {
 }
 
 func (w world) foreign(name string) world {
-	return w.set(name, "metadata", map[string]any{"name": w.objects[name].GetName()})
+	return w.set(name, "metadata", map[string]any{"namespace": "ns", "name": w.objects[name].GetName()})
 }
 
 func (w world) snapshot(spec string) observe.Snapshot {
 	cluster := clusterWith(spec)
 	cluster.Status = w.status
-	observed := observe.Empty(cluster)
-	observed.Pods = w.pods
-	observed.PodsListed = !slices.Contains(w.forbidden, kube.Pod)
-	for _, child := range append(observed.Children, observed.Claim) {
-		child.Live = w.objects[nameOf(child.ID)]
-		if slices.Contains(w.forbidden, child.ID.Kind) {
-			child.Live = nil
-			child.Unavailable = errors.New("forbidden")
+	s := observe.Snapshot{Live: map[kube.ID]*unstructured.Unstructured{}, LivePods: map[string]*corev1.Pod{}}
+	s.Overview = observe.NewOverview(cluster, nil, nil)
+	for i, pod := range w.pods {
+		pod.Name = fmt.Sprint(i)
+		s.Pods = append(s.Pods, pod.Pod)
+		s.LivePods[pod.Name] = &corev1.Pod{ObjectMeta: pod.template.ObjectMeta, Spec: pod.template.Spec}
+	}
+	for _, object := range append(slices.Clone(s.Children), s.Claim) {
+		live := w.objects[nameOf(object.ID)]
+		if slices.Contains(w.forbidden, object.Kind) {
+			object.Unreadable = apierrors.NewForbidden(object.Resource.GroupResource(), "c", errors.New("User cannot"))
+		} else if live != nil {
+			object = observe.SummarizeLive(live)
+			s.Live[object.ID] = live
 		}
-		child.Current = must(observe.Summarize(child.Live))
-		observed = observed.With(child)
+		s.Set(object)
 	}
-	return observed
+	return s
 }
 
-// planFor stands in for the dry runs too, with a result that is the desired object itself.
-func planFor(observed observe.Snapshot, to, inForce *target.Target) Plan {
-	p := New(observed, to, inForce)
-	for i, step := range p.Steps {
-		p.Steps[i].Result = step.Desired
-	}
-	return p
+// asDesired stands in for a dry run.
+func asDesired(item Item) Item {
+	item.Result = item.Desired
+	return item
 }
 
-// decide takes the steps of package syncer, and knows only what that would read.
 func (w world) decide(spec string) Decision {
-	observed := w.snapshot(spec)
-	if observed.NeedsUpgrade() {
-		return LeaveAlone(observed, health.Pending(health.EarlierRelease, ""), earlier.Step{})
-	}
-	wanted := target.Render(observed.Cluster)
-	reading := ToRead(observed, wanted)
-	for _, child := range append(observed.Children, observed.Claim) {
-		if !slices.Contains(reading.Objects, child.ID) {
-			child.Live = nil
-			observed = observed.With(child)
-		}
-	}
-	if !reading.Pods || !observed.PodsListed {
-		observed.Pods = nil
-		observed.PodsListed = false
-	}
-	inForce := target.InForce(observed, wanted)
-	p := planFor(observed, wanted, inForce)
-	d := p.Decide(nil, time.Now())
-	if d.Rejected {
-		return planFor(observed, inForce, inForce).Decide(nil, time.Now()).InsteadOf(d, p)
-	}
-	return d
+	return Decide(Inputs{Snapshot: w.snapshot(spec), Now: time.Now(), DryRun: asDesired})
 }
 
 // outline says what a decision does now and, after "|", why it does not do more.
 func outline(d Decision) string {
 	var parts []string
-	for _, step := range append(d.Writes, d.Prunes...) {
-		parts = append(parts, fmt.Sprint(step.Action, " ", nameOf(step.ID)))
+	for _, item := range d.InForce.Due {
+		parts = append(parts, fmt.Sprint(item.Action, " ", nameOf(item.ID)))
 	}
-	why := health.Worst(d.Findings.Blocked, d.Findings.Unsafe, d.Findings.Waiting)
-	return strings.Trim(strings.Join(parts, ", ")+" | "+why.Reason, " |")
+	return strings.Trim(strings.Join(parts, ", ")+" | "+d.Findings.Overall(health.State{}).Reason, " |")
 }
 
 func created(names ...string) string    { return "created " + strings.Join(names, ", created ") }
@@ -254,7 +239,21 @@ func checkDecisions(t *testing.T, cases map[string]decisionCase) {
 		decision := test.stored.decide(test.spec)
 		have := outline(decision)
 		if have != test.want {
-			t.Errorf("%s:\nhave %s\nwant %s\n%s", name, have, test.want, decision.Findings.Blocked.Message)
+			t.Errorf("%s:\nhave %s\nwant %s\n%s", name, have, test.want, decision.Findings.Overall(health.State{}).Message)
+		}
+		// The short way must never pass over a write, or report anything else.
+		findings, isInSync := InSync(test.stored.snapshot(test.spec).Overview)
+		if isInSync && (len(decision.InForce.ClaimUpdates) > 0 || outline(Decision{Findings: findings}) != have || findings.Record != decision.Findings.Record) {
+			t.Errorf("%s: it passes for being in sync, with %+v", name, findings)
 		}
 	}
+}
+
+func stop(pod *observe.Pod) { pod.StopBy = time.Now() }
+
+// stored returns an object as the API server would store our apply of it.
+func stored(desired *unstructured.Unstructured) *unstructured.Unstructured {
+	empty := &unstructured.Unstructured{}
+	empty.SetGroupVersionKind(desired.GroupVersionKind())
+	return must(fields.Merge(empty, desired))
 }

@@ -1,68 +1,80 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"sketchlog.io/operator/crds/reason"
 	"sketchlog.io/operator/reconcile/internal/earlier"
 	"sketchlog.io/operator/reconcile/internal/health"
-	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/reconcile/internal/target"
 	"sketchlog.io/operator/render"
 )
 
 // No watch sees an earlier release's pods, so an upgrade looks for itself: often while clients wait.
 const (
 	upgradePoll  = time.Second
-	tryPoll      = 5 * time.Second
+	trialPoll    = 5 * time.Second
 	obstaclePoll = 10 * time.Second
 )
 
-// LeaveAlone returns the decision for a cluster whose upgrade must wait.
-func LeaveAlone(observed observe.Snapshot, why health.State, rest earlier.Step) Decision {
-	why.RequeueAfter = obstaclePoll
-	findings := health.LastFindings(observed.Cluster)
-	findings.Blocked = why
-	findings.Held = health.State{}
-	if why.NeedsEdit() {
-		findings.Held = why
+// upgradeStep changes the target's objects as the step needs them, or says why the cluster must be left untouched.
+func (in Inputs) upgradeStep(asked target.Target) (step earlier.Step, obstacle health.State) {
+	seen := in.Snapshot.Overview
+	if !seen.NeedsUpgrade() {
+		return step, obstacle
 	}
-	return Decision{Findings: findings, Upgrade: rest}
+	if !asked.HasSpec() {
+		return step, health.Because(reason.InvalidSpec, "%v", asked.Invalid)
+	}
+	if in.IsPreview {
+		asked = target.Asked(seen)
+	}
+	objects := map[render.Role]*unstructured.Unstructured{}
+	for _, child := range seen.Children {
+		objects[child.Role] = asked.Rendered(child.ID)
+	}
+	step = in.Snapshot.Earlier.Next(asked.Spec, objects, in.Now)
+	switch {
+	case step.Obstacle != "":
+		obstacle = health.Because(reason.EarlierRelease, "%s", step.Obstacle)
+	case step.Doing != "" && asked.Spec.Paused:
+		obstacle = health.Because(reason.Paused, "paused, which holds back the upgrade from an earlier release")
+	case in.IsPreview:
+		step = earlier.Step{}
+	}
+	return step, obstacle
 }
 
-// During returns the decision with a step of an upgrade. Whatever blocks a write also holds the step back, and leaves only rest.
-func (d Decision) During(step, rest earlier.Step) Decision {
-	isBlocked := d.Findings.Blocked.Phase != ""
+func (in Inputs) leaveAlone(obstacle health.State) Decision {
+	findings := health.LastFindings(in.Snapshot.Cluster)
+	findings.Troubles = []health.State{obstacle.Until(obstaclePoll)}
+	return Decision{Findings: findings, Upgrade: in.Snapshot.Earlier.Rest()}
+}
+
+// takeUpgradeStep holds the step as long as a gate holds a write for anything but a rollout. What closes the cluster goes on.
+func (d *Decision) takeUpgradeStep(step earlier.Step, found earlier.Found) {
+	isHeld := slices.ContainsFunc(slices.Concat(d.Asked.holds, d.InForce.holds), func(why health.State) bool {
+		return why.Reason != "" && why.Reason != reason.RollingOut
+	})
 	d.Upgrade = step
-	if isBlocked {
-		d.Upgrade = rest
+	if isHeld {
+		d.Upgrade = found.Rest()
 	}
-	if step.Doing == "" {
-		return d
+	upgrading := health.Because(reason.Upgrading, "%s", step.Doing).Until(upgradePoll)
+	switch {
+	case step.Doing == "":
+		return
+	case isHeld:
+		// The objects of the last accepted spec know nothing of the upgrade.
+		d.InForce.Due = where(d.InForce.Due, func(item Item) bool { return item.closes() && !d.Asked.IsRejected })
+		d.InForce.ClaimUpdates = nil
+		upgrading = health.State{}.Until(obstaclePoll)
+	case step.OnlyPods:
+		d.InForce.Due = where(d.InForce.Due, func(item Item) bool { return item.closes() || !item.Optional && item.Role != render.RoleService })
+		upgrading.RequeueAfter = trialPoll
 	}
-	d.Settles = false
-	keep := func(condition func(Step) bool) {
-		d.Writes = where(d.Writes, condition)
-		d.Prunes = where(d.Prunes, condition)
-	}
-	if isBlocked {
-		// An edit that is rejected has left only the steps of the spec in force, which know nothing of the upgrade.
-		keep(func(s Step) bool { return s.closes() && !d.Rejected })
-		d.Claims = nil
-		d.Findings.Blocked.RequeueAfter = obstaclePoll
-		return d
-	}
-	d.Findings.Blocked = health.Pending(health.Upgrading, "%s", step.Doing)
-	d.Findings.Blocked.RequeueAfter = upgradePoll
-	if step.OnlyPods {
-		d.Findings.Blocked.RequeueAfter = tryPoll
-		keep(func(s Step) bool { return s.closes() || !s.Row.Optional && s.Row.Role != render.RoleService })
-	}
-	return d
-}
-
-// closes reports a step that takes away a way in for outsiders.
-func (s Step) closes() bool {
-	if s.Row.Role == render.RoleService {
-		return render.IsExposed(s.Live) && !render.IsExposed(s.Desired)
-	}
-	return s.Row.Role == render.RolePublisher && s.Prunes()
+	d.Findings.Troubles = append(d.Findings.Troubles, upgrading)
 }

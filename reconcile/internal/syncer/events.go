@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,108 +13,128 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/crds/reason"
+	"sketchlog.io/operator/reconcile/diff"
 	"sketchlog.io/operator/reconcile/internal/apply"
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
+	"sketchlog.io/operator/render"
 )
 
-type event struct{ kind, reason, message string }
+const normal, warning = corev1.EventTypeNormal, corev1.EventTypeWarning
 
-// eventsFor returns one Event for the steps that wrote, and one for those that deleted.
-func eventsFor(before observe.Snapshot, done applied, repair bool) (events []event) {
-	reason := "Created"
-	var written, deleted []string
-	for _, step := range done.steps {
-		if step.IsClaim() && before.UsedClaim() {
-			events = append(events, event{corev1.EventTypeWarning, "ClaimReplaced", step.ID.String() + " was gone, and an empty one has taken its place"})
-		}
-		switch text := step.ID.String() + " " + string(step.Action); {
-		case step.Action == plan.Deleted:
-			deleted = append(deleted, text)
-		case repair && isRepair(before, step):
-			reason, written = "Repaired", append(written, text)
-		case step.Action != plan.Created:
-			reason, written = "Updated", append(written, text)
-		default:
-			written = append(written, text)
-		}
+// recordWrites sends one Event for what was written and one for what was deleted, and counts the repairs.
+func (a *attempt) recordWrites(ctx context.Context, before observe.Overview, d plan.Decision, done apply.Done) {
+	specIsOld := d.Asked.IsRejected || !d.Asked.IsEdit && before.Cluster.HasCurrentStatus() && d.Upgrade.Doing == ""
+	if !specIsOld || a.history.conflicts == nil {
+		a.history.conflicts = plan.Conflicts{}
 	}
-	for _, update := range done.claims {
-		reason, written = "Updated", append(written, kube.Claim+" "+update.ID.Name+" "+update.Verb)
+	if specIsOld {
+		a.countRepairs(ctx, before, d.InForce.Due, done.Items)
+	}
+
+	title := "Created"
+	var written, deleted []string
+	for _, item := range slices.Concat(done.Items, done.ClaimUpdates) {
+		a.history.lastWrite = time.Now()
+		if item.Action == diff.Deleted {
+			deleted = append(deleted, item.ID.String()+" "+item.Action)
+			continue
+		}
+		written = append(written, item.ID.String()+" "+item.Action)
+		if specIsOld && isRepair(before, item) {
+			title = "Repaired"
+		} else if item.Action != diff.Created && title == "Created" {
+			title = "Updated"
+		}
+		if item.Kind == kube.Claim && item.Action == diff.Created && before.HadClaim() {
+			a.emit(ctx, warning, "ClaimReplaced", item.ID.String()+" was gone, and an empty one has taken its place")
+		}
 	}
 	if written != nil {
-		events = append(events, event{corev1.EventTypeNormal, reason, strings.Join(written, ", ")})
+		a.emit(ctx, normal, title, strings.Join(written, ", "))
 	}
 	if deleted != nil {
-		events = append(events, event{corev1.EventTypeNormal, "Pruned", strings.Join(deleted, ", ")})
+		a.emit(ctx, normal, "Pruned", strings.Join(deleted, ", "))
 	}
-	return events
 }
 
-// isRepair reports whether a write under an unchanged spec put back what someone edited or deleted.
-// Other such writes come from a newer operator's rendering, or are steps that had to wait.
-func isRepair(before observe.Snapshot, step apply.Done) bool {
-	if step.Current == nil {
-		return !step.Row.Optional || before.InInventory(step.ID.Kind)
+func (a *attempt) countRepairs(ctx context.Context, before observe.Overview, due, done []plan.Item) {
+	for _, item := range due {
+		a.history.conflicts.Suspect(item)
 	}
-	return step.Current.AppliedHash == "" || step.UndoesEdit()
-}
-
-// eventsForStatus returns the Events for what a new status says, and the last one did not.
-func eventsForStatus(cluster *observe.Cluster, status crds.Status) (events []event) {
-	for _, warning := range status.Warnings {
-		if strings.HasPrefix(warning, plan.VolumeWarningPrefix) && !slices.Contains(cluster.Status.Warnings, warning) {
-			events = append(events, event{corev1.EventTypeWarning, "ClaimsKept", warning})
+	for _, item := range done {
+		if isRepair(before, item) {
+			a.Metrics.Repaired(item.Kind)
+		}
+		fight := a.history.conflicts.Repaired(item.ID, time.Now())
+		if fight.Reason != "" {
+			a.emit(ctx, warning, fight.Reason, fight.Message)
 		}
 	}
-	if held := health.Held(status); held.Phase != "" && (held.Reason != health.Held(cluster.Status).Reason || !cluster.Observed()) {
-		events = append(events, event{corev1.EventTypeWarning, held.Reason, held.Message})
+}
+
+// isRepair reports whether a write under an old spec put back what someone edited or deleted.
+// Other such writes come from a newer operator's rendering, or had been held.
+func isRepair(before observe.Overview, item plan.Item) bool {
+	mayHaveAwaitedToken := item.Role == render.RolePublisher && before.Cluster.Status.Phase != crds.PhaseReady
+	if item.Action == diff.Created {
+		return !item.Optional || before.InInventory(item.Kind) && !mayHaveAwaitedToken
 	}
-	reason := health.Reason(status)
-	wasUpgrading := health.Reason(cluster.Status) == health.Upgrading
+	return item.Action == diff.Configured && (item.Hash == "" || item.UndoesEdit())
+}
+
+// recordStatus sends an Event for what a new status says, and the last one did not.
+func (a *attempt) recordStatus(ctx context.Context, before *observe.Cluster, status crds.Status) {
+	for _, text := range status.Warnings {
+		if strings.HasPrefix(text, plan.VolumeWarning) && !slices.Contains(before.Status.Warnings, text) {
+			a.emit(ctx, warning, "ClaimsKept", text)
+		}
+	}
+	held := health.HeldIn(status)
+	if held.Reason != "" && (held.Reason != health.HeldIn(before.Status).Reason || !before.HasCurrentStatus()) {
+		a.emit(ctx, warning, held.Reason, held.Message)
+	}
+	why := a.state.Reason
+	needsPerson := status.Phase == crds.PhaseError || why == reason.EarlierRelease
 	switch {
-	case reason == health.Upgrading && !wasUpgrading:
-		events = append(events, event{corev1.EventTypeNormal, health.Upgrading, status.Message})
-	case wasUpgrading && status.Phase != crds.PhaseError && !slices.Contains([]string{health.Upgrading, health.EarlierRelease, health.Paused}, reason):
-		events = append(events, event{corev1.EventTypeNormal, "Upgraded", "nothing of the earlier release runs any more"})
+	case why == before.Reason() && before.HasCurrentStatus():
+	case needsPerson:
+		a.emit(ctx, warning, why, status.Message)
+	case why == reason.Upgrading && before.Reason() != reason.Upgrading:
+		a.emit(ctx, normal, why, status.Message)
+	case before.Reason() == reason.Upgrading && why != reason.Upgrading && why != reason.Paused:
+		a.emit(ctx, normal, "Upgraded", "nothing of the earlier release runs any more")
 	}
-	needsAPerson := status.Phase == crds.PhaseError || reason == health.EarlierRelease
-	if needsAPerson && (reason != health.Reason(cluster.Status) || !cluster.Observed()) {
-		events = append(events, event{corev1.EventTypeWarning, reason, status.Message})
-	}
-	return events
 }
 
 // emit logs an event and records it on the cluster. It sends at once, not through client-go's
 // queue, so that a one-off run loses none and a former leader sends none.
-func (s *Syncer) emit(ctx context.Context, cluster *observe.Cluster, e event) {
+func (a *attempt) emit(ctx context.Context, kind, title, message string) {
 	level := slog.LevelInfo
-	if e.kind == corev1.EventTypeWarning {
+	if kind == warning {
 		level = slog.LevelWarn
 	}
-	logger(ctx).Log(ctx, level, e.message, "reason", e.reason)
-	if cluster.UID == "" {
+	kube.Logger(ctx).Log(ctx, level, message, "reason", title)
+	if !a.cluster.IsStored() {
 		return
 	}
-
 	now := metav1.Now()
-	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Event{
+	event, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Event{ // cannot fail for this type
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: kube.Event},
-		ObjectMeta: metav1.ObjectMeta{GenerateName: cluster.Name + "."},
+		ObjectMeta: metav1.ObjectMeta{GenerateName: a.cluster.Name + "."},
 		InvolvedObject: corev1.ObjectReference{
-			APIVersion: crds.APIVersion, Kind: crds.Kind, Namespace: cluster.Namespace, Name: cluster.Name, UID: cluster.UID,
+			APIVersion: crds.APIVersion, Kind: crds.Kind, Namespace: a.cluster.Namespace, Name: a.cluster.Name, UID: a.cluster.UID,
 		},
-		Type: e.kind, Reason: e.reason, Message: health.OneLine(e.message),
+		Type: kind, Reason: title, Message: health.OneLine(message),
 		Source:         corev1.EventSource{Component: kube.FieldManager},
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	})
-	if err == nil {
-		events := kube.ID{Kind: kube.Event, Namespace: cluster.Namespace}
-		_, err = s.Client.Create(ctx, events.Ref(), &unstructured.Unstructured{Object: object}, false)
-	}
+	events := kube.ID{Kind: kube.Event, Namespace: a.cluster.Namespace}
+	_, err := a.Reader.Client.Create(ctx, events.Ref(), &unstructured.Unstructured{Object: event})
 	if err != nil && ctx.Err() == nil {
-		logger(ctx).Warn("cannot record an Event", "error", err)
+		kube.Logger(ctx).Warn("cannot record an Event", "error", err)
 	}
 }

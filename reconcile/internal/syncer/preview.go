@@ -2,56 +2,64 @@ package syncer
 
 import (
 	"context"
+	"time"
 
-	"sketchlog.io/operator/crds"
-	"sketchlog.io/operator/reconcile/internal/apply"
-	"sketchlog.io/operator/reconcile/internal/health"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"sketchlog.io/operator/reconcile/diff"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
+	"sketchlog.io/operator/reconcile/internal/preview"
 )
 
-// Preview is what Sync would do.
-type Preview struct {
-	// Plan is that of the cluster's spec. Each step that writes has its Result.
-	Plan     plan.Plan
-	Decision plan.Decision
-	Claims   []apply.ClaimUpdate
-	// Current is the state of the pods as they are.
-	Current health.State
-}
-
-// Preview reaches the same decision as Sync, and dry-runs it.
-func (s *Syncer) Preview(ctx context.Context, cluster *observe.Cluster) (preview Preview, err error) {
+// Preview takes the road of Sync up to its decision, and describes that.
+func (s *Syncer) Preview(ctx context.Context, cluster *observe.Cluster) (described diff.Cluster, err error) {
 	ctx = s.withLogger(ctx, cluster)
-	_, err = s.retry(ctx, cluster, func(cluster *observe.Cluster, _ bool) (err error) {
-		preview, err = s.preview(ctx, cluster)
+	a := &attempt{Syncer: s, history: &History{}, cluster: cluster}
+	err = a.retry(ctx, func() (err error) {
+		described, err = a.preview(ctx)
 		return err
 	})
-	return preview, err
+	return described, err
 }
 
-func (s *Syncer) preview(ctx context.Context, cluster *observe.Cluster) (p Preview, err error) {
-	observed, err := s.Snapshot(ctx, cluster, true)
-	if err == nil {
-		p.Plan, p.Decision, err = s.decide(ctx, observed, nil, true)
+func (a *attempt) preview(ctx context.Context) (diff.Cluster, error) {
+	snapshot, err := a.Reader.Snapshot(ctx, a.cluster, nil)
+	if err != nil {
+		return diff.Cluster{}, err
 	}
-	d := &p.Decision
-	if err == nil && kube.IsTransient(d.Failure) {
-		err = d.Failure
+	dryRun := func(item plan.Item) plan.Item { return excused(a.Applier.DryRun(ctx, item)) }
+	decision := plan.Decide(plan.Inputs{Snapshot: snapshot, Now: time.Now(), DryRun: dryRun, IsPreview: true})
+	if kube.IsTransient(decision.Failure()) {
+		return diff.Cluster{}, decision.Failure()
 	}
-	if err != nil || d.Findings.Blocked.Phase == crds.PhaseError {
-		return p, err
+	claimUpdates, warnings, err := a.Applier.DryRunClaim(ctx, decision.InForce)
+	if err != nil {
+		return diff.Cluster{}, err
 	}
-	var warnings []string
-	if p.Claims, warnings, err = s.applier().UpdateClaim(ctx, p.Plan.Observed.Claim, d.Claims, true); err != nil {
-		return p, err
-	}
-	d.Findings.Warnings = append(d.Findings.Warnings, warnings...)
-	p.Current, err = s.assess(ctx, observed, d.Findings, &podEventsByRole{})
+	decision.Findings.Warnings = append(decision.Findings.Warnings, warnings...)
+
+	a.seen = &snapshot.Overview
+	a.findings = decision.Findings
+	pods, err := a.judgePods(ctx)
 	if kube.IsMissingRight(err) {
-		logger(ctx).Warn("cannot tell whether the pods are failing", "error", err)
-		return p, nil
+		kube.Logger(ctx).Warn("cannot tell whether the pods are failing", "error", err)
+		err = nil
 	}
-	return p, err
+	return preview.OfDecision(snapshot, decision, claimUpdates, pods), err
+}
+
+// excused takes back a failure that the operator would not meet.
+func excused(item plan.Item) plan.Item {
+	switch {
+	case kube.IsMissingRight(item.Failure):
+		item.Unchecked = "no right to write it"
+	case apierrors.IsNotFound(item.Failure) && item.Live == nil:
+		item.Unchecked = "namespace " + item.ID.Namespace + " does not exist"
+	default:
+		return item
+	}
+	item.Failure = nil
+	return item
 }

@@ -17,9 +17,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/reconcile/internal/apply"
+	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/metrics"
 	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/reconcile/internal/read"
 )
 
 // server stands in for the API server of one namespace. It records each write, and keeps none.
@@ -83,8 +86,13 @@ func (s *server) read(w http.ResponseWriter, r *http.Request, object string) {
 	_, _ = w.Write(data)
 }
 
+type result struct {
+	health.State
+	Err error
+}
+
 // sync reconciles the cluster c once.
-func (s *server) sync(t *testing.T, spec, status string) Result {
+func (s *server) sync(t *testing.T, spec, status string) result {
 	t.Helper()
 	stored := "{apiVersion: " + crds.APIVersion + ", kind: " + crds.Kind + ", metadata: {namespace: ns, name: c, uid: u}, spec: " + spec + ", status: " + status + "}"
 	if s.objects == nil {
@@ -98,17 +106,19 @@ func (s *server) sync(t *testing.T, spec, status string) Result {
 
 	listener := httptest.NewServer(s)
 	defer listener.Close()
-	client, err := kube.Connect(kube.Target{APIServer: listener.URL, Token: "t"}, time.Minute, time.Minute, nil)
+	client, err := kube.Access{APIServer: listener.URL, Token: "t"}.Connect(time.Minute, time.Minute, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	syncer := &Syncer{
-		Reader:   observe.Reader{Client: client},
+		Reader:   read.Reader{Client: client},
+		Applier:  apply.Applier{Client: client},
 		Log:      slog.New(slog.DiscardHandler),
 		Metrics:  metrics.New(func(crds.Phase) int { return 0 }),
 		Selector: labels.Everything(),
 	}
-	return syncer.Sync(t.Context(), observe.NewCluster(cluster), &History{})
+	state, err := syncer.Sync(t.Context(), observe.NewCluster(cluster), &History{})
+	return result{state, err}
 }
 
 // childWrites leaves out Events and the status.

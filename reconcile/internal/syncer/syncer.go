@@ -1,9 +1,6 @@
-// Package syncer reconciles one cluster. steps.go has the steps in order; this file retries them,
-// and reports their failures.
 package syncer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,13 +12,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/crds/reason"
 	"sketchlog.io/operator/reconcile/internal/apply"
 	"sketchlog.io/operator/reconcile/internal/health"
+	"sketchlog.io/operator/reconcile/internal/informers"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/metrics"
 	"sketchlog.io/operator/reconcile/internal/observe"
+	"sketchlog.io/operator/reconcile/internal/plan"
+	"sketchlog.io/operator/reconcile/internal/read"
+	"sketchlog.io/operator/render"
 )
 
 const (
@@ -29,135 +32,173 @@ const (
 	maxAttempts = 5
 	// quietFailures is how many transient failures in a row stay out of the status.
 	quietFailures = 5
+	atOnce        = time.Millisecond
 )
 
-// errStale is a cluster that has changed since we read it.
-var errStale = errors.New("the cluster changed during its reconcile")
+var (
+	errStale    = errors.New("the cluster changed during its reconcile")
+	errPanicked = errors.New("the operator panicked")
+)
 
 // Syncer reconciles clusters. It is safe to use for several clusters at once.
 type Syncer struct {
-	// Reader has no Cache in a one-off run, which always writes the status.
-	observe.Reader
-	Metrics    *metrics.Metrics
-	Log        *slog.Logger
-	Selector   labels.Selector
-	IsStarting func() bool   // may be nil
-	Heartbeat  time.Duration // 0 or less for none
-	Started    time.Time
+	Reader   read.Reader
+	Applier  apply.Applier
+	Metrics  *metrics.Metrics
+	Log      *slog.Logger
+	Selector labels.Selector
 	// Spec, if set, stands in for the stored spec.
 	Spec *crds.Spec
+
+	// A one-off run has none of these, and always writes the status.
+	Cache     *informers.Cache
+	Heartbeat time.Duration // 0 or less for none
+	Started   time.Time
 }
 
-// Result is how a reconcile ended.
-type Result struct {
-	// State is zero if the cluster is going away. Its RequeueAfter includes the next heartbeat.
-	health.State
-	// Err is a failed request, which is worth trying again.
-	Err error
+// History is what the reconciles of one cluster remember. It only saves work and sets the pace:
+// after a restart, which forgets it, the children come out the same.
+type History struct {
+	uid       types.UID
+	settled   settled
+	failures  int
+	conflicts plan.Conflicts
+	diagnoses map[render.Role]diagnosis
+
+	lastWrite, lastStatus time.Time
 }
 
-// Sync makes one cluster's children match its spec, and its status match its pods.
-func (s *Syncer) Sync(ctx context.Context, cluster *observe.Cluster, history *History) Result {
+// settled is the outcome of a reconcile, which stands while the sum of the cluster's versions does.
+type settled struct {
+	sum   uint64
+	phase crds.Phase
+	at    time.Time
+	lasts time.Duration // 0 for ever
+	// After a rollback the deletions must not lead to the same creations at once. Then only the generation counts.
+	generation int64
+}
+
+// Sync makes one cluster's children match its spec, and its status match its pods. The state is zero
+// if the cluster is going away, and its RequeueAfter includes the next heartbeat. An error is worth another try.
+func (s *Syncer) Sync(ctx context.Context, cluster *observe.Cluster, history *History) (health.State, error) {
 	started := time.Now()
-	ctx = s.withLogger(ctx, cluster)
-
-	if wait := time.Until(history.failures.leaveUntil); wait > 0 && history.uid == cluster.UID && history.failures.generation == cluster.Generation {
-		return Result{State: health.State{RequeueAfter: wait}}
+	if history.uid != cluster.UID {
+		*history = History{uid: cluster.UID}
 	}
-	var out outcome
-	cluster, err := s.retry(ctx, cluster, func(cluster *observe.Cluster, again bool) (err error) {
-		history.belongTo(cluster)
-		out, err = s.reconcile(ctx, cluster, history, again || history.failures.count > 0)
-		return err
+	var cached *observe.Overview
+	var versions informers.Versions
+	if s.Cache != nil && history.failures == 0 {
+		cached, versions = s.Cache.Overview(cluster)
+	}
+	state, isSettled := history.settled.standsFor(cluster, versions)
+	var err error
+	if !isSettled {
+		state, err = s.sync(s.withLogger(ctx, cluster), &attempt{history: history, cluster: cluster, cached: cached}, versions)
+	}
+	s.Metrics.Reconciled(state.Phase, history.lastWrite.After(started), time.Since(started))
+	return state, err
+}
+
+func (s settled) standsFor(cluster *observe.Cluster, versions informers.Versions) (health.State, bool) {
+	state := health.State{Phase: s.phase}
+	if s.lasts > 0 {
+		state.RequeueAfter = s.lasts - time.Since(s.at)
+	}
+	isSame := versions != nil && s.sum == versions.Sum() || s.generation != 0 && s.generation == cluster.Generation
+	return state, isSame && (s.lasts == 0 || state.RequeueAfter > 0)
+}
+
+func (s *Syncer) sync(ctx context.Context, a *attempt, versions informers.Versions) (health.State, error) {
+	a.Syncer = s
+	a.written = informers.Versions{}
+	err := a.retry(ctx, func() error {
+		a.findings = health.LastFindings(a.cluster)
+		return a.reconcile(ctx)
 	})
 	switch {
 	case ctx.Err() != nil:
-		return Result{Err: ctx.Err()}
-	case cluster == nil || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		return Result{}
+		return health.State{}, ctx.Err()
+	case a.cluster == nil || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return health.State{}, nil
 	case err != nil:
-		history.failures.count, history.settled = history.failures.count+1, settled{}
-		out.observed.Cluster, out.state = cluster, failureState(err)
-		s.reportFailure(ctx, out, history)
-		if errors.As(err, &apply.RolledBackError{}) {
-			history.failures.generation, history.failures.leaveUntil = cluster.Generation, time.Now().Add(min(time.Second<<min(history.failures.count, 6), time.Minute))
-		}
+		a.fail(ctx, err)
 	default:
-		history.failures = failures{}
+		a.history.failures = 0
+		a.settle(versions)
 	}
-
-	result := metrics.Unchanged
-	if out.state.Phase == crds.PhaseError {
-		result = metrics.Failed
-	} else if history.lastWrite.After(started) {
-		result = metrics.Changed
+	if s.Cache != nil {
+		s.Cache.Await(ctx, a.written)
 	}
-	s.Metrics.Reconciled(result, time.Since(started))
-	return Result{State: out.state, Err: err}
+	return a.state, err
 }
 
-// retry calls attempt, and after each conflict again with the cluster as the server has it. It
-// returns the cluster of the last attempt, or nil if it is gone or going. A panic becomes an error.
-func (s *Syncer) retry(ctx context.Context, cluster *observe.Cluster, attempt func(cluster *observe.Cluster, again bool) error) (last *observe.Cluster, err error) {
+// retry calls try, and after each conflict again with the cluster as the server has it, and no cache.
+// It leaves the attempt with no cluster if that is gone or going. A panic becomes an error.
+func (a *attempt) retry(ctx context.Context, try func() error) (err error) {
 	defer func() {
-		if cause := recover(); cause != nil {
-			logger(ctx).Error("reconcile panicked", "panic", cause, "stack", string(debug.Stack()))
-			err = panicError{cause}
+		cause := recover()
+		if cause != nil {
+			kube.Logger(ctx).Error("reconcile panicked", "panic", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("%w: %v", errPanicked, cause)
 		}
 	}()
-	for n := 1; cluster != nil && !cluster.Deleting; n++ {
-		if last = cluster; s.Spec != nil {
-			last = cluster.WithSpec(*s.Spec)
+	for tries := 1; a.cluster != nil && !a.cluster.Deleting; tries++ {
+		if a.Spec != nil {
+			a.cluster = a.cluster.WithSpec(*a.Spec)
 		}
-		if err = attempt(last, n > 1); n == maxAttempts || !apierrors.IsConflict(err) && !errors.Is(err, errStale) {
-			return last, err
+		err = try()
+		if tries == maxAttempts || !apierrors.IsConflict(err) && !errors.Is(err, errStale) {
+			return err
 		}
-		if cluster.UID != "" {
-			if cluster, err = s.GetCluster(ctx, cluster.ID(), s.Selector); err != nil {
-				return last, err
+		a.cached = nil
+		if a.cluster.IsStored() {
+			fresh, err := a.Reader.Cluster(ctx, a.cluster.ID(), a.Selector)
+			if err != nil {
+				return err
 			}
+			a.cluster = fresh
 		}
 	}
-	return nil, nil
+	a.cluster = nil
+	return nil
 }
 
-type panicError struct{ cause any }
-
-func (e panicError) Error() string { return fmt.Sprintf("the operator panicked: %v", e.cause) }
+// fail puts a failure in the status, unless it is likely to pass by itself.
+func (a *attempt) fail(ctx context.Context, cause error) {
+	a.state = failureState(cause)
+	a.history.failures++
+	a.history.settled = settled{}
+	if errors.As(cause, &apply.RolledBackError{}) {
+		lasts := min(time.Second<<min(a.history.failures, 6), time.Minute)
+		a.history.settled = settled{generation: a.cluster.Generation, phase: a.state.Phase, at: time.Now(), lasts: lasts}
+	}
+	if a.state.Reason == reason.APIError && a.Cache != nil && a.history.failures <= quietFailures {
+		kube.Logger(ctx).Debug("a request failed; retrying", "error", a.state.Message)
+		return
+	}
+	failed := a.cluster
+	err := a.retry(ctx, func() error {
+		if !failed.Same(a.cluster) {
+			return nil
+		}
+		return a.report(ctx)
+	})
+	if err != nil && ctx.Err() == nil {
+		kube.Logger(ctx).Error("cannot reconcile, nor say so in the status", "error", a.state.Message, "statusError", err)
+	}
+}
 
 func failureState(err error) health.State {
 	switch {
-	case errors.As(err, &panicError{}):
-		return health.Failed(health.InternalError, "%v", err)
+	case errors.Is(err, errPanicked):
+		return health.Because(reason.InternalError, "%v", err)
 	case kube.IsTransient(err) || errors.Is(err, errStale):
-		return health.Failed(health.APIError, "%v", err)
+		return health.Because(reason.APIError, "%v", err)
 	}
-	return health.Failed(health.Refused, "%v", err)
-}
-
-// reportFailure puts a failure in the status, unless it is likely to pass by itself.
-func (s *Syncer) reportFailure(ctx context.Context, out outcome, history *History) {
-	if out.state.Reason == health.APIError && s.Cache != nil && history.failures.count <= quietFailures {
-		logger(ctx).Debug("a request failed; retrying", "error", out.state.Message)
-		return
-	}
-	failed := out.observed.Cluster
-	_, err := s.retry(ctx, failed, func(cluster *observe.Cluster, _ bool) (err error) {
-		if attempt := out; failed.Same(cluster) {
-			attempt.observed.Cluster = cluster
-			attempt.findings = cmp.Or(out.findings, new(health.LastFindings(attempt.observed.Cluster)))
-			_, err = s.report(ctx, attempt, history)
-		}
-		return err
-	})
-	if err != nil && ctx.Err() == nil {
-		logger(ctx).Error("cannot reconcile, nor say so in the status", "error", out.state.Message, "statusError", err)
-	}
+	return health.Because(reason.Refused, "%v", err)
 }
 
 // withLogger names the cluster in every line that is logged under the context, client-go's too.
 func (s *Syncer) withLogger(ctx context.Context, cluster *observe.Cluster) context.Context {
 	return logr.NewContextWithSlogLogger(ctx, s.Log.With("cluster", cluster.String()))
 }
-
-func logger(ctx context.Context) *slog.Logger { return logr.FromContextAsSlogLogger(ctx) }

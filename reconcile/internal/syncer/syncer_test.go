@@ -1,18 +1,21 @@
 package syncer
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"log/slog"
+	"regexp"
+	"strings"
 	"testing"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/crds/reason"
+	"sketchlog.io/operator/reconcile/diff"
 	"sketchlog.io/operator/reconcile/internal/apply"
-	"sketchlog.io/operator/reconcile/internal/health"
+	"sketchlog.io/operator/reconcile/internal/informers"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/metrics"
 	"sketchlog.io/operator/reconcile/internal/observe"
@@ -23,9 +26,9 @@ import (
 // With no client, every request panics: first the reconcile's, then the one that reports it.
 func TestAPanicWhileReportingAPanicIsSurvived(t *testing.T) {
 	s := &Syncer{Log: slog.New(slog.DiscardHandler), Metrics: metrics.New(func(crds.Phase) int { return 0 })}
-	result := s.Sync(context.Background(), &observe.Cluster{UID: "u"}, &History{})
-	if result.Reason != health.InternalError || result.Err == nil {
-		t.Errorf("%+v", result)
+	state, err := s.Sync(t.Context(), observe.Cluster{UID: "u"}.WithSpec(crds.Spec{}), &History{})
+	if state.Reason != reason.InternalError || err == nil {
+		t.Errorf("%+v, %v", state, err)
 	}
 }
 
@@ -36,34 +39,63 @@ func TestOnlyConflictsAreRetriedAtOnce(t *testing.T) {
 		attempts int
 		reason   string
 	}{
-		{conflict, maxAttempts, health.APIError},
-		{errStale, maxAttempts, health.APIError},
-		{kube.Wrap(apierrors.NewServiceUnavailable("down")), 1, health.APIError},
-		{kube.Wrap(apierrors.NewBadRequest("no")), 1, health.Refused},
+		{conflict, maxAttempts, reason.APIError},
+		{errStale, maxAttempts, reason.APIError},
+		{kube.Wrap(apierrors.NewServiceUnavailable("down")), 1, reason.APIError},
+		{kube.Wrap(apierrors.NewBadRequest("no")), 1, reason.Refused},
 	} {
 		attempts := 0
-		_, err := (&Syncer{}).retry(t.Context(), &observe.Cluster{}, func(*observe.Cluster, bool) error { attempts++; return test.err })
-		if reason := failureState(err).Reason; attempts != test.attempts || reason != test.reason {
-			t.Errorf("%v: %d attempts, %s", test.err, attempts, reason)
+		err := (&attempt{Syncer: &Syncer{}, cluster: &observe.Cluster{}}).retry(t.Context(), func() error { attempts++; return test.err })
+		if why := failureState(err).Reason; attempts != test.attempts || why != test.reason {
+			t.Errorf("%v: %d attempts, %s", test.err, attempts, why)
 		}
 	}
 }
 
 func TestEvents(t *testing.T) {
-	step := func(name string, action plan.Action) apply.Done {
-		return apply.Done{Step: plan.Step{Child: observe.Child{Row: &render.Child{}, ID: kube.ID{Kind: "K", Name: name}}, Action: action}}
+	item := func(name, action string) plan.Item {
+		return plan.Item{Object: observe.Object{Child: &render.Child{}, ID: kube.ID{Kind: "K", Name: name}}, Action: action}
 	}
 	for _, test := range []struct {
-		done   []apply.Done
+		done   []plan.Item
 		repair bool
 		want   string
 	}{
-		{[]apply.Done{step("a", plan.Created), step("b", plan.Created)}, false, "[{Normal Created K /a created, K /b created}]"},
-		{[]apply.Done{step("a", plan.Configured), step("b", plan.Created)}, false, "[{Normal Updated K /a configured, K /b created}]"},
-		{[]apply.Done{step("a", plan.Created), step("b", plan.Deleted)}, true, "[{Normal Repaired K /a created} {Normal Pruned K /b deleted}]"},
+		{[]plan.Item{item("a", diff.Created), item("b", diff.Created)}, false, `"K /a created, K /b created" reason=Created`},
+		{[]plan.Item{item("a", diff.Configured), item("b", diff.Created)}, false, `"K /a configured, K /b created" reason=Updated`},
+		{[]plan.Item{item("a", diff.Created), item("b", diff.Deleted)}, true, `"K /a created" reason=Repaired"K /b deleted" reason=Pruned`},
 	} {
-		if have := fmt.Sprint(eventsFor(observe.Snapshot{}, applied{steps: test.done}, test.repair)); have != test.want {
+		var log strings.Builder
+		s := &Syncer{Log: slog.New(slog.NewTextHandler(&log, nil)), Metrics: metrics.New(nil)}
+		a := &attempt{Syncer: s, history: &History{}, cluster: &observe.Cluster{}}
+		decision := plan.Decision{Asked: plan.Plan{IsEdit: true, IsRejected: test.repair}}
+		a.recordWrites(s.withLogger(t.Context(), a.cluster), observe.NewOverview(a.cluster, nil, nil), decision, apply.Done{Items: test.done})
+		have := regexp.MustCompile(`time=.* msg=| cluster=/|\n`).ReplaceAllString(log.String(), "")
+		if have != test.want {
 			t.Error(have)
+		}
+	}
+}
+
+// With minReadySeconds, a count in a Deployment's status is all that changes as a rollout ends.
+func TestAnOutcomeStandsUntilAnyObjectChangesOrItsTimeIsUp(t *testing.T) {
+	cluster := &observe.Cluster{Generation: 1}
+	at := func(version string) informers.Versions { return informers.Versions{{Kind: kube.Deployment}: version} }
+	for name, test := range map[string]struct {
+		settled settled
+		now     informers.Versions
+		stands  bool
+	}{
+		"the same":          {settled{sum: at("1").Sum()}, at("1"), true},
+		"another version":   {settled{sum: at("1").Sum()}, at("2"), false},
+		"no cache":          {settled{}, nil, false},
+		"its time is up":    {settled{sum: at("1").Sum(), at: time.Now().Add(-time.Hour), lasts: time.Minute}, at("1"), false},
+		"after a rollback":  {settled{generation: 1, at: time.Now(), lasts: time.Hour}, nil, true},
+		"that, and an edit": {settled{generation: 2, at: time.Now(), lasts: time.Hour}, nil, false},
+	} {
+		_, stands := test.settled.standsFor(cluster, test.now)
+		if stands != test.stands {
+			t.Errorf("%s: %v", name, stands)
 		}
 	}
 }

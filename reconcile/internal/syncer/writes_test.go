@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"testing"
 
-	"sketchlog.io/operator/reconcile/internal/health"
+	"sketchlog.io/operator/crds/reason"
 	"sketchlog.io/operator/render"
 )
 
@@ -54,7 +54,7 @@ func TestARollbackLeavesTheClaim(t *testing.T) {
 		}
 	}
 	const want = "[configmaps/c-config services/c-sketchlog configmaps/c-scripts services/c-store deployments/c-store]"
-	if result.Reason != health.Refused || fmt.Sprint(deleted) != want {
+	if result.Reason != reason.Refused || fmt.Sprint(deleted) != want {
 		t.Errorf("%s, and it deleted %v", result.Reason, deleted)
 	}
 }
@@ -63,7 +63,7 @@ func TestAFailedReconcileRemembersTheClaim(t *testing.T) {
 	s := &server{refused: "configmaps/c-config"}
 	result := s.sync(t, "{}", `{claim: data-c-sketchlog-0, storageUsed: volume, accepted: {spec: "{}"}}`)
 	status := s.statusPatch(t)
-	if result.Reason != health.Refused || status["claim"] != "data-c-sketchlog-0" || status["storageUsed"] != "volume" {
+	if result.Reason != reason.Refused || status["claim"] != "data-c-sketchlog-0" || status["storageUsed"] != "volume" {
 		t.Errorf("%s, with the status %v", result.Reason, status)
 	}
 }
@@ -82,7 +82,7 @@ func TestNoNewClaimIsMadeBeforeTheSettings(t *testing.T) {
 func TestSomeoneElsesStatefulSetIsNoEarlierRelease(t *testing.T) {
 	s := &server{objects: map[string]string{"statefulsets/c-sketchlog": "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: c-sketchlog}}"}}
 	result := s.sync(t, "{}", "{}")
-	if result.Reason != health.RollingOut {
+	if result.Reason != reason.RollingOut {
 		t.Errorf("%+v", result)
 	}
 }

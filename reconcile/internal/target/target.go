@@ -1,164 +1,165 @@
-// Package target says what a cluster's children should be: what its spec renders to or, while an
-// edit is held back, what the last accepted spec does. It is pure.
+// Package target says what a cluster's objects should be: what its spec renders to or, while an
+// edit is held, what the last accepted spec does. It is pure.
 package target
 
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"maps"
+	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/crds/reason"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/render"
 )
 
-// Target is what a cluster's children should be. One with no spec asks for nothing, and prunes nothing.
+// maxRecord keeps a cluster with its record under etcd's limit. A larger spec goes without one.
+const maxRecord = 512 << 10
+
+// Target is a spec with what it renders to. One with no spec asks for nothing, and prunes nothing.
 type Target struct {
-	Spec    crds.Spec
-	Invalid error // why the spec cannot be rendered
-	// Objects has the claim too.
-	Objects   map[kube.ID]*unstructured.Unstructured
-	Token     *crds.SecretRef
-	BackupURL string
-	Warnings  []string
+	Spec crds.Spec
+	render.Result
+	// Invalid is why there is no spec, if the user has given one.
+	Invalid error
 
 	specJSON string
+	cluster  *observe.Cluster
 }
 
-// Render returns the target that a cluster's spec asks for.
-func Render(cluster *observe.Cluster) *Target { return renderSpec(cluster, cluster.Spec()) }
+// Asked returns the target of the cluster's spec.
+func Asked(seen observe.Overview) Target {
+	specJSON := seen.Cluster.Spec()
+	decoded, err := seen.Cluster.Decode(specJSON)
+	if err != nil {
+		return invalid(specJSON, err)
+	}
+	return renderFor(seen, decoded, specJSON)
+}
 
-func renderSpec(cluster *observe.Cluster, specJSON string) *Target {
-	decoded, err := cluster.Decode(specJSON)
+// Accepted returns the target that was last accepted, and whether the one that is asked for is another.
+// If there is no record of it, it has no spec.
+func Accepted(seen observe.Overview, asked Target) (accepted Target, isEdit bool) {
+	record := seen.Cluster.Status.Accepted.Spec
+	decoded, err := seen.Cluster.Decode(record)
+	isRecorded := err == nil && asked.HasSpec() && equality.Semantic.DeepEqual(decoded.Spec, asked.Spec)
+	if isRecorded || asked.wasApplied(seen) {
+		return asked, false
+	}
+	if err == nil {
+		// A pause counts at once, even in an edit that is held. So does turning keepData on, but not off.
+		decoded.Spec.Paused = asked.Spec.Paused
+		decoded.Spec.KeepData = new(asked.Spec.KeepsData() || decoded.Spec.KeepsData())
+		accepted = renderFor(seen, decoded, record)
+	}
+	accepted.Invalid = nil
+	accepted.Warnings = asked.Warnings
+	return accepted, true
+}
+
+func renderFor(seen observe.Overview, cluster *crds.SketchLogCluster, specJSON string) Target {
+	result, err := situationOf(seen, cluster.Spec).Render(cluster)
 	if err != nil {
 		return invalid(specJSON, err)
 	}
-	result, err := render.Render(decoded)
-	if err != nil {
-		return invalid(specJSON, err)
-	}
-	return &Target{
-		Spec:      decoded.Spec,
-		Objects:   byID(result.Objects),
-		Token:     result.Token,
-		BackupURL: result.BackupURL,
-		Warnings:  result.Warnings,
-		specJSON:  specJSON,
-	}
+	return Target{Spec: cluster.Spec, Result: result, specJSON: specJSON, cluster: seen.Cluster}
 }
 
 // invalid keeps the two switches that must hold even if another field is wrong.
-func invalid(specJSON string, cause error) *Target {
+func invalid(specJSON string, cause error) Target {
 	var switches struct {
-		Paused   bool  `json:"paused"`
-		KeepData *bool `json:"keepData"`
+		Paused   bool
+		KeepData *bool
 	}
 	_ = json.Unmarshal([]byte(specJSON), &switches) // what cannot be read takes its default
-	return &Target{Spec: crds.Spec{Paused: switches.Paused, KeepData: switches.KeepData}, Invalid: cause}
+	return Target{Spec: crds.Spec{Paused: switches.Paused, KeepData: switches.KeepData}, Invalid: cause}
 }
 
-func byID(objects []*unstructured.Unstructured) map[kube.ID]*unstructured.Unstructured {
-	found := map[kube.ID]*unstructured.Unstructured{}
-	for _, object := range objects {
-		found[kube.ID{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}] = object
+func situationOf(seen observe.Overview, spec crds.Spec) render.Situation {
+	situation := render.Situation{
+		ClusterUID:           seen.Cluster.UID,
+		ExpectsData:          spec.KeepsData() && seen.HasUsed(spec.StorageKind()),
+		ServesOnlyReads:      LeavesReads(seen.Cluster.Reason()) && seen.Servers().Ready == 0,
+		ClaimsOwnAnnotations: seen.Claim.Volume.OwnAnnotations,
 	}
-	return found
+	if spec.Backup != nil || seen.Store().CopyURL != "" {
+		isFilled := seen.Claim.Volume.Bound && seen.Store().Ready > 0
+		situation.ClaimAwaitsRestore = !seen.Claim.Exists && seen.HadClaim() || seen.Claim.Volume.AwaitsRestore && !isFilled
+	}
+	// A kind enters the inventory before its child is created, and leaves it only once the child is known to be gone.
+	for _, child := range seen.Children {
+		mayExist := child.Exists && !child.IsForeign() || child.Unreadable == nil && child.IsWanted(spec) || seen.MayBeLeftOver(child)
+		if child.Optional && mayExist {
+			situation.Inventory = append(situation.Inventory, child.Kind)
+		}
+	}
+	return situation
+}
+
+// LeavesReads reports a fault for which the servers are unready, though they can still answer reads.
+func LeavesReads(why string) bool {
+	return why == reason.DatabaseFull || why == reason.DatabaseReadOnly
+}
+
+// wasApplied reports whether the children are exactly those of this target. They then count for more
+// than the record, which a cluster that a tool has restored may lack.
+func (t Target) wasApplied(seen observe.Overview) bool {
+	return t.HasSpec() && !slices.ContainsFunc(seen.Children, func(child observe.Object) bool {
+		return (child.IsActive() || t.Wants(child) && child.Unreadable == nil) && !child.HasHashOf(t.Desired(child.ID))
+	})
 }
 
 // HasSpec is false if the spec is invalid, or was never recorded.
 func (t Target) HasSpec() bool { return t.specJSON != "" }
 
-// Wants reports whether the target has a child.
-func (t Target) Wants(child observe.Child) bool { return t.Objects[child.ID] != nil }
+// Wants reports whether the target has a child, or the claim.
+func (t Target) Wants(object observe.Object) bool { return t.Rendered(object.ID) != nil }
 
-// Fit returns the target with its objects ready to be applied to a cluster as it is now.
-func (t Target) Fit(observed observe.Snapshot) Target {
-	t.Objects = maps.Clone(t.Objects)
-	if t.Wants(observed.Claim) {
-		t.Objects[observed.Claim.ID] = t.fitClaim(observed)
+// Record returns what the status says while the target is in force.
+func (t Target) Record() crds.Accepted {
+	if len(t.specJSON) > maxRecord {
+		return crds.Accepted{}
 	}
-	kinds := t.inventory(observed)
-	for _, child := range observed.Children {
-		if !t.Wants(child) {
-			continue
-		}
-		object := withOwnMetadata(t.Objects[child.ID])
-		// With two copies, the inventory outlasts the loss of one.
-		role := child.Row.Role
-		if kinds != "" && (role == render.RoleSettings || role == render.RoleService) {
-			annotate(object, render.InventoryAnnotation, kinds)
-		}
-		if role == render.RoleSettings {
-			object = t.fitSettings(object, observed)
-		}
-		if role == render.RoleService && observed.Cluster.ServesOnlyReads() && !observed.HasReadyServer() {
-			// A server can only report the fault by being unready.
-			object = object.DeepCopy()
-			set(object, true, "spec", "publishNotReadyAddresses")
-		}
-		t.Objects[child.ID] = stamped(object, observed.Cluster)
-	}
-	return t
+	return crds.Accepted{Spec: t.specJSON}
 }
 
-// fitSettings adds what the pods must know, and the spec does not say.
-func (t Target) fitSettings(rendered *unstructured.Unstructured, observed observe.Snapshot) *unstructured.Unstructured {
-	settings := rendered.DeepCopy()
-	kind := t.Spec.StorageKind()
-	if observed.Cluster.UID != "" && (t.Spec.Backup != nil || kind == crds.StorageDatabase) {
-		// With it, a pod can tell whether a copy or a database is this cluster's, or that of another with the same name.
-		set(settings, string(observed.Cluster.UID), "data", "SKETCHLOG_CLUSTER_UID")
+// Rendered returns one of the objects, or nil.
+func (t Target) Rendered(id kube.ID) *unstructured.Unstructured {
+	for _, object := range t.Objects {
+		if kube.IDOf(object) == id {
+			return object
+		}
 	}
-	if t.Spec.KeepsData() && observed.HasUsed(kind) {
-		set(settings, "true", "data", render.ExpectsDataVariable)
-		annotate(settings, observe.StorageUsedAnnotation, string(kind))
-	}
-	return settings
+	return nil
 }
 
-// Restamped returns a fitted object that has been changed, as if it had been rendered so.
-func Restamped(object *unstructured.Unstructured, cluster *observe.Cluster) *unstructured.Unstructured {
-	bare := withOwnMetadata(object)
-	annotations := bare.GetAnnotations()
-	delete(annotations, observe.HashAnnotation)
-	bare.SetAnnotations(withoutEmpty(annotations))
-	bare.SetOwnerReferences(nil)
-	return stamped(bare, cluster)
-}
+// Desired returns what is applied, or nil.
+func (t Target) Desired(id kube.ID) *unstructured.Unstructured { return t.Stamp(t.Rendered(id)) }
 
-// stamped returns a rendered object with its owner and its hash.
-func stamped(object *unstructured.Unstructured, cluster *observe.Cluster) *unstructured.Unstructured {
-	owned := withOwnMetadata(object)
-	if cluster.UID != "" {
-		owned.SetOwnerReferences([]metav1.OwnerReference{cluster.OwnerReference()})
+// Stamp returns a rendered object with its owner and its hash, which is all that the operator adds.
+// The claim has no owner. Its hash covers only its metadata, because a claim that exists keeps its spec.
+func (t Target) Stamp(rendered *unstructured.Unstructured) *unstructured.Unstructured {
+	if rendered == nil {
+		return nil
 	}
-	annotate(owned, observe.HashAnnotation, hashOf(object.Object))
-	return owned
-}
-
-func hashOf(content any) string {
+	stamped := &unstructured.Unstructured{Object: maps.Clone(rendered.Object)} // shares all but the metadata
+	stamped.Object["metadata"] = runtime.DeepCopyJSONValue(rendered.Object["metadata"])
+	var content any = rendered.Object
+	if rendered.GetKind() == kube.Claim {
+		content = []any{rendered.GetLabels(), rendered.GetAnnotations()}
+	} else if t.cluster.IsStored() {
+		stamped.SetOwnerReferences([]metav1.OwnerReference{t.cluster.OwnerReference()})
+	}
 	data, _ := json.Marshal(content) // cannot fail: it was decoded from JSON
 	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:8])
-}
-
-// withOwnMetadata returns a copy whose metadata can be changed. It shares the rest, which may be large.
-func withOwnMetadata(object *unstructured.Unstructured) *unstructured.Unstructured {
-	copied := &unstructured.Unstructured{Object: maps.Clone(object.Object)}
-	copied.Object["metadata"] = runtime.DeepCopyJSONValue(object.Object["metadata"])
-	return copied
-}
-
-func annotate(object *unstructured.Unstructured, key, value string) {
-	set(object, value, "metadata", "annotations", key)
-}
-
-func set(object *unstructured.Unstructured, value any, path ...string) {
-	_ = unstructured.SetNestedField(object.Object, value, path...) // fails only if the path crosses a scalar
+	_ = unstructured.SetNestedField(stamped.Object, hex.EncodeToString(sum[:8]), "metadata", "annotations", observe.HashAnnotation)
+	return stamped
 }

@@ -18,6 +18,7 @@ import (
 
 	"sketchlog.io/operator/cmd/sketchlog-operator/internal/remote"
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/crds/reason"
 	"sketchlog.io/operator/render"
 )
 
@@ -91,16 +92,17 @@ func (r *reader) describe(ctx context.Context, cluster *unstructured.Unstructure
 		Pods:      []pod{},
 		Claims:    []claim{},
 	}
+	c.Cure = strings.ReplaceAll(reason.Explain(c.Reason).Cure, "`", "")
 	var accepted any
 	if status.ObservedGeneration != cluster.GetGeneration() { // an old Ready must not pass for a new spec's
 		c.Phase = crds.PhasePending
-		c.Reason = notObserved
+		c.Reason = "NotObserved"
+		c.Cure = "Wait. If it lasts, check that an operator runs, and that its --namespace and --selector cover this cluster."
 		c.Message = "the operator has not reported on this spec yet"
 		c.Held = why{}
 	} else if json.Unmarshal([]byte(status.Accepted.Spec), &accepted) == nil {
 		cluster.Object["spec"] = accepted // the children follow the spec in force
 	}
-	c.Cure = cures[c.Reason]
 	c.Children = r.children(ctx, cluster)
 
 	pods := remote.AllAs[corev1.Pod](r.objectsOf(ctx, cluster, podResource))
@@ -126,7 +128,8 @@ func condition(status crds.Status, conditionType string) why {
 
 func (r *reader) children(ctx context.Context, cluster *unstructured.Unstructured) []child {
 	var wanted render.Result // empty if the spec is invalid, which the status says
-	if decoded, err := crds.Decode(cluster.Object); err == nil {
+	decoded, err := crds.Decode(cluster.Object)
+	if err == nil {
 		wanted, _ = render.Render(decoded)
 	}
 	children := []child{}

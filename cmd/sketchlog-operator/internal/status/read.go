@@ -69,7 +69,8 @@ func Read(ctx context.Context, client *remote.Client, name string) ([]Cluster, e
 }
 
 func (r *reader) objectsOf(ctx context.Context, cluster metav1.Object, resource schema.GroupVersionResource) []*unstructured.Unstructured {
-	if _, listed := r.known[resource]; !listed {
+	_, listed := r.known[resource]
+	if !listed {
 		r.list(ctx, resource)
 	}
 	return r.objects[owned{resource, cluster.GetNamespace(), cluster.GetName()}]

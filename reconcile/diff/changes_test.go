@@ -1,0 +1,50 @@
+package diff
+
+import (
+	"fmt"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+)
+
+func TestCompare(t *testing.T) {
+	parse := func(spec string) *unstructured.Unstructured {
+		object := &unstructured.Unstructured{}
+		if err := yaml.Unmarshal([]byte("{kind: X, spec: "+spec+"}"), object); err != nil {
+			t.Fatal(err)
+		}
+		return object
+	}
+	for _, test := range []struct{ before, after, want string }{
+		{"{a: 1, b: 1}", "{a: 2, c: 1}", "[{spec.a 1 2} {spec.b 1 <nil>} {spec.c <nil> 1}]"},
+		{"{env: [{name: A, value: a}]}", "{env: [{name: B, value: b}, {name: A, value: a}]}", "[{spec.env[B].value <nil> b}]"},
+		{"{env: [{name: A}, {name: B}]}", "{env: [{name: B}, {name: A}]}", "[{spec.env(order) A, B B, A}]"},
+		{"{labels: {a.b/c: x}}", "{labels: {a.b/c: z}}", "[{spec.labels[a.b/c] x z}]"},
+		{"{limits: {cpu: 500m}}", "{limits: {cpu: 0.5}}", "[]"},
+		{"{a: 1}", "{a: 1, dnsPolicy: ClusterFirst, nodePort: 30000}", "[]"},
+		{"{a: 1}", "{a: 1, dnsPolicy: None}", "[{spec.dnsPolicy <nil> None}]"},
+		{"{a: 1, nodePort: 30000}", "{a: 1}", "[{spec.nodePort 30000 <nil>}]"},
+		{"{a: 1}", "{a: 1, labels: {dnsPolicy: ClusterFirst}}", "[{spec.labels.dnsPolicy <nil> ClusterFirst}]"},
+	} {
+		if have := fmt.Sprint(Compare(parse(test.before), parse(test.after))); have != test.want {
+			t.Errorf("%s → %s: %s", test.before, test.after, have)
+		}
+	}
+}
+
+func TestThatTheStoreExpectsAFileIsNoChange(t *testing.T) {
+	before := &unstructured.Unstructured{Object: map[string]any{"data": map[string]any{"a": "b"}}}
+	after := &unstructured.Unstructured{Object: map[string]any{"data": map[string]any{"a": "b", "SKETCHLOG_EXPECTS_DATA": "true"}}}
+	if changes := Compare(before, after); len(changes) > 0 {
+		t.Error(changes)
+	}
+}
+
+func TestTextQuotesWhatWouldBeHidden(t *testing.T) {
+	for value, want := range map[any]string{"a b": "a b", "": `""`, " a": `" a"`, "a\nb": `"a\nb"`, "\x1b": `"\x1b"`, "a → b": `"a → b"`, true: "true"} {
+		if have := text(value); have != want {
+			t.Errorf("%q: %s", value, have)
+		}
+	}
+}
