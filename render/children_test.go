@@ -19,7 +19,7 @@ import (
 func TestEveryTemplateHasARowThatDescribesIt(t *testing.T) {
 	objects := mustRender(t, "{"+everything+"}").Objects
 	if len(objects) != len(table) {
-		t.Fatalf("%d objects for %d rows", len(objects), len(table))
+		t.Fatalf("%d objects for %d rows; the spec `everything` in render_test.go must ask for every child", len(objects), len(table))
 	}
 	var listed []string
 	for i, child := range table {

@@ -1,4 +1,4 @@
-{{- /* Files, because unlike variables they follow a change, so that no server restarts for one. */ -}}
+{{- /* Files, because unlike variables they follow a change of a Secret's contents, with no restart. */ -}}
 {{- define "databaseVolume" -}}
 - name: sketchlog-database
   projected:

@@ -22,10 +22,11 @@ import (
 
 	"sketchlog.io/operator/cmd/internal/testbed"
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/render"
 )
 
 // Scene is one test's namespace. Its methods fail the test on any error. They name an object as
-// "kind/name", with the kinds of the resources map.
+// "kind/name", with a kind of child in lower case, or one of the resources map.
 type Scene struct {
 	testing.TB
 	Admin     testbed.Admin
@@ -34,22 +35,14 @@ type Scene struct {
 }
 
 var resources = map[string]schema.GroupVersionResource{
-	"slc":                 testbed.Clusters,
-	"configmap":           {Version: "v1", Resource: "configmaps"},
-	"service":             {Version: "v1", Resource: "services"},
-	"secret":              {Version: "v1", Resource: "secrets"},
-	"pod":                 {Version: "v1", Resource: "pods"},
-	"pvc":                 {Version: "v1", Resource: "persistentvolumeclaims"},
-	"event":               {Version: "v1", Resource: "events"},
-	"deployment":          {Group: "apps", Version: "v1", Resource: "deployments"},
-	"statefulset":         {Group: "apps", Version: "v1", Resource: "statefulsets"},
-	"replicaset":          {Group: "apps", Version: "v1", Resource: "replicasets"},
-	"poddisruptionbudget": {Group: "policy", Version: "v1", Resource: "poddisruptionbudgets"},
-	"networkpolicy":       {Group: "networking.k8s.io", Version: "v1", Resource: "networkpolicies"},
-	"ingress":             {Group: "networking.k8s.io", Version: "v1", Resource: "ingresses"},
-	"httproute":           {Group: "gateway.networking.k8s.io", Version: "v1", Resource: "httproutes"},
-	"servicemonitor":      {Group: "monitoring.coreos.com", Version: "v1", Resource: "servicemonitors"},
-	"lease":               {Group: "coordination.k8s.io", Version: "v1", Resource: "leases"},
+	"slc":         testbed.Clusters,
+	"secret":      {Version: "v1", Resource: "secrets"},
+	"pod":         {Version: "v1", Resource: "pods"},
+	"pvc":         {Version: "v1", Resource: "persistentvolumeclaims"},
+	"event":       {Version: "v1", Resource: "events"},
+	"statefulset": {Group: "apps", Version: "v1", Resource: "statefulsets"},
+	"replicaset":  {Group: "apps", Version: "v1", Resource: "replicasets"},
+	"lease":       {Group: "coordination.k8s.io", Version: "v1", Resource: "leases"},
 }
 
 // New creates a namespace that enforces the restricted Pod Security level.
@@ -87,7 +80,16 @@ func (s *Scene) Kubectl(stdin string, args ...string) string {
 // Resource returns the client and the name for "kind/name" or "kind".
 func (s *Scene) Resource(id string) (dynamic.ResourceInterface, string) {
 	kind, name, _ := strings.Cut(id, "/")
-	return s.Admin.Dynamic.Resource(resources[kind]).Namespace(s.Namespace), name
+	resource := resources[kind]
+	for _, child := range render.Children() {
+		if strings.ToLower(child.Kind) == kind {
+			resource = child.Resource
+		}
+	}
+	if resource.Empty() {
+		panic("unknown kind " + kind)
+	}
+	return s.Admin.Dynamic.Resource(resource).Namespace(s.Namespace), name
 }
 
 // Manifest returns a cluster with a spec in YAML's flow style.

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -71,4 +72,82 @@ func TestARelabelledPodIsForgotten(t *testing.T) {
 			r.Await("c", crds.PhasePending, "RollingOut", "2 of 2 replicas are updated")
 		})
 	}
+}
+
+// lagging lets one kind's watch fall behind, with no sign of it, from when stall is called.
+func (r *rig) lagging(resource string) (stall func()) {
+	var isStalled atomic.Bool
+	r.proxy.inject(func(w http.ResponseWriter, request *http.Request) bool {
+		isIt := describe(request).watch && strings.HasSuffix(request.URL.Path, "/"+resource)
+		if isIt {
+			r.proxy.upstream.ServeHTTP(stalling{w, &isStalled}, request)
+		}
+		return isIt
+	})
+	return func() { isStalled.Store(true) }
+}
+
+type stalling struct {
+	http.ResponseWriter
+	isStalled *atomic.Bool
+}
+
+func (s stalling) Unwrap() http.ResponseWriter { return s.ResponseWriter }
+
+func (s stalling) Write(data []byte) (int, error) {
+	if s.isStalled.Load() {
+		return len(data), nil
+	}
+	return s.ResponseWriter.Write(data)
+}
+
+func TestAStatusThatTheCacheHasNotSeenIsPutRight(t *testing.T) {
+	r := newRig(t)
+	stall := r.lagging(crds.Resource)
+	r.startSweeping()
+	r.Apply("c", "{"+heldServers+"}")
+	pod := "pod/" + r.anyPod()
+	r.Await("c", crds.PhasePending, "RollingOut", "waiting for Pod", "c-sketchlog")
+	r.AwaitField(cluster, ".status.storageUsed", "volume")
+	r.awaitQuiet()
+
+	stall()
+	r.Patch(pod, "{status: {containerStatuses: [{name: sketchlog, state: {waiting: {reason: CrashLoopBackOff}}}]}}", "status")
+	r.Await("c", crds.PhaseError, "CrashLoop")
+	r.Patch(pod, "{status: {containerStatuses: null}}", "status")
+	r.Await("c", crds.PhasePending, "RollingOut") // which is what the cache has had all along
+}
+
+func TestDeploymentsFromBeforeTwoEditsGiveNoFalseReady(t *testing.T) {
+	r := newRig(t)
+	stall := r.lagging("deployments")
+	r.startSweeping()
+	r.ready("{}")
+	r.awaitQuiet()
+
+	stall()
+	r.Apply("c", "{replicas: 0}")
+	r.AwaitField(store, ".spec.replicas", "0")
+	r.Kubectl("", "create", "quota", "none", "--hard=pods=0")
+	r.Apply("c", "{}")
+	r.AwaitField(deployment, ".spec.replicas", "1")
+	r.awaitSweeps()
+	r.Expect(cluster, ".status.conditions[0].status", "False")
+}
+
+func TestAFailureDoesNotBringBackAnOldRecord(t *testing.T) {
+	r := newRig(t)
+	stall := r.lagging(crds.Resource)
+	r.startSweeping()
+	r.Apply("c", "{storage: {volume: {storageClassName: bound-by-the-test}}}")
+	r.Await("c", crds.PhasePending, "ClaimUnbound")
+
+	stall()
+	r.Patch(claim, "{status: {phase: Bound, capacity: {storage: 1Gi}}}", "status")
+	r.AwaitField(cluster, ".status.claim", claimName)
+	r.proxy.inject(func(w http.ResponseWriter, request *http.Request) bool {
+		return strings.HasSuffix(request.URL.Path, "/c-config") && refuse(500)(w, request)
+	})
+	r.Await("c", crds.PhaseError, "APIError")
+	r.Expect(cluster, ".status.claim", claimName)
 }

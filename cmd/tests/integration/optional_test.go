@@ -15,9 +15,17 @@ import (
 	"sketchlog.io/operator/cmd/internal/scene"
 	"sketchlog.io/operator/cmd/internal/testbed"
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/render"
 )
 
-var optionalKinds = []string{"poddisruptionbudget", "networkpolicy", "ingress", "httproute", "servicemonitor"}
+var optionalKinds = func() (kinds []string) {
+	for _, child := range render.Children() {
+		if child.Optional {
+			kinds = append(kinds, strings.ToLower(child.Kind))
+		}
+	}
+	return kinds
+}()
 
 const (
 	allOptional = "disruptionBudget: {}, networkPolicy: {}, ingress: {}, httpRoute: {parentRefs: [{name: g}]}, monitoring: {}"
@@ -27,6 +35,7 @@ const (
 
 func TestEachOptionalChildIsDiffedRepairedAndPruned(t *testing.T) {
 	t.Parallel()
+	// The field asks for the child, and the edit of its spec is by hand. After the repair, the path has the wanted value.
 	for kind, test := range map[string]struct{ field, edit, path, want string }{
 		"poddisruptionbudget": {"disruptionBudget: {}", "{maxUnavailable: null, minAvailable: 5}", ".spec['maxUnavailable', 'minAvailable']", "1"},
 		"networkpolicy":       {"networkPolicy: {}", "{ingress: [{}]}", ".spec.ingress[1].from", `[{"podSelector":{}}]`},

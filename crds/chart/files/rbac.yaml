@@ -30,7 +30,7 @@ rules:
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get, list, watch, delete]
-  # The next four rules are needed only by clusters that ask for such an object.
+  # The rules for optional children are needed only by clusters that ask for one.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, update, patch, delete]

@@ -59,11 +59,13 @@ func (a Applier) Apply(ctx context.Context, seen observe.Overview, d plan.Decisi
 }
 
 // writeEach returns the first failure. One child that is refused does not keep the others broken, except that the
-// workloads, and the claim that lets the store start, need what their pods do. Nothing is pruned after a failure.
+// workloads, and the claim that lets the store start, need what their pods do. After a failure, nothing is pruned or newly published.
 func (a Applier) writeEach(ctx context.Context, items []plan.Item) (done []plan.Item, failure error) {
 	podsLackSomething := false
 	for _, item := range items {
-		if podsLackSomething && (item.IsWorkload() || item.Kind == kube.Claim) || failure != nil && item.Action == diff.Deleted {
+		startsPods := item.IsWorkload() || item.Kind == kube.Claim
+		needsAll := item.Action == diff.Deleted || item.Role == render.RolePublisher && item.Action == diff.Created
+		if startsPods && podsLackSomething || needsAll && failure != nil {
 			continue
 		}
 		written, err := a.write(ctx, item)

@@ -142,6 +142,14 @@ func TestARefusedChildHoldsOnlyWhatNeedsIt(t *testing.T) {
 	}
 }
 
+func TestNothingIsPublishedWithoutItsNetworkPolicy(t *testing.T) {
+	const spec = `{"ingress":{},"networkPolicy":{}}`
+	done, err := refusing("networkpolicies/c-sketchlog", 403).apply(t, snapshot(spec, "{accepted: {spec: '"+spec+"'}}"))
+	if err == nil || names(done.Items) != "settings service scripts store-service claim store servers" {
+		t.Errorf("%s: %v", names(done.Items), err)
+	}
+}
+
 func TestEveryWriteHasPreconditions(t *testing.T) {
 	s := &server{}
 	must(s.apply(t, snapshot("{}", `{accepted: {spec: "{}"}}`, stored("{maxStreams: 5}", "ConfigMap"), stored("{ingress: {}}", "Ingress"))))

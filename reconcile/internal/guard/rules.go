@@ -14,6 +14,7 @@ type rule struct {
 	workload render.Role
 	applies  func(Transition) bool
 	words    func(Transition) string
+	cure     Cure // may be left out
 }
 
 var rules = []rule{
@@ -21,6 +22,7 @@ var rules = []rule{
 		workload: render.RoleServers,
 		applies:  func(t Transition) bool { return t.Servers.ends(InMemory) },
 		words:    func(t Transition) string { return t.Servers.endOfServers() + "; streams held in memory will be lost" },
+		cure:     takeover,
 	},
 	{
 		workload: render.RoleStore,
@@ -74,20 +76,30 @@ func (t Transition) Losses(workload render.Role) (losses []string) {
 	return losses
 }
 
-// WhyHeld says what would be lost, and how to go on.
-func WhyHeld(losses []string, cause Cause) string {
-	return fmt.Sprintf(string(cause), strings.Join(losses, ". It also "))
+// WhyHeld says what the write of one workload would lose, and how to go on. It is "" if nothing would be lost.
+// The cure is the one that fits where the write comes from, unless a rule has its own.
+func (t Transition) WhyHeld(workload render.Role, cure Cure) string {
+	losses := t.Losses(workload)
+	if len(losses) == 0 {
+		return ""
+	}
+	for _, rule := range rules {
+		if rule.workload == workload && rule.cure != "" && rule.applies(t) {
+			cure = rule.cure
+		}
+	}
+	return fmt.Sprintf(string(cure), strings.Join(losses, ". It also "))
 }
 
-// Cause is where a change comes from. It words the hold.
-type Cause string
+// Cure is the message of a hold, with a %s for the losses.
+type Cure string
 
-// The causes.
+// The cures.
 const (
-	SpecEdit     Cause = "the change %s. To go on, change the spec back, or set spec.keepData to false"
-	HandEdit     Cause = "someone has edited it, and undoing that %s. To go on, undo the edit yourself, or set spec.keepData to false"
-	OtherStorage Cause = "the change %s. To take the streams along, stop the writers, run sketchlog-operator backup, set spec.keepData to false " +
+	SpecEdit     Cure = "the change %s. To go on, change the spec back, or set spec.keepData to false"
+	HandEdit     Cure = "someone has edited it, and undoing that %s. To go on, undo the edit yourself, or set spec.keepData to false"
+	NewRendering Cure = "it differs from what this operator renders, and updating it %s. To go on, take a backup, and set spec.keepData to false"
+	OtherStorage Cure = "the change %s. To take the streams along, stop the writers, run sketchlog-operator backup, set spec.keepData to false " +
 		"until the cluster is Ready, and run sketchlog-operator restore. Or change the spec back"
-	NewRendering Cause = "it differs from what this operator renders, and updating it %s. To go on, take a backup, and set spec.keepData to false"
-	Takeover     Cause = "the change %s. To go on, delete the Deployment, or set spec.keepData to false"
+	takeover Cure = "the change %s. To go on, delete the Deployment, or set spec.keepData to false"
 )

@@ -10,7 +10,7 @@ type Transition struct {
 	// From is zero for a new cluster.
 	From, To Storage
 	Claim    ClaimState
-	// UsedDatabase is set if a server has been available on one.
+	// UsedDatabase is set if a server has ever been available on a database.
 	UsedDatabase   bool
 	Servers, Store Workload
 }

@@ -161,7 +161,7 @@ func TestServersGetTimeToReachAStoreThatHasJustComeUp(t *testing.T) {
 	seen := running(render.RoleServers, observe.Workload{Observed: true, Wanted: 1, Pods: 1, Updated: 1}, cutOff)
 	for upFor, want := range map[time.Duration]string{time.Second: reason.RollingOut, time.Minute: reason.StoreUnreachable} {
 		seen.Set(running(render.RoleStore, observe.Workload{AvailableSince: now.Add(-upFor)}).Child(render.RoleStore))
-		state := OfPods(seen, Findings{Storage: crds.StorageVolume}, now)
+		state := OfPods(seen, Findings{HasSpec: true, HasStore: true}, now)
 		if state.Reason != want || (state.RequeueAfter > 0) != (want == reason.RollingOut) {
 			t.Errorf("after %s: %+v", upFor, state)
 		}

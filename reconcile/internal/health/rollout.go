@@ -23,11 +23,11 @@ const (
 
 // OfPods returns the state of both rollouts. It names the store, unless the servers have trouble of their own.
 func OfPods(seen observe.Overview, findings Findings, now time.Time) State {
-	if findings.Storage == "" {
+	if !findings.HasSpec {
 		return State{}
 	}
 	servers := RolloutOf(seen, render.RoleServers).State(now)
-	if findings.Storage == crds.StorageDatabase {
+	if !findings.HasStore {
 		return withCure(servers, seen, findings.ImpliedToken)
 	}
 	store := RolloutOf(seen, render.RoleStore).State(now)

@@ -55,11 +55,16 @@ type Findings struct {
 	Troubles []State
 	Warnings []string
 	Record   Record
-	// Storage is that of the spec in force. With none it is empty, and the rollouts do not count.
-	Storage crds.StorageKind
+	// HasSpec is set if one is in force, and only then do the rollouts count. HasStore says if that one has a store.
+	HasSpec, HasStore bool
 	// ImpliedToken is the token of a cluster that is published, and names none.
 	ImpliedToken *crds.SecretRef
+
+	timer State
 }
+
+// LookAgainAfter is for findings that may change with no event to say so.
+func (f *Findings) LookAgainAfter(wait time.Duration) { f.timer = f.timer.Until(wait) }
 
 // Record is the part of the status that later reconciles rely on.
 type Record struct {
@@ -110,9 +115,10 @@ var afterPods = []string{reason.ClaimTerminating, reason.RollingOut, reason.Miss
 
 // Overall returns the cluster's state, for the status and for a preview alike.
 func (f Findings) Overall(pods State) State {
-	troubles := slices.SortedStableFunc(slices.Values(f.Troubles), func(a, b State) int {
-		return slices.Index(afterPods, a.Reason) - slices.Index(afterPods, b.Reason)
-	})
-	before := slices.DeleteFunc(slices.Clone(troubles), func(s State) bool { return slices.Contains(afterPods, s.Reason) })
-	return Worst(Worst(before...), pods, Worst(troubles...))
+	states := slices.DeleteFunc(slices.Clone(f.Troubles), func(s State) bool { return slices.Contains(afterPods, s.Reason) })
+	states = append(states, pods, f.timer)
+	for _, why := range afterPods {
+		states = append(states, slices.DeleteFunc(slices.Clone(f.Troubles), func(s State) bool { return s.Reason != why })...)
+	}
+	return Worst(states...)
 }

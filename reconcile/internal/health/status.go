@@ -32,7 +32,7 @@ func Status(cluster *observe.Cluster, seen *observe.Overview, state State, findi
 		if service.IsActive() && service.AwaitsAddress && state.Phase != crds.PhaseError && !state.NeedsEdit() {
 			state.Message += "; " + service.ID.String() + " is a LoadBalancer that has no address yet"
 		}
-		hasOnlyEarlierServers := findings.Storage == "" && seen.NeedsUpgrade() && !seen.Child(render.RoleServers).IsActive()
+		hasOnlyEarlierServers := !findings.HasSpec && seen.NeedsUpgrade() && !seen.Child(render.RoleServers).IsActive()
 		if !hasOnlyEarlierServers { // those we cannot count
 			status.Replicas = seen.Servers().Pods
 			status.ReadyReplicas = seen.Servers().Ready

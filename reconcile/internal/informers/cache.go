@@ -12,7 +12,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
@@ -71,6 +70,7 @@ func (c *Cache) Watch(cluster observe.Key, kind string) {
 	i.mutex.Lock()
 	defer i.mutex.Unlock()
 	i.waiting.Insert(cluster)
+	i.lastWanted = time.Now()
 	c.run(i)
 }
 
@@ -152,19 +152,16 @@ func (c *Cache) Overview(cluster *observe.Cluster) (*observe.Overview, Versions)
 	return new(observe.NewOverview(cluster, objects, pods)), versions
 }
 
-// Await returns once the cache has seen our writes, so that the next reconcile does not start from before them.
-// It only saves requests, so it gives up after a second.
-func (c *Cache) Await(ctx context.Context, written Versions) {
-	_ = wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, time.Second, true, func(context.Context) (bool, error) {
-		for id, version := range written {
-			i := c.of(id.Namespace)[id.Kind]
-			order, _ := resourceversion.CompareResourceVersion(i.store.LastStoreSyncResourceVersion(), version)
-			if order < 0 && i.whyStale() == nil {
-				return false, nil
-			}
+// HasSeen reports whether the watches have come as far as these versions. Until then, an overview may be from before them.
+func (c *Cache) HasSeen(versions Versions) bool {
+	for id, version := range versions {
+		i := c.of(id.Namespace)[id.Kind]
+		order, _ := resourceversion.CompareResourceVersion(i.store.LastStoreSyncResourceVersion(), version)
+		if order < 0 && i.whyStale() == nil {
+			return false
 		}
-		return true, nil
-	})
+	}
+	return true
 }
 
 // Versions has the resourceVersion of each of some objects.

@@ -23,7 +23,11 @@ import (
 	"sketchlog.io/operator/reconcile/internal/observe"
 )
 
-const byCluster = "cluster"
+const (
+	byCluster = "cluster"
+	// stillWanted is more than the time after which a cluster asks again for a kind that is missing.
+	stillWanted = 2 * time.Minute
+)
 
 var (
 	reconnect = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.25, Cap: 4 * time.Second, Steps: math.MaxInt}
@@ -58,7 +62,8 @@ type informer struct {
 	mutex sync.Mutex
 	err   error // nil while the watch runs
 	// waiting are the clusters to tell when it next starts to.
-	waiting sets.Set[observe.Key]
+	waiting    sets.Set[observe.Key]
+	lastWanted time.Time
 }
 
 func (i *informer) init() {
@@ -131,6 +136,9 @@ func (i *informer) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 	list := &internalversion.List{}
 	add := func(object metav1.Object) { list.Items = append(list.Items, i.transform(object)) }
 	err := reconnect.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		if i.isMissingAndUnwanted() {
+			return false, nil
+		}
 		list.Items = nil
 		version, err := i.client.Each(ctx, i.of, metav1.ListOptions{LabelSelector: i.selector}, add)
 		if err != nil {
@@ -177,6 +185,12 @@ func (i *informer) fail(ctx context.Context, err error) {
 	default:
 		i.log.Warn("the SketchLogCluster CRD is not installed; waiting for it")
 	}
+}
+
+func (i *informer) isMissingAndUnwanted() bool {
+	i.mutex.Lock()
+	defer i.mutex.Unlock()
+	return i.optional && isFailure(i.err) && i.canDoWithout(i.err) && time.Since(i.lastWanted) > stillWanted
 }
 
 func isFailure(err error) bool { return errors.As(err, new(*kube.Error)) }

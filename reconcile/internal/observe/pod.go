@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"sketchlog.io/operator/crds/reason"
+	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/render"
 )
 
@@ -26,6 +27,9 @@ type Pod struct {
 	// Role is empty for a pod that has ended, or is neither.
 	Role     render.Role
 	Revision string // its ReplicaSet
+
+	// Unwatched is set for a pod that the cache does not have, such as the Python operator's.
+	Unwatched bool
 
 	OnNode, Running bool
 	// Started is set if our container runs, and has passed its startup probe. HasRun is also set if it may have before it exited.
@@ -58,6 +62,7 @@ func SummarizePod(cluster string, pod *corev1.Pod) Pod {
 		Name:            pod.Name,
 		ResourceVersion: pod.ResourceVersion,
 		UID:             pod.UID,
+		Unwatched:       pod.Labels[ManagedByLabel] != kube.FieldManager,
 		OnNode:          pod.Spec.NodeName != "",
 		Running:         pod.Status.Phase == corev1.PodRunning,
 		Started:         container.State.Running != nil && ptr.Deref(container.Started, true),

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/crds/reason"
 	"sketchlog.io/operator/reconcile/diff"
 	"sketchlog.io/operator/reconcile/internal/health"
@@ -102,21 +103,23 @@ func (c comparison) findings(holds []health.State) health.Findings {
 	missing, unreachable := c.missingAPIs()
 	f := health.LastFindings(c.Seen.Cluster)
 	f.Troubles = slices.Concat(holds, []health.State{c.claimDanger(), missing})
-	// The watch does not see the Python operator's pods, and their Deployment counts only those that are ready.
-	changesUnseen := func(pod observe.Pod) bool { return pod.InMemory && (!pod.Ready || pod.IsStopping()) }
-	if slices.ContainsFunc(c.Seen.PodsOf(render.RoleServers), changesUnseen) {
-		f.Troubles = append(f.Troubles, health.State{RequeueAfter: 5 * time.Second})
+	// A Deployment's counts show only that its pods get ready or unready, so for anything else we must look.
+	awaitsPods := slices.ContainsFunc(holds, func(why health.State) bool { return why.Reason == reason.RollingOut })
+	if slices.ContainsFunc(c.Seen.Pods, func(pod observe.Pod) bool { return pod.Unwatched && (awaitsPods || !pod.Ready) }) {
+		f.LookAgainAfter(5 * time.Second)
 	}
 	f.Warnings = slices.Concat(c.Target.Warnings, c.claimWarnings(), unreachable)
 	f.Record.Claim = c.claimOnRecord()
 	if !c.Target.HasSpec() {
 		return f
 	}
-	f.Storage = c.Target.Spec.StorageKind()
+	storage := c.Target.Spec.StorageKind()
+	f.HasSpec = true
+	f.HasStore = storage != crds.StorageDatabase
 	f.Record.Accepted = c.Target.Record()
 	f.Record.StorageUsed = ""
-	if c.Seen.HasUsed(f.Storage) {
-		f.Record.StorageUsed = f.Storage
+	if c.Seen.HasUsed(storage) {
+		f.Record.StorageUsed = storage
 	}
 	if c.Target.Spec.Auth == nil || c.Target.Spec.Auth.TokenSecretRef == nil {
 		f.ImpliedToken = c.Target.Token

@@ -24,7 +24,7 @@ func TestAMoveToOrFromADatabaseIsHeldOnceThereAreStreams(t *testing.T) {
 		"to a volume":            {applied(spec), "{}", wouldLose},
 		"that, with no record":   {applied(spec).withoutStatus(), "{}", wouldLose},
 		"it never worked":        {neverReady, "{}", configured(settings) + ", " + created(storeService, claim, store) + ", " + configured(servers)},
-		"another Secret":         {applied(spec), strings.Replace(spec, "db", "other", 1), configured(servers)},
+		"another Secret":         {applied(spec), strings.Replace(spec, "db", "other", 1), configured(servers)}, // a server itself refuses a blank database
 		"the store serves on":    {applied("{}"), consent, configured(settings, servers) + " | RollingOut"},
 		"until nothing calls it": {moved, consent, "deleted " + store + ", deleted " + storeService},
 	})

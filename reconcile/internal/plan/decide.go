@@ -58,7 +58,7 @@ type Plan struct {
 func Decide(in Inputs) (d Decision) {
 	seen := in.Snapshot.Overview
 	asked := target.Asked(seen)
-	step, obstacle := in.upgradeStep(asked)
+	step, obstacle := in.prepareUpgrade(asked) // which changes the rendered objects
 	if obstacle.Reason != "" {
 		return in.leaveAlone(obstacle)
 	}
@@ -137,6 +137,9 @@ func (d Decision) Failure() (err error) {
 	}
 	return err
 }
+
+// HoldsAnything reports whether a gate has given a reason.
+func (p Plan) HoldsAnything() bool { return health.Worst(p.holds...).Reason != "" }
 
 // Where returns the items that satisfy a condition.
 func (p Plan) Where(condition func(Item) bool) []Item { return where(p.Items, condition) }

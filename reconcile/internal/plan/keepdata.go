@@ -22,26 +22,25 @@ func keepData(p Plan) hold {
 	}
 	transition := p.Transition()
 	for _, item := range []Item{p.Item(render.RoleServers), p.Item(render.RoleStore)} {
-		losses := transition.Losses(item.Role)
-		if len(losses) == 0 {
-			continue
-		}
 		isEdited := p.IsEdit && !equality.Semantic.DeepEqual(p.Target.Rendered(item.ID), p.Accepted.Rendered(item.ID))
-		h := hold{items: []Item{item}, rejectsEdit: isEdited}
-		cause := guard.NewRendering
+		cure := guard.NewRendering
 		switch {
-		case item.Role == render.RoleServers && item.Workload.InMemory:
-			cause = guard.Takeover
-			h = hold{items: p.Items, rejectsEdit: true}
 		case item.UndoesEdit():
-			cause = guard.HandEdit
+			cure = guard.HandEdit
 		case isEdited && transition.From.Kind != transition.To.Kind:
-			cause = guard.OtherStorage
+			cure = guard.OtherStorage
 		case isEdited, transition.From.CopyURL != transition.To.CopyURL:
-			cause = guard.SpecEdit
+			cure = guard.SpecEdit
 		}
-		h.why = health.Because(reason.WouldLoseData, "%s: %s", item.ID, guard.WhyHeld(losses, cause))
-		return h
+		message := transition.WhyHeld(item.Role, cure)
+		why := health.Because(reason.WouldLoseData, "%s: %s", item.ID, message)
+		switch {
+		case message == "":
+		case item.Role == render.RoleServers && item.Workload.InMemory: // the Python operator's objects stay as they are, all of them
+			return hold{items: p.Items, why: why, rejectsEdit: true}
+		default:
+			return hold{items: []Item{item}, why: why, rejectsEdit: isEdited}
+		}
 	}
 	return hold{}
 }

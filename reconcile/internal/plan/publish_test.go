@@ -80,9 +80,9 @@ func TestOnlyAPublishedClusterWithNoAuthHasAnImpliedToken(t *testing.T) {
 	}
 }
 
-func TestAStoppingServerOfThePythonOperatorIsLookedAtAgain(t *testing.T) {
+func TestAHoldForAPodThatNoWatchSeesIsLookedAtAgain(t *testing.T) {
 	const spec = "{serviceType: NodePort}"
-	old := applied("{}").eachPod(render.RoleServers, stop).eachPod(render.RoleServers, func(pod *observe.Pod) { pod.InMemory = true })
+	old := applied("{}").eachPod(render.RoleServers, func(pod *observe.Pod) { pod.Unwatched = true })
 	state := applied(spec).with(applied("{}"), service).withPods(old, render.RoleServers).decide(spec).Findings.Overall(health.State{})
 	if state.Reason != "RollingOut" || state.RequeueAfter == 0 {
 		t.Errorf("no watch tells when it has gone: %+v", state)

@@ -13,15 +13,15 @@ import (
 	"sketchlog.io/operator/render"
 )
 
-// No watch sees an earlier release's pods, so an upgrade looks for itself: often while clients wait.
+// The cache does not have all that an upgrade goes by, so that looks for itself: often while clients wait.
 const (
 	upgradePoll  = time.Second
 	trialPoll    = 5 * time.Second
 	obstaclePoll = 10 * time.Second
 )
 
-// upgradeStep changes the target's objects as the step needs them, or says why the cluster must be left untouched.
-func (in Inputs) upgradeStep(asked target.Target) (step earlier.Step, obstacle health.State) {
+// prepareUpgrade changes the target's objects as the step needs them, or says why the cluster must be left untouched.
+func (in Inputs) prepareUpgrade(asked target.Target) (step earlier.Step, obstacle health.State) {
 	seen := in.Snapshot.Overview
 	if !seen.NeedsUpgrade() {
 		return step, obstacle
@@ -71,7 +71,8 @@ func (d *Decision) takeUpgradeStep(step earlier.Step, found earlier.Found) {
 		// The objects of the last accepted spec know nothing of the upgrade.
 		d.InForce.Due = where(d.InForce.Due, func(item Item) bool { return item.closes() && !d.Asked.IsRejected })
 		d.InForce.ClaimUpdates = nil
-		upgrading = health.State{}.Until(obstaclePoll)
+		d.Findings.LookAgainAfter(obstaclePoll)
+		return
 	case step.OnlyPods:
 		d.InForce.Due = where(d.InForce.Due, func(item Item) bool { return item.closes() || !item.Optional && item.Role != render.RoleService })
 		upgrading.RequeueAfter = trialPoll

@@ -17,7 +17,7 @@ import (
 func (s *Syncer) Preview(ctx context.Context, cluster *observe.Cluster) (described diff.Cluster, err error) {
 	ctx = s.withLogger(ctx, cluster)
 	a := &attempt{Syncer: s, history: &History{}, cluster: cluster}
-	err = a.retry(ctx, func() (err error) {
+	err = a.retry(ctx, false, func() (err error) {
 		described, err = a.preview(ctx)
 		return err
 	})

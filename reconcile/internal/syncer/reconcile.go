@@ -4,7 +4,6 @@ package syncer
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/informers"
+	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
 	"sketchlog.io/operator/reconcile/internal/target"
@@ -24,11 +24,12 @@ type attempt struct {
 	cluster *observe.Cluster
 	// cached is the cache's overview, or nil if that must not be trusted.
 	cached *observe.Overview
+	// versions are those in the cache at the start, and then those of our writes. With no cache they are nil.
+	versions informers.Versions
 
 	seen     *observe.Overview
 	findings health.Findings
 	state    health.State
-	written  informers.Versions
 }
 
 // reconcile is the road: observe, decide, apply, report.
@@ -40,6 +41,10 @@ func (a *attempt) reconcile(ctx context.Context) error {
 			return err
 		}
 		a.seen = &snapshot.Overview
+		a.history.known = informers.Versions{a.cluster.ID(): a.cluster.ResourceVersion}
+		for id, live := range snapshot.Live {
+			a.history.known[id] = live.GetResourceVersion()
+		}
 		a.watchOptionalKinds(snapshot.Overview)
 
 		dryRun := func(item plan.Item) plan.Item { return a.Applier.DryRun(ctx, item) }
@@ -107,21 +112,20 @@ func (a *attempt) apply(ctx context.Context, d plan.Decision) error {
 		after := observe.Object{Child: item.Child, ID: item.ID}
 		if item.Result != nil {
 			after = observe.SummarizeLive(item.Result)
-			a.written[item.ID] = after.ResourceVersion
+			a.wrote(item.ID, after.ResourceVersion)
 		}
 		a.seen.Set(after)
 	}
 	a.watchOptionalKinds(*a.seen)
 
-	var again health.State
 	if len(done.Warnings) > 0 { // what refused the claim's update may allow it later
-		again = again.Until(time.Minute)
+		a.findings.LookAgainAfter(time.Minute)
 	}
-	mayEndAHold := len(done.Items) > 0 && len(done.Items) < len(d.InForce.Where(plan.Item.Changes))
-	if mayEndAHold || a.seen.Claim.ResourceVersion != before.Claim.ResourceVersion && len(done.ClaimUpdates) > 0 {
-		again = again.Until(atOnce)
+	// The findings are from before the writes, which may have ended a hold, or changed what is true of the claim.
+	claimChanged := len(done.ClaimUpdates) > 0 && a.seen.Claim.ResourceVersion != before.Claim.ResourceVersion
+	if claimChanged || len(done.Items) > 0 && d.InForce.HoldsAnything() {
+		a.findings.LookAgainAfter(atOnce)
 	}
-	a.findings.Troubles = append(a.findings.Troubles, again)
 	a.findings.Warnings = append(a.findings.Warnings, done.Warnings...)
 	return err
 }
@@ -145,11 +149,12 @@ func (a *attempt) prepareToWrite(ctx context.Context) error {
 	return err
 }
 
-// settle remembers that there is nothing to do until one of these objects changes, or the state may.
-func (a *attempt) settle(versions informers.Versions) {
-	a.history.settled = settled{}
-	if versions != nil {
-		maps.Copy(versions, a.written)
-		a.history.settled = settled{sum: versions.Sum(), phase: a.state.Phase, at: time.Now(), lasts: a.state.RequeueAfter}
+func (a *attempt) wrote(id kube.ID, version string) {
+	if a.history.known == nil {
+		a.history.known = informers.Versions{}
+	}
+	a.history.known[id] = version
+	if a.versions != nil {
+		a.versions[id] = version
 	}
 }

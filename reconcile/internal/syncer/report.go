@@ -133,7 +133,7 @@ func (a *attempt) patchStatus(ctx context.Context, status map[string]any) error 
 		return fmt.Errorf("%s: status: %w", id, err)
 	}
 	a.cluster = observe.NewCluster(written)
-	a.written[id] = a.cluster.ResourceVersion
+	a.wrote(id, a.cluster.ResourceVersion)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package syncer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/crds/reason"
@@ -56,62 +58,69 @@ type Syncer struct {
 	Started   time.Time
 }
 
-// History is what the reconciles of one cluster remember. It only saves work and sets the pace:
-// after a restart, which forgets it, the children come out the same.
+// History is what the reconciles of one cluster remember. It only saves work, sets the pace and keeps
+// the cache from being trusted too soon: after a restart, which forgets it, the children come out the same.
 type History struct {
-	uid       types.UID
+	uid types.UID
+	// known are the versions that we have last read or written, until the cache has seen them.
+	known     informers.Versions
 	settled   settled
 	failures  int
 	conflicts plan.Conflicts
 	diagnoses map[render.Role]diagnosis
 
 	lastWrite, lastStatus time.Time
+	// After a rollback, the deletions must not lead to the same creations at once.
+	rolledBackGeneration int64
+	createAgainAt        time.Time
 }
 
 // settled is the outcome of a reconcile, which stands while the sum of the cluster's versions does.
 type settled struct {
 	sum   uint64
 	phase crds.Phase
-	at    time.Time
-	lasts time.Duration // 0 for ever
-	// After a rollback the deletions must not lead to the same creations at once. Then only the generation counts.
-	generation int64
+	until time.Time // zero for ever
+}
+
+func (s settled) standsFor(versions informers.Versions) (state health.State, stands bool) {
+	state.Phase = s.phase
+	if !s.until.IsZero() {
+		state.RequeueAfter = time.Until(s.until)
+	}
+	return state, versions != nil && s.sum == versions.Sum() && (s.until.IsZero() || state.RequeueAfter > 0)
 }
 
 // Sync makes one cluster's children match its spec, and its status match its pods. The state is zero
 // if the cluster is going away, and its RequeueAfter includes the next heartbeat. An error is worth another try.
-func (s *Syncer) Sync(ctx context.Context, cluster *observe.Cluster, history *History) (health.State, error) {
+func (s *Syncer) Sync(ctx context.Context, cluster *observe.Cluster, history *History) (state health.State, err error) {
 	started := time.Now()
 	if history.uid != cluster.UID {
 		*history = History{uid: cluster.UID}
 	}
-	var cached *observe.Overview
-	var versions informers.Versions
-	if s.Cache != nil && history.failures == 0 {
-		cached, versions = s.Cache.Overview(cluster)
+	left := history.createAgainAt.Sub(started)
+	if left > 0 && history.rolledBackGeneration == cluster.Generation {
+		return state.Until(left), nil
 	}
-	state, isSettled := history.settled.standsFor(cluster, versions)
-	var err error
+
+	a := &attempt{Syncer: s, history: history, cluster: cluster}
+	if s.Cache != nil && history.failures == 0 && s.Cache.HasSeen(history.known) {
+		history.known = nil
+		a.cluster = cmp.Or(s.Cache.Cluster(cluster.Key), cluster) // it may have come since
+		a.cached, a.versions = s.Cache.Overview(a.cluster)
+	}
+	state, isSettled := history.settled.standsFor(a.versions)
 	if !isSettled {
-		state, err = s.sync(s.withLogger(ctx, cluster), &attempt{history: history, cluster: cluster, cached: cached}, versions)
+		state, err = a.run(s.withLogger(ctx, cluster))
 	}
 	s.Metrics.Reconciled(state.Phase, history.lastWrite.After(started), time.Since(started))
 	return state, err
 }
 
-func (s settled) standsFor(cluster *observe.Cluster, versions informers.Versions) (health.State, bool) {
-	state := health.State{Phase: s.phase}
-	if s.lasts > 0 {
-		state.RequeueAfter = s.lasts - time.Since(s.at)
-	}
-	isSame := versions != nil && s.sum == versions.Sum() || s.generation != 0 && s.generation == cluster.Generation
-	return state, isSame && (s.lasts == 0 || state.RequeueAfter > 0)
-}
-
-func (s *Syncer) sync(ctx context.Context, a *attempt, versions informers.Versions) (health.State, error) {
-	a.Syncer = s
-	a.written = informers.Versions{}
-	err := a.retry(ctx, func() error {
+func (a *attempt) run(ctx context.Context) (health.State, error) {
+	a.history.settled = settled{}
+	a.findings = health.LastFindings(a.cluster)
+	mayBeStale := a.Cache != nil && a.cached == nil
+	err := a.retry(ctx, mayBeStale, func() error {
 		a.findings = health.LastFindings(a.cluster)
 		return a.reconcile(ctx)
 	})
@@ -124,17 +133,21 @@ func (s *Syncer) sync(ctx context.Context, a *attempt, versions informers.Versio
 		a.fail(ctx, err)
 	default:
 		a.history.failures = 0
-		a.settle(versions)
+		a.history.settled = settled{sum: a.versions.Sum(), phase: a.state.Phase}
+		if a.state.RequeueAfter > 0 {
+			a.history.settled.until = time.Now().Add(a.state.RequeueAfter)
+		}
 	}
-	if s.Cache != nil {
-		s.Cache.Await(ctx, a.written)
-	}
+	// The events of our writes lead to the next reconcile. It needs no snapshot if the cache has them all.
+	_ = wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, time.Second, true, func(context.Context) (bool, error) {
+		return a.Cache == nil || a.Cache.HasSeen(a.history.known), nil
+	})
 	return a.state, err
 }
 
-// retry calls try, and after each conflict again with the cluster as the server has it, and no cache.
+// retry calls try, and after each conflict again with no cache. Then, or if the cluster may be stale, it reads that first.
 // It leaves the attempt with no cluster if that is gone or going. A panic becomes an error.
-func (a *attempt) retry(ctx context.Context, try func() error) (err error) {
+func (a *attempt) retry(ctx context.Context, mayBeStale bool, try func() error) (err error) {
 	defer func() {
 		cause := recover()
 		if cause != nil {
@@ -142,7 +155,18 @@ func (a *attempt) retry(ctx context.Context, try func() error) (err error) {
 			err = fmt.Errorf("%w: %v", errPanicked, cause)
 		}
 	}()
-	for tries := 1; a.cluster != nil && !a.cluster.Deleting; tries++ {
+	for tries := 1; ; tries++ {
+		if a.cluster.IsStored() && (mayBeStale || tries > 1) {
+			fresh, err := a.Reader.Cluster(ctx, a.cluster.ID(), a.Selector)
+			if err != nil {
+				return err
+			}
+			a.cluster = fresh
+		}
+		if a.cluster == nil || a.cluster.Deleting {
+			a.cluster = nil
+			return nil
+		}
 		if a.Spec != nil {
 			a.cluster = a.cluster.WithSpec(*a.Spec)
 		}
@@ -151,35 +175,28 @@ func (a *attempt) retry(ctx context.Context, try func() error) (err error) {
 			return err
 		}
 		a.cached = nil
-		if a.cluster.IsStored() {
-			fresh, err := a.Reader.Cluster(ctx, a.cluster.ID(), a.Selector)
-			if err != nil {
-				return err
-			}
-			a.cluster = fresh
-		}
 	}
-	a.cluster = nil
-	return nil
 }
 
 // fail puts a failure in the status, unless it is likely to pass by itself.
 func (a *attempt) fail(ctx context.Context, cause error) {
 	a.state = failureState(cause)
 	a.history.failures++
-	a.history.settled = settled{}
 	if errors.As(cause, &apply.RolledBackError{}) {
-		lasts := min(time.Second<<min(a.history.failures, 6), time.Minute)
-		a.history.settled = settled{generation: a.cluster.Generation, phase: a.state.Phase, at: time.Now(), lasts: lasts}
+		a.history.rolledBackGeneration = a.cluster.Generation
+		a.history.createAgainAt = time.Now().Add(min(time.Second<<min(a.history.failures, 6), time.Minute))
 	}
 	if a.state.Reason == reason.APIError && a.Cache != nil && a.history.failures <= quietFailures {
 		kube.Logger(ctx).Debug("a request failed; retrying", "error", a.state.Message)
 		return
 	}
 	failed := a.cluster
-	err := a.retry(ctx, func() error {
+	err := a.retry(ctx, false, func() error {
 		if !failed.Same(a.cluster) {
 			return nil
+		}
+		if a.cluster != failed { // our findings are from an older status, whose record must not come back
+			a.findings = health.LastFindings(a.cluster)
 		}
 		return a.report(ctx)
 	})

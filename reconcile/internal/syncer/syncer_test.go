@@ -45,7 +45,7 @@ func TestOnlyConflictsAreRetriedAtOnce(t *testing.T) {
 		{kube.Wrap(apierrors.NewBadRequest("no")), 1, reason.Refused},
 	} {
 		attempts := 0
-		err := (&attempt{Syncer: &Syncer{}, cluster: &observe.Cluster{}}).retry(t.Context(), func() error { attempts++; return test.err })
+		err := (&attempt{Syncer: &Syncer{}, cluster: &observe.Cluster{}}).retry(t.Context(), false, func() error { attempts++; return test.err })
 		if why := failureState(err).Reason; attempts != test.attempts || why != test.reason {
 			t.Errorf("%v: %d attempts, %s", test.err, attempts, why)
 		}
@@ -79,21 +79,18 @@ func TestEvents(t *testing.T) {
 
 // With minReadySeconds, a count in a Deployment's status is all that changes as a rollout ends.
 func TestAnOutcomeStandsUntilAnyObjectChangesOrItsTimeIsUp(t *testing.T) {
-	cluster := &observe.Cluster{Generation: 1}
 	at := func(version string) informers.Versions { return informers.Versions{{Kind: kube.Deployment}: version} }
 	for name, test := range map[string]struct {
 		settled settled
 		now     informers.Versions
 		stands  bool
 	}{
-		"the same":          {settled{sum: at("1").Sum()}, at("1"), true},
-		"another version":   {settled{sum: at("1").Sum()}, at("2"), false},
-		"no cache":          {settled{}, nil, false},
-		"its time is up":    {settled{sum: at("1").Sum(), at: time.Now().Add(-time.Hour), lasts: time.Minute}, at("1"), false},
-		"after a rollback":  {settled{generation: 1, at: time.Now(), lasts: time.Hour}, nil, true},
-		"that, and an edit": {settled{generation: 2, at: time.Now(), lasts: time.Hour}, nil, false},
+		"the same":        {settled{sum: at("1").Sum()}, at("1"), true},
+		"another version": {settled{sum: at("1").Sum()}, at("2"), false},
+		"no cache":        {settled{}, nil, false},
+		"its time is up":  {settled{sum: at("1").Sum(), until: time.Now().Add(-time.Hour)}, at("1"), false},
 	} {
-		_, stands := test.settled.standsFor(cluster, test.now)
+		_, stands := test.settled.standsFor(test.now)
 		if stands != test.stands {
 			t.Errorf("%s: %v", name, stands)
 		}

@@ -35,7 +35,7 @@ func TestEveryChildAndTheClaimIsAppliedByTheDynamicClient(t *testing.T) {
 		}
 		for _, child := range render.Children() {
 			if !written[child.Resource.Resource+"/"+child.Name("c")] {
-				t.Errorf("%s: no %s %s", name, child.Kind, child.Name("c"))
+				t.Errorf("%s: no %s %s; does the spec `everything` ask for it?", name, child.Kind, child.Name("c"))
 			}
 		}
 		if !written[claim] {
