@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Coroutine
@@ -30,6 +31,11 @@ def stop(reason: str, message: str) -> NoReturn:
     """Ends the container. The operator puts the reason and the message in the cluster's status."""
     leave_message(f"{reason}: {message}")
     os._exit(1)
+
+
+def exit_on_sigterm(status: int) -> None:
+    """Process 1 has no default for it, and a program may wait long for a lock or a bucket."""
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(status))
 
 
 def leave_message(message: str) -> None:

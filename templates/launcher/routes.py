@@ -1,14 +1,13 @@
-"""Picks the storage that a pod's variables name."""
+"""Picks the storage that a pod's settings name."""
 
-from collections.abc import Mapping
-
+from launcher.settings import DatabaseSettings, RemoteSettings
 from launcher.storage.connection import Route
 from launcher.storage.remote import Store
 
 
-def route_for(variables: Mapping[str, str]) -> Route:
-    if "SKETCHLOG_DATABASE_FOLDER" not in variables:
-        return Route(Store(variables))
+def route_for(storage: RemoteSettings | DatabaseSettings) -> Route:
+    if isinstance(storage, RemoteSettings):
+        return Route(Store(storage))
     from launcher.postgres.storage import Postgres  # its driver takes memory
 
-    return Route(Postgres(variables))
+    return Route(Postgres(storage))

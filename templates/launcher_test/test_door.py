@@ -7,6 +7,7 @@ from unittest import mock
 
 from launcher import tokens
 from launcher.faults import Fault
+from launcher.settings import Identity, RemoteSettings
 from launcher.storage.connection import Unavailable
 from launcher.storage.remote import Store
 from launcher.store.door import Door
@@ -17,7 +18,8 @@ class DoorTest(unittest.IsolatedAsyncioTestCase):
     def setUp(self):
         self.file = Path(self.enterContext(tempfile.TemporaryDirectory())) / "token"
         self.file.write_text("first\n")
-        self.door = Door("ns/c", str(self.file), b"key")
+        self.identity = Identity("ns/c", str(self.file))
+        self.door = Door(self.identity, b"key")
         self.proof = tokens.proof_of(str(self.file))
 
     def test_a_ticket_outlasts_its_token_for_ten_minutes_and_does_not_renew_itself(self):
@@ -33,8 +35,7 @@ class DoorTest(unittest.IsolatedAsyncioTestCase):
     async def test_a_connection_that_stays_open_outlasts_its_token_no_longer(self):
         keeper = mock.Mock(usage=mock.AsyncMock(return_value=[7]))
         server = await self.enterAsyncContext(await asyncio.start_server(Ports(keeper, self.door).serve_calls, "127.0.0.1"))
-        address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        session = await Store({"SKETCHLOG_STORE_ADDRESS": address, "SKETCHLOG_CLUSTER": "ns/c", "SKETCHLOG_TOKEN_FILE": str(self.file)}).open()
+        session = await Store(RemoteSettings(self.identity, *server.sockets[0].getsockname())).open()
         self.addCleanup(session.close)
         now = time.time()
         with mock.patch("time.time", return_value=now + 601):
@@ -45,6 +46,6 @@ class DoorTest(unittest.IsolatedAsyncioTestCase):
 
     def test_only_this_door_makes_its_tickets(self):
         expiry, _, signature = self.door.admit("ns/c", self.proof, "").partition(":")
-        other = Door("ns/c", "", b"other key").admit("ns/c", "", "")
+        other = Door(Identity("ns/c", ""), b"other key").admit("ns/c", "", "")
         for ticket in (f"{int(expiry) + 1}:{signature}", other, "", "é", f"{expiry}:é"):
             self.assertRaises(Fault, self.door.admit, "ns/c", "é", ticket)

@@ -7,9 +7,9 @@ from pathlib import Path
 from launcher import entries, makers
 from launcher.postgres.database import Database
 from launcher.postgres.uri import address_of
+from launcher.sqlite.file import File
 from launcher.storage.model import Change, Outcome, Position
 from launcher.storage.tables import SCHEMA, Tables
-from launcher.store.file import File
 
 
 def write(name, *latencies, origins=()):

@@ -1,40 +1,18 @@
-"""Answers one JSON request a line, until stdin ends. docs/architecture.md lists the operations."""
+"""Answers one JSON request a line, until stdin ends."""
 
 import asyncio
-import base64
 import json
+import os
 import sys
-from collections.abc import Awaitable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, TypeVar
 
-from launcher import entries
-from launcher.ask.holdings import Holding, Saved, addition_of, holding
+from launcher import settings
+from launcher.ask.operations import Failure, Operations
 from launcher.faults import Fault
 from launcher.routes import route_for
-from launcher.storage.connection import Connection, Route
-from launcher.storage.model import Change, Exported, Outcome, name_of, namespace_and_id
-from launcher.storage.tables import UNKNOWN_ORIGIN
-
-_Json = dict[str, Any]
-_Result = TypeVar("_Result")
-
-_PAGE = 100
-# Streams that are fetched at once. Each may have a quarter of a MiB of entries.
-_CHUNK = 20
-_REFUSALS = {
-    Outcome.TOO_MANY_BINS: "its latencies would occupy too many bins",
-    Outcome.TOO_MANY_EVENTS: "it would have too many events",
-    Outcome.NO_ROOM: "the disk is full",
-}
 
 
-class Failure(Exception):
-    """Its text is the answer."""
-
-
-def main(variables: Mapping[str, str]) -> None:
-    operations = Operations(route_for(variables))
+def main() -> None:
+    operations = Operations(route_for(settings.storage(os.environ)))
     with asyncio.Runner() as runner:
         for line in sys.stdin:
             try:
@@ -43,98 +21,3 @@ def main(variables: Mapping[str, str]) -> None:
                 answer = {"error": str(error)}
             print(json.dumps(answer), flush=True)
         operations.close()
-
-
-class Operations:
-    def __init__(self, route: Route) -> None:
-        self._route = route
-        self._storage = Connection(route)
-
-    async def perform(self, request: _Json) -> _Json:
-        match request:
-            case {"operation": "usage"}:
-                return {"usage": await self._usage()}
-            case {"operation": "export"}:
-                return await self._export(bytes.fromhex(request.get("after", "")))
-            case {"operation": "compare" | "restore" as operation, "backup": backup_origin}:
-                streams = request.get("streams") or []
-                holdings = await self._compare(streams, backup_origin, request.get("ownUntil", 0))
-                if operation == "restore":
-                    await self._add(streams, backup_origin, holdings)
-                return {"holds": holdings}
-        raise Failure("the cluster's launcher does not know this request; use the sketchlog-operator of the operator's version")
-
-    def close(self) -> None:
-        self._storage.close()
-
-    async def _usage(self) -> _Json:
-        usage = await self._within(5, self._storage.usage())
-        fields = {"streams": usage.streams, "sizeBytes": usage.size_bytes, "freeBytes": usage.free_bytes}
-        if usage.backup_through is not None and usage.backup_lag_seconds is not None:
-            fields |= {"backupThrough": int(usage.backup_through), "backupLagSeconds": int(usage.backup_lag_seconds)}
-        return fields
-
-    async def _export(self, after: bytes) -> _Json:
-        names = [listed.name for listed in await self._within(60, self._storage.page(after, _PAGE))]
-        answer: _Json = {"streams": [], "damaged": [], "next": names[-1].hex() if len(names) == _PAGE else ""}
-        for name, stored in zip(names, await self._fetch(names), strict=True):
-            if stored is None:  # it has just been deleted
-                continue
-            namespace, stream_id = namespace_and_id(name)
-            try:
-                part = base64.b64encode(entries.compressed_state(stored.entries)).decode()
-                answer["streams"].append(Saved(namespace=namespace, id=stream_id, parts=[part], origins=stored.origins))
-            except entries.Damaged as cause:
-                answer["damaged"].append({"namespace": namespace, "id": stream_id, "cause": str(cause)})
-        return answer
-
-    async def _compare(self, streams: list[Saved], backup_origin: str, own_until: int) -> list[Holding]:
-        found = await self._fetch([name_of(saved["namespace"], saved["id"]) for saved in streams])
-        holdings = []
-        for saved, stored in zip(streams, found, strict=True):
-            with _naming(saved):
-                holdings.append(holding(stored, saved, backup_origin, own_until))
-        return holdings
-
-    async def _add(self, streams: list[Saved], backup_origin: str, holdings: list[Holding]) -> None:
-        """Storage looks at the origins again, so two restores at once add a stream once. That corrects the holdings."""
-        places = [i for i, held in enumerate(holdings) if held in (Holding.NOTHING, Holding.OTHER)]
-        if not places:
-            return
-        changes = [_change_for(streams[i], backup_origin) for i in places]
-        committed = await self._within(60, self._storage.commit(changes))
-        for i, outcome in zip(places, committed.outcomes, strict=True):
-            if outcome in _REFUSALS:
-                raise Failure(f"{_describe(streams[i])} cannot take the backup's events: {_REFUSALS[outcome]}")
-            if outcome is Outcome.HAS_ORIGIN:
-                holdings[i] = Holding.SAME
-
-    async def _fetch(self, names: list[bytes]) -> list[Exported | None]:
-        found = []
-        for start in range(0, len(names), _CHUNK):
-            found += await self._within(60, self._storage.export(names[start : start + _CHUNK]))
-        return found
-
-    async def _within(self, seconds: int, call: Awaitable[_Result]) -> _Result:
-        try:
-            return await asyncio.wait_for(call, seconds)
-        except TimeoutError:
-            raise Failure(f"gave up after {seconds} s: {self._route.why_no_answer()}") from None
-
-
-def _change_for(saved: Saved, backup_origin: str) -> Change:
-    origins = [backup_origin, *(saved.get("origins") or [UNKNOWN_ORIGIN])]
-    with _naming(saved):
-        return Change(name_of(saved["namespace"], saved["id"]), addition_of(saved), origins)
-
-
-@contextmanager
-def _naming(saved: Saved) -> Iterator[None]:
-    try:
-        yield
-    except (entries.Damaged, ValueError, OverflowError, RuntimeError) as error:
-        raise Failure(f"the backup's {_describe(saved)} cannot be loaded: {error}") from error
-
-
-def _describe(saved: Saved) -> str:
-    return f"stream {saved['id']!r} in namespace {saved['namespace']!r}"

@@ -1,1 +1,1 @@
-"""The copy in a bucket: one program fills an empty claim from it, and one keeps it up to date. Both run Litestream."""
+"""The copy in a bucket, as the programs restore and backup share it. Both run Litestream."""

@@ -5,10 +5,10 @@ import re
 import subprocess
 from collections.abc import Mapping
 from http import HTTPStatus
-from pathlib import Path
 from typing import NamedTuple
 
-from launcher.store import file
+from launcher.settings import BucketSettings
+from launcher.sqlite import file
 
 # Whoever writes the copy or the receipt holds this, on the volume.
 LOCK_NAME = "backup.lock"
@@ -37,18 +37,13 @@ class Extent(NamedTuple):
 
 
 class Litestream:
-    def __init__(self, variables: Mapping[str, str]) -> None:
-        self.folder = Path(variables["SKETCHLOG_LITESTREAM_FOLDER"])
-        self.database = Path(variables["SKETCHLOG_DATA_FOLDER"]) / file.NAME
-        self._endpoint = variables.get("SKETCHLOG_BACKUP_ENDPOINT", "")
-        self._region = variables.get("SKETCHLOG_BACKUP_REGION", "")
-
-        # A Secret that was made with echo ends in a newline. With AWS_CA_BUNDLE set, Litestream cannot use S3 at all.
-        self.variables = {name: value.strip() for name, value in variables.items()}
-        bundle = self.variables.pop("AWS_CA_BUNDLE", "")
-        if bundle:
-            self.variables.setdefault("SSL_CERT_FILE", bundle)
-        credentials = [value for name, value in self.variables.items() if re.search("KEY|SECRET|TOKEN$|PASSWORD", name) and len(value) > 2]
+    def __init__(self, settings: BucketSettings) -> None:
+        self.folder = settings.litestream_folder
+        self.database = settings.data_folder / file.NAME
+        self.variables = settings.litestream_variables
+        self._endpoint = settings.endpoint
+        self._region = settings.region
+        credentials = [value for name, value in self.variables.items() if _is_credential(name, value)]
         self._credentials = sorted(credentials, key=len, reverse=True)
 
     def extent(self, url: str, patience: float, level: str = "all") -> Extent:
@@ -90,3 +85,7 @@ class Litestream:
         for credential in self._credentials:
             text = text.replace(credential, "[hidden]")
         return text
+
+
+def _is_credential(name: str, value: str) -> bool:
+    return len(value) > 2 and re.search("KEY|SECRET|TOKEN$|PASSWORD", name) is not None

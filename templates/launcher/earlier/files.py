@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,9 +14,10 @@ from typing import Any, NoReturn
 from launcher import entries
 from launcher.earlier import claims, rollback
 from launcher.faults import stop
+from launcher.settings import ClaimSettings
+from launcher.sqlite.file import File
 from launcher.storage.model import Change, Outcome, name_of
 from launcher.storage.tables import UNKNOWN_ORIGIN, Tables
-from launcher.store.file import File
 
 # Puts the copy that a bucket has for an ordinal at a path, or returns False.
 Download = Callable[[int, Path], bool]
@@ -29,16 +30,23 @@ _ORIGINS = "(SELECT group_concat(origin, ' ') FROM operator_origins o WHERE o.na
 
 
 class EarlierFiles:
-    def __init__(self, variables: Mapping[str, str]) -> None:
-        """Returns once every claim has handed over its file."""
-        self._labelled_shards = int(variables.get("SKETCHLOG_EARLIER_SHARDS", "1"))
-        self._replicas = int(variables.get("SKETCHLOG_EARLIER_REPLICAS", "1"))
-        self._volume = Path(variables["SKETCHLOG_DATA_FOLDER"])
-        self._folder = Path(tempfile.gettempdir()) / "earlier"
-        self.discard()
-        self._folder.mkdir()
+    def __init__(self, claim: ClaimSettings, folder: Path) -> None:
+        """The folder has each claim's files, under its ordinal."""
+        self._labelled_shards = claim.earlier.shards
+        self._replicas = claim.earlier.replicas
+        self._claims = claim.earlier.claims
+        self._volume = claim.folder
+        self._folder = folder
         self._is_from_bucket = False
-        self._claims = asyncio.run(claims.gather(variables, self._folder))
+
+    @classmethod
+    def gather(cls, claim: ClaimSettings) -> "EarlierFiles":
+        """Returns once every claim has handed over its file."""
+        folder = Path(tempfile.gettempdir()) / "earlier"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        asyncio.run(claims.gather(claim, folder))
+        return cls(claim, folder)
 
     def exist(self) -> bool:
         """Blank claims count too, since their pods wait to hear that they were read."""
@@ -55,9 +63,6 @@ class EarlierFiles:
     def first_state(self) -> dict[str, Any]:
         return self._state(0)
 
-    def discard(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
-
     def add_to(self, staged: File, download: Download | None) -> None:
         shards = self._complete(download)
         asyncio.run(self._add_all(Tables(staged), shards))
@@ -65,7 +70,7 @@ class EarlierFiles:
         rollback.note_taking_in(staged, self._volume)
         if "restored_from" in self.first_state():
             staged.set_state("restored_from", self.first_state()["restored_from"])
-        self.discard()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _complete(self, download: Download | None) -> int:
         """Returns the number of shards. Only shard 0's file says how a move has ended."""

@@ -1,20 +1,28 @@
-"""Notices that a cluster has been rolled back, so that an earlier release has saved what the store's file lacks."""
+"""Notices that a cluster has been rolled back, so that an earlier release has saved what the store's file, its copy or our tables lack."""
 
 import hashlib
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 from launcher.earlier import claims
 from launcher.faults import stop
-from launcher.store.file import File, Full
+from launcher.sqlite.file import File, Full
 
 # This row of slc_state has the time from which the earlier copies are out of date.
 TAKEN_IN_AT = "earlier_until"
 # These have what the first claim had of the earlier files when the store last looked, and when that was.
 _DIGEST = "earlier_digest"
 _SEEN_AT = "earlier_seen"
+# In a database, this one has the time of the last save that the makers' table had when it was read.
+LAST_SAVE = "earlier_last_save"
+
+_TABLE_CURES = (
+    "To go on without what it has saved, delete its StatefulSet, if any, and rename sketchlog_streams. "
+    "To take its streams, and lose all that came between the upgrade and the rollback, drop the tables that start with slc_"
+)
 
 
 def note_taking_in(file: File, volume: Path) -> None:
@@ -22,10 +30,10 @@ def note_taking_in(file: File, volume: Path) -> None:
     _note_files(file, volume)
 
 
-def check_file(file: File, volume: Path, variables: Mapping[str, str]) -> None:
+def check_file(file: File, volume: Path, may_be_lost: bool) -> None:
     if not _is_touched(volume, file.state()):
         return
-    if _has_saved_since(volume, file.state()) and "SKETCHLOG_EARLIER_MAY_BE_LOST" not in variables:
+    if _has_saved_since(volume, file.state()) and not may_be_lost:
         stop(
             "EarlierRelease",
             "an earlier release has saved to this claim since the store's file was made. To keep its streams, go back to it, "
@@ -42,6 +50,20 @@ def check_copy(state: Mapping[str, str], volume: Path) -> None:
             "an earlier release has saved to this claim since the store's copy in the bucket was made. "
             "To take the claims' streams, change spec.backup.url. To take the copy's, delete the claim and the pod",
         )
+
+
+def check_table(state: Mapping[str, str], last_save: float | None) -> None:
+    """For a cluster that is made again on a database. It has no old server by which to tell."""
+    if last_save is not None and last_save > float(state.get(LAST_SAVE, 0)):
+        stop("EarlierRelease", f"an earlier release has saved to sketchlog_streams since it was read. {_TABLE_CURES}")
+
+
+def refuse_second_upgrade() -> NoReturn:
+    """For a database that has our tables while an earlier release's server runs."""
+    stop(
+        "EarlierRelease",
+        f"the database has our tables already. If the cluster was rolled back, they lack what the old server has saved since. {_TABLE_CURES}",
+    )
 
 
 def _note_files(file: File, volume: Path) -> None:

@@ -1,9 +1,8 @@
 """PostgreSQL in the place of the store."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from http import HTTPStatus
-from pathlib import Path
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -13,6 +12,7 @@ from launcher.postgres import failures, room, uri
 from launcher.postgres.database import ANSWER_SECONDS, APPLICATION, Database
 from launcher.postgres.mounted import Mounted
 from launcher.postgres.tenancy import Tenancy
+from launcher.settings import DatabaseSettings
 from launcher.storage.connection import Unavailable
 from launcher.storage.model import Change, Committed, Exported, Listed, Position, Tail, Usage
 from launcher.storage.tables import Tables
@@ -31,11 +31,11 @@ class Postgres:
     name = "the database"
     retry_seconds = 0.5
 
-    def __init__(self, variables: Mapping[str, str]) -> None:
-        self._mounted = Mounted(Path(variables["SKETCHLOG_DATABASE_FOLDER"]))
+    def __init__(self, settings: DatabaseSettings) -> None:
+        self._mounted = Mounted(settings.folder)
         self._taking_in = asyncio.Lock()
         self._connected: WeakKeyDictionary[Database, uri.Address] = WeakKeyDictionary()
-        self.tenancy = Tenancy(variables["SKETCHLOG_CLUSTER"], self._mounted, "SKETCHLOG_AWAITS_EARLIER" in variables)
+        self.tenancy = Tenancy(settings.cluster, self._mounted, settings.awaits_earlier)
         # The size of an entry for which the database had no room, or 0 once it has.
         self.refused_bytes = 0
 

@@ -4,8 +4,7 @@ import secrets
 import time
 from http import HTTPStatus
 
-from launcher.earlier import table
-from launcher.faults import stop
+from launcher.earlier import rollback, table
 from launcher.postgres import room
 from launcher.postgres.database import Database
 from launcher.postgres.mounted import Mounted
@@ -19,7 +18,6 @@ _QUIET_SECONDS = 15
 _GAP_SECONDS = 3
 # Trying to compress an entry only costs, and so does cutting up one that fits in a page.
 _ENTRIES_AS_THEY_ARE = "ALTER TABLE slc_entries ALTER data SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160)"
-_UPGRADED_BEFORE = "the database has our tables already. If the cluster was rolled back, they lack what the old server has saved since"
 
 
 class Tenancy:
@@ -39,7 +37,7 @@ class Tenancy:
             self._has_seen_no_tables = True
             await self._make_tables(database)
         elif self._awaits_earlier and not self._has_seen_no_tables:
-            stop("EarlierRelease", f"{_UPGRADED_BEFORE}. {table.ROLLBACK_CURES}")
+            rollback.refuse_second_upgrade()
         elif not all(tables.get(name) for name in _TABLES):  # pg_restore makes the keys last
             raise Unavailable("has only a part of its tables", HTTPStatus.GONE)
         await self._check(database)
@@ -83,7 +81,9 @@ class Tenancy:
             await database.fetch("UPDATE slc_state SET value = value WHERE name = 'cluster_uid'")
         if not self._has_stood_still(state["heartbeat"]):
             raise Unavailable("is in use by another cluster of this name", HTTPStatus.CONFLICT)
-        await table.refuse_rollback(database, state)
+        async with database.transaction():
+            last_save = await table.last_save(database)
+        rollback.check_table(state, last_save)
         async with database.transaction():
             await database.fetch("UPDATE slc_state SET value = ? WHERE name = 'cluster_uid'", self._mounted.cluster_uid())
 

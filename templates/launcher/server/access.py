@@ -2,7 +2,6 @@
 
 import hmac
 import json
-from collections.abc import MutableMapping
 from typing import NamedTuple
 
 from starlette.requests import HTTPConnection
@@ -10,6 +9,7 @@ from starlette.types import Scope
 
 from launcher import tokens
 from launcher.faults import stop
+from launcher.settings import TokenSettings
 
 
 class Access(NamedTuple):
@@ -25,13 +25,13 @@ NOTHING = Access(frozenset())
 
 
 class Tokens:
-    def __init__(self, variables: MutableMapping[str, str]) -> None:
-        """Takes the tokens out of the variables, so that the makers' server checks none itself."""
+    def __init__(self, settings: TokenSettings) -> None:
+        """Stops the container if a Secret is not usable."""
         self._known: list[tuple[bytes, Access]] = []
-        if "SKETCHLOG_AUTH_TOKEN" in variables:
-            self._known.append((tokens.usable(variables.pop("SKETCHLOG_AUTH_TOKEN")).encode(), EVERYTHING))
-        self._known += _teams(tokens.trimmed(variables.pop("SKETCHLOG_NAMESPACE_TOKENS", "")))
-        if self._known and "SKETCHLOG_TOKEN_FILE" not in variables:
+        if settings.main is not None:
+            self._known.append((tokens.usable(settings.main).encode(), EVERYTHING))
+        self._known += _teams(tokens.trimmed(settings.teams))
+        if self._known and not settings.has_file:
             stop("TokenInvalid", "a variable gives the servers a token that the store would not ask for; name its Secret in spec.auth")
 
     def access_of(self, scope: Scope) -> Access:

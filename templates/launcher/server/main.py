@@ -1,7 +1,8 @@
 """Puts the parts together around the makers' server, and starts uvicorn."""
 
 import gc
-from collections.abc import AsyncIterator, Callable, Coroutine, MutableMapping
+import os
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -9,7 +10,7 @@ import uvicorn
 from starlette.middleware import Middleware
 from starlette.types import ASGIApp
 
-from launcher import makers
+from launcher import makers, settings
 from launcher.faults import TESTED_IMAGES, keep_running, stop
 from launcher.routes import route_for
 from launcher.server.access import Tokens
@@ -23,21 +24,30 @@ from launcher.server.registry import Registry
 from launcher.server.shortcut import Shortcut
 from launcher.server.upkeep import Upkeep
 from launcher.server.writes import Writes
+from launcher.settings import ServerSettings
 
 
-def main(variables: MutableMapping[str, str]) -> None:
-    tokens = Tokens(variables)
+def main() -> None:
+    given = settings.for_server(os.environ)
+    settings.adjust_for_makers(os.environ)
+    _assemble(given)
+    gc.freeze()  # so that no collection goes through the libraries again
+    _run_uvicorn(given.port)
+
+
+def _assemble(given: ServerSettings) -> None:
+    tokens = Tokens(given.tokens)
     makers.library()
     server = makers.server()
     if server.PEERS or server.ADVERTISED_ADDRESS or server.storage_backend:
         stop("UnsupportedImage", "a variable gives the server a mesh or storage of its own; take it out")
 
-    route = route_for(variables)
+    route = route_for(given.storage)
     room = WaitingRoom()
     metrics = Metrics()
     draining = Draining()
     readiness = Readiness(route, draining)
-    most_cached = cache_size(int(variables["SKETCHLOG_MAX_STREAMS"]), int(variables.get("SKETCHLOG_MEMORY_LIMIT_BYTES", "0")))
+    most_cached = cache_size(given.max_streams, given.memory_limit_bytes)
     reads = Reads(route, room, metrics, most_cached)
     upkeep = Upkeep(route, reads, metrics)
     writes = Writes(route, room, metrics, upkeep.fold_soon)
@@ -51,8 +61,6 @@ def main(variables: MutableMapping[str, str]) -> None:
     _replace_middlewares(server, lambda handlers: Front(Shortcut(handlers), tokens, writes, readiness, metrics, draining))
     _run_beside(server, [reads.run, writes.run, upkeep.run_folds, upkeep.run_rounds])
     draining.take_over_signals()
-    gc.freeze()  # so that no collection goes through the libraries again
-    _run_uvicorn(variables)
 
 
 def _replace_middlewares(server: Any, front: Callable[[ASGIApp], ASGIApp]) -> None:
@@ -78,13 +86,7 @@ def _run_beside(server: Any, jobs: list[Callable[[], Coroutine[Any, Any, None]]]
     server.app.router.lifespan_context = lifespan
 
 
-def _run_uvicorn(variables: MutableMapping[str, str]) -> None:
+def _run_uvicorn(port: int) -> None:
     """Through uvicorn's own command line, so that its UVICORN_* variables count."""
-    # Longer than common clients and proxies keep an idle connection, so that they close it, and not we.
-    variables.setdefault("UVICORN_TIMEOUT_KEEP_ALIVE", "120")
-    variables.setdefault("UVICORN_ACCESS_LOG", "false")
-    # When this runs out uvicorn answers 500, even to a write that has counted.
-    variables.pop("UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN", None)
-    # A reloader or a second worker would import the server without us. An empty host is IPv4 and IPv6.
-    variables.pop("UVICORN_RELOAD", None)
-    uvicorn.main(["sketchlog.server:app", "--host", "", "--port", variables["SKETCHLOG_PORT"], "--workers", "1", "--lifespan", "on"])
+    # An empty host is IPv4 and IPv6. A second worker would import the server without us.
+    uvicorn.main(["sketchlog.server:app", "--host", "", "--port", str(port), "--workers", "1", "--lifespan", "on"])

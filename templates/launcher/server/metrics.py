@@ -19,6 +19,7 @@ class Metrics:
         self._registry = server.REGISTRY
         self._usage: Usage | None = None
         self._usage_time = 0.0
+        self._series_of = functools.lru_cache(maxsize=1000)(_request_series)
 
         self.evictions: Counter = server.STREAM_EVICTIONS_TOTAL
         # The handlers would count events before they are committed, so they get a counter that nobody sees.
@@ -41,7 +42,7 @@ class Metrics:
         return gauge
 
     def count_request(self, scope: Scope, status: int, seconds: float) -> None:
-        total, duration = _request_series(scope["method"], getattr(scope.get("route"), "path", "unmatched"), status)
+        total, duration = self._series_of(scope["method"], getattr(scope.get("route"), "path", "unmatched"), status)
         total.inc()
         duration.observe(seconds)
 
@@ -73,7 +74,6 @@ class Metrics:
         return self._used("backup_lag_seconds") + time.monotonic() - self._usage_time
 
 
-@functools.lru_cache(maxsize=1000)
 def _request_series(method: str, route: str, status: int) -> tuple[Any, Any]:
     server = makers.server()
     total = server.HTTP_REQUESTS_TOTAL.labels(method=method, status=status, path=route)

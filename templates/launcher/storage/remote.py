@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import socket
 import struct
-from collections.abc import Mapping
 from typing import Any
 
 from launcher import tokens
 from launcher.faults import Fault
+from launcher.settings import RemoteSettings
 from launcher.storage import wire
 from launcher.storage.connection import Unavailable
 from launcher.storage.model import Change, Committed, Exported, Listed, Outcome, Position, Tail, Usage
@@ -23,14 +23,12 @@ _Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 class Store:
     retry_seconds = 0.1
 
-    def __init__(self, variables: Mapping[str, str]) -> None:
-        self._address = variables["SKETCHLOG_STORE_ADDRESS"]
-        self._cluster = variables["SKETCHLOG_CLUSTER"]
-        self._token_file = variables.get("SKETCHLOG_TOKEN_FILE", "")
+    def __init__(self, settings: RemoteSettings) -> None:
+        self._settings = settings
         self._ticket = ""
         self._ip = ""
         self._lookup: asyncio.Task[None] | None = None
-        self.name = f"the store at {self._address}"
+        self.name = f"the store at {settings.host}:{settings.port}"
 
     async def open(self) -> "StoreSession":
         try:
@@ -46,15 +44,17 @@ class Store:
 
     async def greet(self, session: "StoreSession") -> None:
         """This also renews the ticket."""
+        identity = self._settings.identity
         try:
-            self._ticket = await session.call("greet", self._cluster, tokens.proof_of(self._token_file), self._ticket)
+            proof = tokens.proof_of(identity.token_file)
+            self._ticket = await session.call("greet", identity.cluster, proof, self._ticket)
         except Fault as refusal:
             raise Unavailable(f"is out of reach: {refusal}", refusal.status) from refusal
         except OSError as error:  # of the token's file
             raise _out_of_reach(error) from error
 
     async def _connect(self) -> _Streams:
-        host, _, port = self._address.rpartition(":")
+        host = self._settings.host
         # The Service's address rarely changes, so DNS that is slow or down holds up no reconnection.
         if self._lookup is None or self._lookup.done():
             self._lookup = asyncio.create_task(self._look_up(host))
@@ -63,7 +63,7 @@ class Store:
                 await asyncio.shield(self._lookup)
             if not self._ip:
                 raise OSError(f"DNS does not know {host}")
-            reader, writer = await asyncio.open_connection(self._ip, int(port), limit=wire.BUFFER_BYTES)
+            reader, writer = await asyncio.open_connection(self._ip, self._settings.port, limit=wire.BUFFER_BYTES)
         # Once we have closed it, the kernel must not go on to deliver a call that we have given up.
         writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         return reader, writer

@@ -9,15 +9,16 @@ from http import HTTPStatus
 
 from launcher import tokens
 from launcher.faults import Fault
+from launcher.settings import Identity
 
 # As long as Kubernetes gives a rollout to make progress.
 _TICKET_SECONDS = 600
 
 
 class Door:
-    def __init__(self, cluster: str, token_file: str, key: bytes) -> None:
-        self._cluster = cluster
-        self._token_file = token_file
+    def __init__(self, identity: Identity, key: bytes) -> None:
+        self._cluster = identity.cluster
+        self._token_file = identity.token_file
         self._key = key
 
     def admit(self, cluster: str, proof: str, ticket: str) -> str:

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from launcher.bucket.freshness import SharedFolder
 from launcher.faults import Fault
+from launcher.sqlite.file import File, Full
 from launcher.storage.model import Change, Committed, Position, Usage
 from launcher.storage.tables import MOST_FOLD_BYTES, Tables
-from launcher.store.file import File, Full
 from launcher.store.volume import Volume
 
 # After a failed commit the store stays unready for long enough that the status shows it, even if smaller ones succeed.

@@ -4,17 +4,17 @@ import asyncio
 import os
 import secrets
 import signal
-from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from launcher import locks
+from launcher import locks, settings
 from launcher.bucket.freshness import SharedFolder
 from launcher.earlier import rollback
-from launcher.faults import Fault, stop
+from launcher.faults import Fault, exit_on_sigterm, stop
+from launcher.settings import ClaimSettings, StoreSettings
+from launcher.sqlite import file
 from launcher.storage import wire
-from launcher.store import file
 from launcher.store.door import Door
 from launcher.store.keeper import Keeper
 from launcher.store.ports import Ports
@@ -25,54 +25,56 @@ _KEY_BYTES = 32
 _OPENING_BYTES = 1 << 20
 
 
-def main(variables: Mapping[str, str]) -> None:
-    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # process 1 has no default, and this may wait long for the lock
-    folder = Path(variables["SKETCHLOG_DATA_FOLDER"])
-    backup = SharedFolder(Path(variables["SKETCHLOG_BACKUP_FOLDER"])) if "SKETCHLOG_BACKUP_FOLDER" in variables else None
-    if backup is not None:
+def main() -> None:
+    exit_on_sigterm(0)
+    given = settings.for_store(os.environ)
+    claim = given.claim
+    path = claim.folder / file.NAME
+    backup = None
+    if given.shared_folder is not None:
+        backup = SharedFolder(given.shared_folder)
         backup.doubt_file()
     try:
-        lock = locks.hold(folder / file.LOCK_NAME)
-        volume = Volume(folder)
-        if not file.exists(folder / file.NAME):
-            _refuse_to_start_empty(folder / file.NAME, lock, variables)
-            _take_in_earlier_files(folder / file.NAME, variables)
+        lock = locks.hold(claim.folder / file.LOCK_NAME)
+        volume = Volume(claim.folder)
+        if not file.exists(path):
+            _refuse_to_start_empty(path, lock, given)
+            _take_in_earlier_files(path, claim)
         with volume.spending_reserve(_OPENING_BYTES):
-            opened = _open(folder / file.NAME, backup, variables)
+            opened = _open(path, backup, claim)
             key = _key_in(lock)
     except (OSError, Fault) as error:
-        stop("CannotSave", f"cannot open {folder / file.NAME}: {error}")
+        stop("CannotSave", f"cannot open {path}: {error}")
     keeper = Keeper(opened, volume, backup)
-    ports = Ports(keeper, Door(variables["SKETCHLOG_CLUSTER"], variables.get("SKETCHLOG_TOKEN_FILE", ""), key))
-    asyncio.run(_serve(opened, keeper, ports, int(variables["SKETCHLOG_LISTEN_PORT"]), int(variables["SKETCHLOG_PROBE_PORT"])))
+    ports = Ports(keeper, Door(claim.identity, key))
+    asyncio.run(_serve(opened, keeper, ports, given))
 
 
-def _refuse_to_start_empty(path: Path, lock: BinaryIO, variables: Mapping[str, str]) -> None:
-    if "SKETCHLOG_BACKUP_FOLDER" in variables:  # a new file would replace the copy
+def _refuse_to_start_empty(path: Path, lock: BinaryIO, given: StoreSettings) -> None:
+    if given.shared_folder is not None:  # a new file would replace the copy
         stop("DatabaseDamaged", f"{path} is gone; delete the pod, which then restores it from the bucket")
     if os.fstat(lock.fileno()).st_size > 0:  # the key comes only after the file
         stop("DatabaseDamaged", f"{path} is gone, though this volume has had one")
-    file.refuse_new_file(variables)
+    file.refuse_new_file(given.claim)
 
 
-def _take_in_earlier_files(path: Path, variables: Mapping[str, str]) -> None:
+def _take_in_earlier_files(path: Path, claim: ClaimSettings) -> None:
     from launcher.earlier.files import EarlierFiles  # only a first start needs it, and it loads libraries
 
-    earlier = EarlierFiles(variables)
+    earlier = EarlierFiles.gather(claim)
     if earlier.exist():
         with file.staging(path) as staged, closing(file.File(staged)) as built:
             earlier.add_to(built, None)
 
 
-def _open(path: Path, backup: SharedFolder | None, variables: Mapping[str, str]) -> file.File:
+def _open(path: Path, backup: SharedFolder | None, claim: ClaimSettings) -> file.File:
     opened = file.File(path, backup.doubt_file) if backup else file.File(path)
     opened.check_pages()
-    rollback.check_file(opened, path.parent, variables)
+    rollback.check_file(opened, claim.folder, claim.earlier.may_be_lost)
     if backup is not None:
-        cluster_uid = variables.get("SKETCHLOG_CLUSTER_UID", "")
         with suppress(file.Full):
-            if opened.state().get("cluster_uid", "") != cluster_uid:
-                opened.set_state("cluster_uid", cluster_uid)
+            if opened.state().get("cluster_uid", "") != claim.cluster_uid:
+                opened.set_state("cluster_uid", claim.cluster_uid)
         backup.vouch_for_file()
     return opened
 
@@ -88,11 +90,11 @@ def _key_in(lock: BinaryIO) -> bytes:
     return key
 
 
-async def _serve(opened: file.File, keeper: Keeper, ports: Ports, call_port: int, probe_port: int) -> None:
+async def _serve(opened: file.File, keeper: Keeper, ports: Ports, given: StoreSettings) -> None:
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, _end, opened)
     await keeper.tend()
-    await asyncio.start_server(ports.serve_calls, None, call_port, limit=wire.BUFFER_BYTES)
-    await asyncio.start_server(ports.serve_probe, None, probe_port)
+    await asyncio.start_server(ports.serve_calls, None, given.claim.port, limit=wire.BUFFER_BYTES)
+    await asyncio.start_server(ports.serve_probe, None, given.probe_port)
     while True:
         await asyncio.sleep(1)
         await keeper.tend()

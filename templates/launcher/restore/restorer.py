@@ -1,7 +1,5 @@
-"""Runs before the store. It fills an empty claim from the bucket, and refuses a claim that is older than its copy."""
+"""Chooses what fills an empty claim: the cluster's own copy, an earlier release's files, or spec.restoreFrom."""
 
-import os
-import signal
 import time
 from collections.abc import Mapping
 from contextlib import closing
@@ -9,43 +7,27 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from launcher import locks
-from launcher.bucket.freshness import Freshness, SharedFolder
 from launcher.bucket.litestream import LOCK_NAME, Litestream, Problem, copy_of
 from launcher.bucket.receipt import Receipt
 from launcher.earlier import rollback
 from launcher.earlier.files import Download, EarlierFiles
-from launcher.faults import Fault, stop
-from launcher.store import file
+from launcher.settings import RestoreSettings
+from launcher.sqlite import file
 
 _PATIENCE_SECONDS = 30
 
 
-def main(variables: Mapping[str, str]) -> None:
-    signal.signal(signal.SIGTERM, lambda *_: os._exit(1))  # process 1 has no default, and this may wait long
-    shared = SharedFolder(Path(variables["SKETCHLOG_BACKUP_FOLDER"]))
-    try:
-        shared.doubt_file()
-        shared.set_freshness(Freshness(through=Restorer(variables).prepare_claim().through))
-    except Problem as problem:
-        stop(problem.reason, str(problem))
-    except (OSError, Fault) as error:
-        stop("CannotSave", f"cannot write to the volume: {error}")
-
-
 class Restorer:
-    def __init__(self, variables: Mapping[str, str]) -> None:
-        self._variables = variables
-        self._litestream = Litestream(variables)
-        self._cluster_url = variables["SKETCHLOG_BACKUP_URL"]
+    def __init__(self, settings: RestoreSettings) -> None:
+        self._claim = settings.claim
+        self._litestream = Litestream(settings.bucket)
+        self._cluster_url = settings.bucket.url
         self._own = copy_of(self._cluster_url)
-        self._cluster_uid = variables.get("SKETCHLOG_CLUSTER_UID", "")
-        # From spec.restoreFrom.
-        self._source = variables.get("SKETCHLOG_RESTORE_URL", "")
-        self._source_time = variables.get("SKETCHLOG_RESTORE_TIME", "")
+        self._source = settings.source_url
+        self._source_time = settings.source_time
         self._source_name = f"{self._source} {self._source_time}".strip()
-
         self._database = self._litestream.database
-        self._volume = self._database.parent
+        self._volume = settings.claim.folder
 
     def prepare_claim(self) -> Receipt:
         if file.exists(self._database):
@@ -75,14 +57,14 @@ class Restorer:
             if has_own_copy:
                 rollback.check_copy(state, self._volume)
             else:
-                file.refuse_new_file(self._variables)
+                file.refuse_new_file(self._claim)
                 self._fill_from_elsewhere(staged)
-            _note(staged, "cluster_uid", self._cluster_uid)
+            _note(staged, "cluster_uid", self._claim.cluster_uid)
             Receipt(self._volume, self._own).write(newest, started if has_own_copy else 0)
 
     def _fill_from_elsewhere(self, staged: Path) -> None:
         _remove(staged)
-        earlier = EarlierFiles(self._variables)
+        earlier = EarlierFiles.gather(self._claim)
         for folder in earlier.folders():
             url = f"{self._cluster_url}/{folder.name}"
             receipt = Receipt(folder, url)
@@ -100,9 +82,9 @@ class Restorer:
 
     def _prefers(self, own_state: Mapping[str, str]) -> bool:
         """restoreFrom is for a new cluster, and counts once. After that, the cluster's own copy is the newer one."""
-        if not self._source or file.is_expected(self._variables):
+        if not self._source or self._claim.expects_data:
             return True
-        return own_state.get("cluster_uid") == self._cluster_uid or own_state.get("restored_from") == self._source_name
+        return own_state.get("cluster_uid") == self._claim.cluster_uid or own_state.get("restored_from") == self._source_name
 
     def _download_source(self, staged: Path, earlier: EarlierFiles) -> None:
         until = self._source_time

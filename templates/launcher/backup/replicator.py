@@ -1,19 +1,19 @@
-"""Runs beside the store, and copies its file to the bucket every few seconds."""
+"""Copies the store's file to the bucket every few seconds."""
 
 import http.client
 import signal
 import sqlite3
 import sys
 import time
-from collections.abc import Mapping
 from contextlib import closing
-from pathlib import Path
 
 from launcher import locks
+from launcher.backup.uploader import Transactions, Uploader
 from launcher.bucket.freshness import Freshness, SharedFolder
 from launcher.bucket.litestream import LOCK_NAME, Extent, Litestream, Problem, copy_of
 from launcher.bucket.receipt import Receipt
-from launcher.bucket.uploader import Transactions, Uploader
+from launcher.settings import BackupSettings
+from launcher.sqlite import pragmas
 
 _INTERVAL_SECONDS = 5
 # Litestream makes up to this many transactions of one upload, if it empties the write-ahead log on the way.
@@ -28,26 +28,15 @@ _BUSY_SECONDS = 2
 _LONGEST_GAP = 30
 
 
-def main(variables: Mapping[str, str]) -> None:
-    replicator = Replicator(
-        Litestream(variables),
-        copy_of(variables["SKETCHLOG_BACKUP_URL"]),
-        SharedFolder(Path(variables["SKETCHLOG_BACKUP_FOLDER"])),
-        int(variables["SKETCHLOG_BACKUP_RETENTION_SECONDS"]),
-    )
-    signal.signal(signal.SIGTERM, replicator.stop)
-    replicator.run()
-
-
 class Replicator:
-    def __init__(self, litestream: Litestream, url: str, shared: SharedFolder, retention_seconds: int) -> None:
-        self._litestream = litestream
-        self._url = url
-        self._shared = shared
-        self._retention_seconds = retention_seconds
-        self._volume = litestream.database.parent
-        self._receipt = Receipt(self._volume, url)
-        self._freshness = shared.freshness()
+    def __init__(self, settings: BackupSettings) -> None:
+        self._litestream = Litestream(settings.bucket)
+        self._url = copy_of(settings.bucket.url)
+        self._shared = SharedFolder(settings.bucket.shared_folder)
+        self._retention_seconds = settings.retention_seconds
+        self._volume = settings.bucket.data_folder
+        self._receipt = Receipt(self._volume, self._url)
+        self._freshness = self._shared.freshness()
         self._is_stopping = False
 
     def run(self) -> None:
@@ -59,7 +48,7 @@ class Replicator:
                 elif self._replicate():
                     return
             except (Problem, OSError, sqlite3.Error, http.client.HTTPException) as error:
-                self._report(error if isinstance(error, Problem) else Problem("BackupStale", f"cannot upload to {self._url}: {error!r}"))
+                self._report(error)
                 if self._is_stopping:
                     return
                 self._sleep_until(time.time() + _INTERVAL_SECONDS)
@@ -78,22 +67,21 @@ class Replicator:
             self._receipt.check(found.newest)
             if found.newest > found.newest_upload + _LONGEST_GAP:
                 raise Problem("BackupDamaged", f"the newest files at {self._url} have been deleted; delete the rest, and a new copy will be made")
-            with closing(sqlite3.connect(f"file:{self._litestream.database}?mode=ro", uri=True)) as database:
-                if database.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+            with closing(pragmas.connect_existing(self._litestream.database, "ro")) as database:
+                if pragmas.first_damage(database):
                     raise Problem("BackupStale", f"{self._litestream.database} is damaged, and must not replace the copy")
-                self._empty_log()
+                self._break_with_last_upload()
                 with closing(Uploader(self._litestream, self._url, self._retention_seconds)) as uploader:
                     return self._keep_uploading(uploader, database, found)
 
-    def _empty_log(self) -> None:
+    def _break_with_last_upload(self) -> None:
         """Litestream would go on from its last upload if it found that in the log, though what followed may have been overwritten.
 
         Call this with another connection open. Closing the last one would delete the log.
         """
-        with closing(sqlite3.connect(f"file:{self._litestream.database}?mode=rw", uri=True, timeout=_BUSY_SECONDS)) as database:
-            [(is_busy, _, _)] = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-        if is_busy:
-            raise Problem("BackupStale", f"{self._litestream.database} is busy, so uploads cannot begin yet")
+        with closing(pragmas.connect_existing(self._litestream.database, "rw", _BUSY_SECONDS)) as database:
+            if not pragmas.empty_log(database):
+                raise Problem("BackupStale", f"{self._litestream.database} is busy, so uploads cannot begin yet")
 
     def _keep_uploading(self, uploader: Uploader, database: sqlite3.Connection, found: Extent) -> bool:
         newest = Transactions(found.newest, found.newest_upload)
@@ -102,9 +90,11 @@ class Replicator:
         while self._shared.is_file_sound():
             is_last = self._is_stopping
             started = time.time()
-            previous, version = version, database.execute("PRAGMA data_version").fetchall()
+            previous = version
+            version = database.execute("PRAGMA data_version").fetchall()
             has_changed = version != previous
-            if started - checked > _CHECK_SECONDS or has_changed and started - max(checked, uploaded) > _PAUSE_SECONDS:
+            ends_pause = has_changed and started - max(checked, uploaded) > _PAUSE_SECONDS
+            if ends_pause or started - checked > _CHECK_SECONDS:
                 checked = started
                 in_bucket = self._litestream.extent(self._url, patience=10, level="0").newest
                 self._receipt.check(in_bucket)
@@ -135,7 +125,8 @@ class Replicator:
         self._freshness = Freshness(through)
         self._shared.set_freshness(self._freshness)
 
-    def _report(self, problem: Problem) -> None:
+    def _report(self, error: Exception) -> None:
+        problem = error if isinstance(error, Problem) else Problem("BackupStale", f"cannot upload to {self._url}: {error!r}")
         if str(problem) != self._freshness.problem:
             print(problem, file=sys.stderr)
         self._freshness = Freshness(self._freshness.through, str(problem), problem.status)

@@ -5,13 +5,15 @@ import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, NoReturn
 
 from launcher.faults import PERHAPS_COUNTED, Fault, stop
+from launcher.settings import ClaimSettings
+from launcher.sqlite import pragmas
 from launcher.storage.tables import SCHEMA, VERSION
 
 NAME = "store.db"
@@ -44,13 +46,8 @@ def exists(path: Path) -> bool:
     return path.exists() and path.stat().st_size > least_bytes
 
 
-def is_expected(variables: Mapping[str, str]) -> bool:
-    """The operator says so once the cluster has had a file, unless spec.keepData is false."""
-    return bool(variables.get("SKETCHLOG_EXPECTS_DATA"))
-
-
-def refuse_new_file(variables: Mapping[str, str]) -> None:
-    if is_expected(variables):
+def refuse_new_file(claim: ClaimSettings) -> None:
+    if claim.expects_data:
         stop("ClaimLost", "the claim is empty, though this cluster has had streams on one")
 
 
@@ -135,7 +132,7 @@ class File:
         """We can still read a deleted log, so its commits go into the file first."""
         self._on_damage()  # which ends Litestream's reading
         with suppress(Fault):
-            self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._checkpoint()
         self._stop_as_damaged("it or its write-ahead log has been deleted")
 
     def log_bytes(self) -> int:
@@ -163,12 +160,18 @@ class File:
         """Returns False at once if Litestream is reading the log. It then empties the log itself."""
         self.query("PRAGMA busy_timeout = 0")
         try:
-            return not self.query("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+            return self._checkpoint()
         finally:
             self.query(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}")
 
     def close(self) -> None:
         self._connection.close()
+
+    def _checkpoint(self) -> bool:
+        try:
+            return pragmas.empty_log(self._connection)
+        except sqlite3.DatabaseError as error:
+            raise self._fault_for(error) from error
 
     def _prepare(self) -> None:
         self._connection.executescript(_SETTINGS)
@@ -184,12 +187,12 @@ class File:
 
     def _check_pages(self) -> None:
         try:
-            with closing(sqlite3.connect(f"file:{self._path}?mode=ro", uri=True)) as reader:
-                [(verdict,)] = reader.execute("PRAGMA quick_check(1)").fetchall()
+            with closing(pragmas.connect_existing(self._path, "ro")) as reader:
+                damage = pragmas.first_damage(reader)
         except sqlite3.DatabaseError as error:
             stop("CannotSave", str(self._fault_for(error)))
-        if verdict != "ok":
-            self._stop_as_damaged(verdict)
+        if damage:
+            self._stop_as_damaged(damage)
         self._suspicion_path.unlink(missing_ok=True)
 
     def _commit(self) -> None:

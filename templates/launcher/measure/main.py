@@ -1,17 +1,17 @@
-"""Looks at a claim while an earlier release's pod still uses it. The operator reads the termination message."""
+"""Leaves the measurement as the termination message, which the operator reads."""
 
 import json
+import os
 import shutil
-from collections.abc import Mapping
-from pathlib import Path
 
+from launcher import settings
 from launcher.earlier import claims
 from launcher.faults import leave_message, stop
-from launcher.store import file
+from launcher.sqlite import file
 
 
-def main(variables: Mapping[str, str]) -> None:
-    folder = Path(variables["SKETCHLOG_DATA_FOLDER"])
+def main() -> None:
+    folder = settings.data_folder(os.environ)
     try:
         measurement = {
             "fileBytes": sum(path.stat().st_size for path in claims.files_in(folder)),

@@ -1,0 +1,1 @@
+"""Runs beside the store, and keeps the copy in the bucket up to date."""

@@ -1,0 +1,23 @@
+"""Prepares the claim, and tells the store how fresh its copy is."""
+
+import os
+
+from launcher import settings
+from launcher.bucket.freshness import Freshness, SharedFolder
+from launcher.bucket.litestream import Problem
+from launcher.faults import Fault, exit_on_sigterm, stop
+from launcher.restore.restorer import Restorer
+
+
+def main() -> None:
+    exit_on_sigterm(1)
+    given = settings.for_restore(os.environ)
+    shared = SharedFolder(given.bucket.shared_folder)
+    try:
+        shared.doubt_file()
+        receipt = Restorer(given).prepare_claim()
+        shared.set_freshness(Freshness(through=receipt.through))
+    except Problem as problem:
+        stop(problem.reason, str(problem))
+    except (OSError, Fault) as error:
+        stop("CannotSave", f"cannot write to the volume: {error}")

@@ -1,0 +1,1 @@
+"""The store's SQLite file, for every program that opens it."""
