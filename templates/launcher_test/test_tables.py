@@ -8,16 +8,9 @@ from launcher import entries, makers
 from launcher.postgres.database import Database
 from launcher.postgres.uri import address_of
 from launcher.sqlite.file import File
-from launcher.storage.model import Change, Outcome, Position
+from launcher.storage.model import Outcome, Position
 from launcher.storage.tables import SCHEMA, Tables
-
-
-def write(name, *latencies, origins=()):
-    return Change(name, entries.of_events(latencies, [], {}), list(origins))
-
-
-def deletion(name):
-    return Change(name, None, [])
+from launcher_test.fixtures import deletion, write
 
 
 class SQLiteTest(unittest.IsolatedAsyncioTestCase):

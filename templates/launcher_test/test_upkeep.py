@@ -1,5 +1,4 @@
 import asyncio
-import unittest
 from unittest import mock
 
 from launcher import entries
@@ -7,9 +6,10 @@ from launcher.server import upkeep
 from launcher.server.reads import Read, Stream
 from launcher.storage.connection import Route
 from launcher.storage.model import Position
+from launcher_test import fixtures
 
 
-class FoldsTest(unittest.IsolatedAsyncioTestCase):
+class FoldsTest(fixtures.TestCaseWithoutWaits):
     def start(self, gather_seconds):
         self.enterContext(mock.patch.object(upkeep, "_GATHER_SECONDS", gather_seconds))
         sketch = entries.replay([entries.of_events([1], [], {}).entry])

@@ -1,6 +1,5 @@
 import asyncio
 import time
-import unittest
 from unittest import mock
 
 from launcher.faults import Fault
@@ -10,10 +9,12 @@ from launcher.server.draining import Draining
 from launcher.server.readiness import Readiness
 from launcher.server.registry import Request
 from launcher.storage.connection import Route, Unavailable
+from launcher_test import fixtures
 
 
-class WaitingTest(unittest.IsolatedAsyncioTestCase):
+class WaitingTest(fixtures.TestCaseWithoutWaits):
     def setUp(self):
+        super().setUp()
         self.session = mock.Mock(is_closed=lambda: False)
         self.route = Route(mock.Mock(retry_seconds=0.01, open=mock.AsyncMock(return_value=self.session)))
 
@@ -60,6 +61,53 @@ class WaitingTest(unittest.IsolatedAsyncioTestCase):
         self.addCleanup(asyncio.create_task(batches.run()).cancel)
         sizes = await asyncio.gather(*(batches.submit("deletion", 1, time.monotonic() + 60, places=5) for _ in range(5)))
         self.assertEqual(sizes, [2, 2, 2, 2, 1])
+
+    async def test_a_batch_ends_once_it_is_large(self):
+        async def send(connection, items):
+            return [len(items)] * len(items)
+
+        batches = Batches(self.route, WaitingRoom(), send, 10)
+        self.addCleanup(asyncio.create_task(batches.run()).cancel)
+        sizes = await asyncio.gather(*(batches.submit("merge", 1 << 20, time.monotonic() + 60) for _ in range(6)))
+        self.assertEqual(sizes, [4, 4, 4, 4, 2, 2])
+
+    async def test_a_write_that_storage_never_took_is_known_not_to_count_and_leaves_the_room(self):
+        self.route.storage.open.side_effect = Unavailable("is out of reach")
+        self.route.storage.retry_seconds = 1
+        room = WaitingRoom()
+        batches = Batches(self.route, room, mock.AsyncMock(), 10)
+        self.addCleanup(asyncio.create_task(batches.run()).cancel)
+        with self.assert_status(503, "is out of reach"):
+            await batches.submit("change", 1, time.monotonic() + 60)
+        self.assertEqual(room.requests, 0)
+
+    def test_the_room_is_bounded_in_requests_and_in_bytes(self):
+        for size, fitting in ((1, 1000), (1 << 20, 32)):
+            room = WaitingRoom()
+            for _ in range(fitting):
+                room.enter(size)
+            with self.assert_status(503):
+                room.enter(size)
+            room.leave(size)
+            room.enter(size)
+
+    async def test_a_server_stays_ready_for_as_long_as_a_request_would_wait(self):
+        readiness = Readiness(self.route, Draining())
+        self.route.note_success(self)
+        self.route.note_failure(self, Unavailable("is read-only", 423))
+        await asyncio.sleep(59)
+        await readiness.check(may_hold=False)
+        await asyncio.sleep(2)
+        with self.assert_status(423):
+            await readiness.check(may_hold=False)
+
+    async def test_a_new_server_names_the_cause_sooner(self):
+        readiness = Readiness(self.route, Draining())
+        self.route.note_failure(self, Unavailable("is read-only", 423))
+        for seconds, status in ((19, 503), (2, 423)):
+            await asyncio.sleep(seconds)
+            with self.assert_status(status):
+                await readiness.check(may_hold=False)
 
     def test_the_waits_of_a_request_share_a_deadline_but_not_those_of_a_websocket(self):
         for is_endless, deadlines in ((False, [61, 61]), (True, [61, 110])):

@@ -1,0 +1,69 @@
+"""When the store is ready, and what it does on a full volume."""
+
+import asyncio
+import time
+from unittest import mock
+
+from launcher.bucket.freshness import Freshness, SharedFolder
+from launcher.faults import Fault
+from launcher.storage.model import Outcome
+from launcher.store.keeper import Keeper
+from launcher.store.volume import Volume
+from launcher_test import fixtures
+from launcher_test.fixtures import deletion, write
+
+
+class KeeperTest(fixtures.TestCaseWithoutWaits):
+    def setUp(self):
+        super().setUp()
+        self.file = self.open_file()
+        self.volume = mock.MagicMock(Volume, is_read_only=lambda: False, size_bytes=lambda: 1 << 30)
+        self.keeper = Keeper(self.file, self.volume, None)
+
+    async def test_a_full_volume_takes_only_deletions(self):
+        await self.keeper.commit("writer", 1, [write(b"a", 1)])
+        self.volume.has_room.return_value = False
+        committed = await self.keeper.commit("writer", 2, [write(b"b", 1), deletion(b"a")])
+        self.assertEqual(committed.outcomes, [Outcome.NO_ROOM, Outcome.DONE])
+        with self.assert_status(507):
+            self.keeper.check_readiness()
+
+    async def test_a_failed_commit_shows_for_long_enough_to_reach_the_status(self):
+        with mock.patch.object(self.keeper.tables, "commit", side_effect=Fault("disk I/O error", 500)), self.assert_status(500):
+            await self.keeper.commit("writer", 1, [write(b"a", 1)])
+        await asyncio.sleep(19)
+        await self.keeper.tend()
+        with self.assert_status(500, "disk I/O error"):
+            self.keeper.check_readiness()
+        await asyncio.sleep(2)
+        await self.keeper.tend()
+        self.keeper.check_readiness()
+
+    async def test_a_deleted_log_stops_the_store(self):
+        (self.folder / "store.db-wal").unlink()
+        with self.assert_stops("^DatabaseDamaged: "):
+            await self.keeper.tend()
+
+    def test_with_a_backup_it_is_ready_only_while_the_copy_is_fresh(self):
+        shared = SharedFolder(self.folder)
+        keeper = Keeper(self.file, self.volume, shared)
+        started = time.time()
+
+        def status_after(seconds, freshness):
+            shared.set_freshness(freshness)
+            try:
+                with mock.patch("time.time", return_value=started + seconds):
+                    keeper.check_readiness()
+            except Fault as fault:
+                return fault.status
+            return 200
+
+        for why, seconds, freshness, status in (
+            ("no copy yet", 0, Freshness(), 502),
+            ("a fresh copy", 1000, Freshness(started + 950), 200),
+            ("a short outage", 1000, Freshness(started + 950, "refused", 403), 200),
+            ("a long outage", 1000, Freshness(started + 930, "refused", 403), 403),
+            ("a restart in a long outage", 30, Freshness(started - 1000, "refused", 403), 200),
+            ("a conflict", 0, Freshness(started, "moved on", 409), 409),
+        ):
+            self.assertEqual(status_after(seconds, freshness), status, why)
