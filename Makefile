@@ -43,6 +43,8 @@ PGBOUNCER := $(CACHE)/pgbouncer-1.18.0
 export SKETCHLOG := $(CACHE)/sketchlog-1.2.5
 # The launcher is tested on this one too. It has only the package, and borrows the rest.
 export OLDER_SKETCHLOG := $(CACHE)/sketchlog-1.2.4
+# And on the SQLite and the libraries that the makers' image probably has.
+export IMAGE_SKETCHLOG := $(CACHE)/sketchlog-1.2.5-sqlite-3.46.1-fastapi-0.139.2
 # The version of backup.image's default. conda-forge has only an older one, so it is built from the makers' module.
 export LITESTREAM := $(CACHE)/litestream-0.5.18
 # The releases, from the history, for the trials of an upgrade.
@@ -80,7 +82,7 @@ demo: $(CONTROL_PLANE) build ## Show the operator on a throwaway control plane; 
 	@$(BUILD) -o .build/demo ./cmd/tools/demo
 	@.build/demo -operator '$(BINARY)' $(if $(KEEP),-keep)
 
-test: $(CONTROL_PLANE) $(CHART_TOOL) $(SERVERS) ## Run the unit, golden, launcher and control-plane tests with the race detector; KUBERNETES_VERSION=1.30.3 picks the control plane
+test: $(CONTROL_PLANE) $(CHART_TOOL) $(SERVERS) $(IMAGE_SKETCHLOG)/installed ## Run the unit, golden, launcher and control-plane tests with the race detector; KUBERNETES_VERSION=1.30.3 picks the control plane
 	go test -race -count=1 -timeout 1h ./... $(ARGS)
 
 lint: $(LINT)/fetched $(SCRIPTS)/fetched $(SKETCHLOG)/installed $(PROMTOOL) ## Check format, types, style, go.mod, the scripts and the alert rules
@@ -158,6 +160,11 @@ $(CACHE)/%/fetched:
 $(SKETCHLOG)/fetched: PACKAGES := python=3.11 pip
 $(SKETCHLOG)/installed: $(SKETCHLOG)/fetched
 	'$(@D)/bin/python' -m pip install --quiet --requirement cmd/tests/e2e/server/requirements.txt
+	touch '$@'
+
+$(IMAGE_SKETCHLOG)/fetched: PACKAGES := python=3.11 libsqlite=3.46.1 pip
+$(IMAGE_SKETCHLOG)/installed: $(IMAGE_SKETCHLOG)/fetched
+	'$(@D)/bin/python' -m pip install --quiet --requirement cmd/tests/launcher/testdata/image-requirements.txt
 	touch '$@'
 
 $(OLDER_SKETCHLOG)/installed: $(SKETCHLOG)/installed

@@ -1,5 +1,6 @@
 """What the tests share."""
 
+import asyncio
 import contextlib
 import io
 import selectors
@@ -28,6 +29,7 @@ class TestCase(unittest.IsolatedAsyncioTestCase):
     """Has a folder, keeps what is printed, and turns the end of the container into Stopped."""
 
     def setUp(self):
+        asyncio.get_event_loop().set_debug(False)  # it would take most of the time
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.log = io.StringIO()
         self.enterContext(contextlib.redirect_stdout(self.log))

@@ -1,8 +1,5 @@
 import asyncio
-import tempfile
 import time
-import unittest
-from pathlib import Path
 from unittest import mock
 
 from launcher import tokens
@@ -12,11 +9,13 @@ from launcher.storage.connection import Unavailable
 from launcher.storage.remote import Store
 from launcher.store.door import Door
 from launcher.store.ports import Ports
+from launcher_test import fixtures
 
 
-class DoorTest(unittest.IsolatedAsyncioTestCase):
+class DoorTest(fixtures.TestCase):
     def setUp(self):
-        self.file = Path(self.enterContext(tempfile.TemporaryDirectory())) / "token"
+        super().setUp()
+        self.file = self.folder / "token"
         self.file.write_text("first\n")
         self.identity = Identity("ns/c", str(self.file))
         self.door = Door(self.identity, b"key")

@@ -1,24 +1,20 @@
 import os
 import random
-import tempfile
-import unittest
-from pathlib import Path
 
 from launcher import entries, makers
 from launcher.postgres.database import Database
 from launcher.postgres.uri import address_of
-from launcher.sqlite.file import File
 from launcher.storage.model import Outcome, Position
 from launcher.storage.tables import SCHEMA, Tables
+from launcher_test import fixtures
 from launcher_test.fixtures import deletion, write
 
 
-class SQLiteTest(unittest.IsolatedAsyncioTestCase):
-    def setUp(self):
-        file = File(Path(self.enterContext(tempfile.TemporaryDirectory())) / "store.db")
-        self.addCleanup(file.close)
-        self.tables = Tables(file)
-        self.batch = 0
+class SQLiteTest(fixtures.TestCase):
+    batch = 0
+
+    async def asyncSetUp(self):
+        self.tables = Tables(self.open_file())
 
     async def commit(self, *changes, has_room=True):
         self.batch += 1
@@ -99,9 +95,6 @@ class SQLiteTest(unittest.IsolatedAsyncioTestCase):
 
 
 class PostgresTest(SQLiteTest):
-    def setUp(self):
-        self.batch = 0
-
     async def asyncSetUp(self):
         database = await Database.open(address_of(os.environ["TEST_DATABASE_URI"], ""))
         self.addCleanup(database.close)

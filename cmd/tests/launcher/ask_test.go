@@ -56,7 +56,7 @@ func (c *cluster) expectRestore(name string, streams []map[string]any, held stri
 }
 
 func TestAnExportRestoresToTheSameAnswersAndCountsOnce(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	from := newCluster(t, "").up(1)
 	to := newCluster(t, "").up(1)
 	l := from.newLedger(200)
@@ -79,7 +79,7 @@ func TestAnExportRestoresToTheSameAnswersAndCountsOnce(t *testing.T) {
 }
 
 func TestOriginsTellWhichEventsAStreamHas(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	from := newCluster(t, "").up(1)
 	to := newCluster(t, "").up(1)
 	from.add(40)
@@ -105,7 +105,7 @@ func TestOriginsTellWhichEventsAStreamHas(t *testing.T) {
 }
 
 func TestABackupWithSeveralPartsAndNoOrigins(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, "").up(1)
 	part := func(arguments string) string {
 		return c.python(`import base64, sketchlog, zlib

@@ -20,7 +20,6 @@ import (
 )
 
 func newBucket(t *testing.T) *bucket.Bucket {
-	t.Parallel()
 	installation(t, "LITESTREAM")
 	return bucket.Start(t, "127.0.0.1")
 }
@@ -97,6 +96,7 @@ func (c *cluster) awaitCopy() *cluster {
 }
 
 func TestALostClaimIsRestored(t *testing.T) {
+	takeTurn(t)
 	b := newBucket(t)
 	c, l := filled(newBackedUp(t, b, "c", fewCached))
 	c.loseClaim()
@@ -125,6 +125,7 @@ func TestALostClaimIsRestored(t *testing.T) {
 }
 
 func TestTwoSidecarsNeverWriteOneCopy(t *testing.T) {
+	takeTurn(t)
 	c := newBackedUp(t, newBucket(t), "c", "").up(1)
 	l := c.newLedger(200)
 	l.Pace = 10 * time.Millisecond
@@ -147,6 +148,7 @@ func TestTwoSidecarsNeverWriteOneCopy(t *testing.T) {
 }
 
 func TestAStoreWithItsDataOutlastsAnOutage(t *testing.T) {
+	mostlyWaits(t)
 	b := newBucket(t)
 	c := newBackedUp(t, b, "c", "").up(1).awaitCopy()
 	l := c.newLedger(300)
@@ -170,6 +172,7 @@ func TestAStoreWithItsDataOutlastsAnOutage(t *testing.T) {
 }
 
 func TestAnEmptyClaimNeverStartsEmptyByMistake(t *testing.T) {
+	takeTurn(t)
 	b := newBucket(t)
 	c, _ := filled(newBackedUp(t, b, "c", ""))
 	c.loseClaim()
@@ -191,6 +194,7 @@ func TestAnEmptyClaimNeverStartsEmptyByMistake(t *testing.T) {
 }
 
 func TestACopyWithAGapIsDamaged(t *testing.T) {
+	takeTurn(t)
 	b := newBucket(t)
 	c, l := filled(newBackedUp(t, b, "c", ""))
 	for range 3 {
@@ -209,6 +213,7 @@ func TestACopyWithAGapIsDamaged(t *testing.T) {
 }
 
 func TestAnOldClaimDoesNotReplaceTheCopy(t *testing.T) {
+	takeTurn(t)
 	b := newBucket(t)
 	c, l := filled(newBackedUp(t, b, "c", ""))
 	old := c.loseClaim()
@@ -228,6 +233,7 @@ func TestAnOldClaimDoesNotReplaceTheCopy(t *testing.T) {
 }
 
 func TestASecondClusterOnOnePathIsReported(t *testing.T) {
+	takeTurn(t)
 	b := newBucket(t)
 	first := newBackedUp(t, b, "c", "").up(1).awaitCopy()
 	// This one had its claim before it had a backup.
@@ -241,6 +247,7 @@ func TestASecondClusterOnOnePathIsReported(t *testing.T) {
 }
 
 func TestADamagedFileDoesNotReplaceTheCopy(t *testing.T) {
+	takeTurn(t)
 	c, l := filled(newBackedUp(t, newBucket(t), "c", ""))
 	c.sql("PRAGMA wal_checkpoint(TRUNCATE)")
 	c.python(`file = open(sys.argv[1], "r+b"); file.seek(40960); file.write(bytes(16384)); file.close()`)
@@ -253,6 +260,7 @@ func TestADamagedFileDoesNotReplaceTheCopy(t *testing.T) {
 }
 
 func TestRestoreFrom(t *testing.T) {
+	takeTurn(t)
 	b := newBucket(t)
 	c, l := filled(newBackedUp(t, b, "c", ""))
 	c.boot().awaitCopy()
@@ -299,6 +307,7 @@ func TestRestoreFrom(t *testing.T) {
 }
 
 func TestOldCopiesGo(t *testing.T) {
+	takeTurn(t)
 	b := newBucket(t)
 	c := newBackedUp(t, b, "c", "")
 	c.everywhere = append(c.everywhere, "SKETCHLOG_BACKUP_RETENTION_SECONDS=4") // the field allows no less than a minute
@@ -325,6 +334,7 @@ func TestOldCopiesGo(t *testing.T) {
 
 // EKS Pod Identity hands a service account's credentials to a pod in this way.
 func TestCredentialsThatTheSecretDoesNotHold(t *testing.T) {
+	takeTurn(t)
 	c := newBackedUp(t, newBucket(t), "c", "")
 	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, `{"AccessKeyId": %q, "SecretAccessKey": %q}`, bucket.AccessKey, bucket.SecretKey)
@@ -340,6 +350,7 @@ func TestCredentialsThatTheSecretDoesNotHold(t *testing.T) {
 
 // The part of the log that was uploaded last is then still there, and what followed it is gone.
 func TestTheCopyHasWhatTheLogTookInAndForgotDuringAnOutage(t *testing.T) {
+	takeTurn(t)
 	b := newBucket(t)
 	c := newBackedUp(t, b, "c", "").up(1)
 	l := c.newLedger(30)
@@ -361,6 +372,7 @@ func TestTheCopyHasWhatTheLogTookInAndForgotDuringAnOutage(t *testing.T) {
 }
 
 func TestGoingBackToAnEarlierURLKeepsTheClaim(t *testing.T) {
+	takeTurn(t)
 	b := newBucket(t)
 	c, l := filled(newBackedUp(t, b, "c", ""))
 	for _, url := range []string{bucket.URL + "/other", bucket.URL} {

@@ -83,7 +83,7 @@ func (c *cluster) useDuring(l *ledger.Ledger, change func(traffic *ledger.Traffi
 }
 
 func TestURIsAsPeopleHaveThem(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newOnDatabase(t, "").edit(withCA).up(1)
 	c.write("a", oneEvent)
 	uri := postgres.URI(c.database.Address)
@@ -102,7 +102,7 @@ func TestURIsAsPeopleHaveThem(t *testing.T) {
 }
 
 func TestANewServerNamesWhatIsWrongWithItsDatabase(t *testing.T) {
-	t.Parallel()
+	mostlyWaits(t)
 	c := newOnDatabase(t, "")
 	uri := postgres.URI(c.database.Address)
 	standby := c.database.StartStandby()
@@ -139,7 +139,7 @@ func TestANewServerNamesWhatIsWrongWithItsDatabase(t *testing.T) {
 }
 
 func TestTenServersStartAtOnceOnWhatAReleasedServerSaved(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newOnDatabase(t, "")
 	released := c.startReleasedServer()
 	l := c.newLedger(350)
@@ -183,7 +183,7 @@ func (c *cluster) addStandby() (*postgres.Server, *link) {
 }
 
 func TestAFailoverToASynchronousStandbyFailsNoRequest(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newOnDatabase(t, fewCached)
 	standby, link := c.addStandby()
 	l := c.up(3).newLedger(60)
@@ -196,7 +196,7 @@ func TestAFailoverToASynchronousStandbyFailsNoRequest(t *testing.T) {
 }
 
 func TestAPrimaryThatIsOnlyMadeReadOnlyIsLeft(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newOnDatabase(t, fewCached)
 	standby, link := c.addStandby()
 	l := c.up(3).newLedger(60)
@@ -209,7 +209,7 @@ func TestAPrimaryThatIsOnlyMadeReadOnlyIsLeft(t *testing.T) {
 }
 
 func TestAWriteIsNotAcceptedUntilTheSynchronousStandbyHasIt(t *testing.T) {
-	t.Parallel()
+	mostlyWaits(t)
 	c := newOnDatabase(t, "").up(1)
 	c.write("a", oneEvent)
 	c.database.Set("synchronous_standby_names", "missing")
@@ -225,7 +225,7 @@ func TestAWriteIsNotAcceptedUntilTheSynchronousStandbyHasIt(t *testing.T) {
 }
 
 func TestADroppedNetworkFailsNoRequest(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newOnDatabase(t, fewCached)
 	link := c.newLink(c.database.Address)
 	l := c.useURI(postgres.URI(link.address)).up(3).newLedger(60)
@@ -241,7 +241,7 @@ func TestADroppedNetworkFailsNoRequest(t *testing.T) {
 }
 
 func TestAFrozenServerHoldsUpNoOther(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newOnDatabase(t, "").up(1)
 	frozen := c.newServer().launch().awaitStatus("/ready", http.StatusOK)
 	l := c.newLedger(8)
@@ -263,7 +263,7 @@ func TestAFrozenServerHoldsUpNoOther(t *testing.T) {
 }
 
 func TestBehindPgBouncer(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newOnDatabase(t, fewCached)
 	l := c.useURI(postgres.URI(c.database.StartPgBouncer())).up(3).newLedger(60)
 	c.useDuring(l, func(traffic *ledger.Traffic) {
@@ -302,7 +302,7 @@ func TestAStreamThatAllServersWriteReadAndDelete(t *testing.T) {
 }
 
 func TestOnAReadOnlyDatabaseReadsGoOn(t *testing.T) {
-	t.Parallel()
+	mostlyWaits(t)
 	c := newOnDatabase(t, "").up(1)
 	server := c.servers[0]
 	c.write("a", oneEvent)
@@ -315,7 +315,7 @@ func TestOnAReadOnlyDatabaseReadsGoOn(t *testing.T) {
 }
 
 func TestAWriteThatNeverGetsToItsCommitIsKnownNotToCount(t *testing.T) {
-	t.Parallel()
+	mostlyWaits(t)
 	c := newOnDatabase(t, "").up(1)
 	c.write("a", oneEvent)
 	release := c.database.Hold("SELECT 1 FROM slc_streams FOR UPDATE")
@@ -326,13 +326,14 @@ func TestAWriteThatNeverGetsToItsCommitIsKnownNotToCount(t *testing.T) {
 
 // The statistics are from a time when there was next to nothing.
 func TestNoRequestReadsAllEntries(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newOnDatabase(t, "").up(1)
 	c.write("a", oneEvent)
 	c.sql("ANALYZE")
 	l := c.newLedger(30)
 	l.Write(service)
 	c.check(l)
+	c.client.CloseIdleConnections() // or the server would wait for them
 	c.servers[0].stop()
 	c.database.Await("SELECT count(*) FROM pg_stat_activity WHERE application_name = 'sketchlog'", "0")
 	c.database.Await("SELECT seq_tup_read, idx_tup_fetch BETWEEN 30 AND 300 FROM pg_stat_user_tables WHERE relname = 'slc_entries'", "0 t")
@@ -355,7 +356,7 @@ func TestAFullDatabaseGoesOnReadingUntilItHasRoom(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+			mostlyWaits(t)
 			c := newOnDatabase(t, "")
 			ballast := filepath.Join(c.database.OnSmallDisk(), "ballast")
 			c.must(os.WriteFile(ballast, make([]byte, 16<<20), 0o600))
@@ -381,7 +382,7 @@ func TestAFullDatabaseGoesOnReadingUntilItHasRoom(t *testing.T) {
 
 // The database is set to acknowledge commits early, which the servers must override.
 func TestPowerCutsOfADatabase(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, withDatabase+", "+fewCached)
 	c.database = postgres.Start(t, "127.0.0.1", "--wal-segsize=1", "--set=synchronous_commit=off")
 	l := c.useURI(postgres.URI(c.database.Address)).up(2).newLedger(40)
@@ -403,7 +404,7 @@ func TestPowerCutsOfADatabase(t *testing.T) {
 }
 
 func TestACacheDoesNotOutliveARestoreOfTheDatabase(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newOnDatabase(t, "").up(2)
 	c.write("a", oneEvent)
 	earlier := c.database.StartStandby()
@@ -418,7 +419,7 @@ func TestACacheDoesNotOutliveARestoreOfTheDatabase(t *testing.T) {
 }
 
 func TestADatabaseThatHasLostItsTablesIsNotFilledAnew(t *testing.T) {
-	t.Parallel()
+	mostlyWaits(t)
 	c := newOnDatabase(t, "").up(1)
 	c.write("a", oneEvent)
 	c.addSetting("SKETCHLOG_EXPECTS_DATA", "true").sql("DROP TABLE slc_state, slc_streams, slc_entries, slc_writers")
@@ -431,7 +432,7 @@ func TestADatabaseThatHasLostItsTablesIsNotFilledAnew(t *testing.T) {
 }
 
 func TestADatabaseServesOneCluster(t *testing.T) {
-	t.Parallel()
+	mostlyWaits(t)
 	c := newOnDatabase(t, "").addSetting("SKETCHLOG_CLUSTER_UID", "first").up(1)
 	c.write("a", oneEvent)
 	stranger := c.neighbour("other").startUnready()
@@ -458,7 +459,7 @@ func TestADatabaseServesOneCluster(t *testing.T) {
 }
 
 func TestEachUserWithASchemaOfItsOwnHasItsOwnStreams(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newOnDatabase(t, "").up(1)
 	c.write("a", oneEvent)
 	c.database.SQL("CREATE USER guest PASSWORD 'hidden'", "CREATE SCHEMA AUTHORIZATION guest")
@@ -470,7 +471,7 @@ func TestEachUserWithASchemaOfItsOwnHasItsOwnStreams(t *testing.T) {
 }
 
 func TestABackupCarriesStreamsToADatabaseAndBack(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	from := newCluster(t, "").up(1)
 	l := from.newLedger(90)
 	l.Write(service, service)

@@ -77,10 +77,11 @@ func (c *cluster) awaitRoom(l *ledger.Ledger) {
 func TestDeletingMakesRoomOnAFullVolume(t *testing.T) {
 	t.Parallel()
 	for name, newCluster := range map[string]func(*testing.T) *cluster{
-		"alone":       func(t *testing.T) *cluster { t.Parallel(); return newCluster(t, "") },
+		"alone":       func(t *testing.T) *cluster { return newCluster(t, "") },
 		"with backup": func(t *testing.T) *cluster { return newBackedUp(t, newBucket(t), "c", "") },
 	} {
 		t.Run(name, func(t *testing.T) {
+			takeTurn(t)
 			c := newCluster(t)
 			c.onSmallVolume("32m")
 			l := c.up(2).newLedger(100)
@@ -109,7 +110,7 @@ func (c *cluster) fillToTheLastByte(path string) {
 }
 
 func TestAVolumeThatSomethingElseFillsToTheLastByte(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, fewCached)
 	junk := filepath.Join(c.onSmallVolume("64m"), "junk")
 	l := c.up(2).newLedger(300)
@@ -144,7 +145,7 @@ func TestAVolumeThatSomethingElseFillsToTheLastByte(t *testing.T) {
 
 // Each entry of a stream is on another page, so that a deletion changes many pages, and alone frees none.
 func TestManyDeletionsAtOnceOnAVolumeThatIsFullOfSmallWrites(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	const streams, writes = 96, 120
 	c := newCluster(t, "")
 	junk := filepath.Join(c.onSmallVolume("32m"), "junk")
@@ -171,7 +172,7 @@ func (c *cluster) limitFiles(size uint64) {
 }
 
 func TestWritesThatAFailingVolumeRefusesDoNotCount(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, fewCached).up(1)
 	server := c.servers[0]
 	l := c.newLedger(300)

@@ -14,7 +14,6 @@ import (
 	"syscall"
 	"testing"
 
-	"sketchlog.io/operator/cmd/internal/postgres"
 	"sketchlog.io/operator/cmd/internal/testbed"
 )
 
@@ -79,7 +78,7 @@ func (c *cluster) onDiskThatForgets(store *pod) (synced string) {
 }
 
 func TestPowerCuts(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, fewCached).up(2)
 	random := rand.New(rand.NewPCG(2, 18))
 	l := c.newLedger(40)
@@ -102,7 +101,7 @@ func TestPowerCuts(t *testing.T) {
 }
 
 func TestAWriteWhoseSyncFailsIsInDoubt(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, "").up(1)
 	c.store.stop()
 	synced := c.onDiskThatForgets(c.store)
@@ -118,7 +117,7 @@ func TestAWriteWhoseSyncFailsIsInDoubt(t *testing.T) {
 }
 
 func TestTwoStoresNeverHaveOneFile(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, "").up(2)
 	l := c.newLedger(100)
 	traffic := l.KeepUsing(service)
@@ -136,7 +135,7 @@ func TestTwoStoresNeverHaveOneFile(t *testing.T) {
 }
 
 func TestACacheDoesNotOutliveTheFileThatItCameFrom(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, "").up(1)
 	c.write("a", oneEvent)
 	c.store.stop()
@@ -184,7 +183,7 @@ func TestARolloutFailsNoRequest(t *testing.T) {
 }
 
 func TestAStoppingServerFinishesTheWritesThatWait(t *testing.T) {
-	t.Parallel()
+	mostlyWaits(t)
 	c := newCluster(t, "").up(2)
 	leaving := c.servers[1]
 	c.servers = c.servers[:1]
@@ -203,7 +202,7 @@ func TestAStoppingServerFinishesTheWritesThatWait(t *testing.T) {
 }
 
 func TestTheFileIsAStoredFormat(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	const schema = "SELECT replace(replace(sql, char(10), ''), ' ', '') FROM sqlite_master WHERE sql NOT NULL ORDER BY name"
 	stored := newCluster(t, "")
 	stored.python(`db().executescript(open("testdata/store-1.sql").read())`)
@@ -226,16 +225,5 @@ func TestTheFileIsAStoredFormat(t *testing.T) {
 	}
 	if have := fresh.sql(schema); have != want || !strings.Contains(want, "entries") {
 		t.Errorf("stored:\n%s\nnew:\n%s", want, have)
-	}
-}
-
-func TestUnits(t *testing.T) {
-	t.Parallel()
-	command := testbed.Command(python(t), "-B", "-m", "unittest", "discover", "--start-directory", "launcher_test", "--top-level-directory", ".")
-	command.Dir = testbed.Path("templates")
-	command.Env = append(command.Env, "TEST_DATABASE_URI="+postgres.URI(postgres.Start(t, "127.0.0.1").Address))
-	output, err := command.CombinedOutput()
-	if err != nil || strings.Contains(string(output), "Ran 0 tests") {
-		t.Errorf("%v\n%s", err, output)
 	}
 }

@@ -83,6 +83,7 @@ func TestTheClaimsOfAnEarlierReleaseAreTakenInOnce(t *testing.T) {
 	t.Parallel()
 	for name, ordinals := range map[string][]int{"shards": {1, 2}, "shares": {1}, "durable-shares": {1}, "undecided-move": {1}, "decided-move": {1}} {
 		t.Run(name, func(t *testing.T) {
+			takeTurn(t)
 			c := newCluster(t, withToken)
 			c.token = "main"
 			c.secrets["s"] = map[string]string{"token": c.token}
@@ -112,7 +113,7 @@ func TestTheClaimsOfAnEarlierReleaseAreTakenInOnce(t *testing.T) {
 }
 
 func TestAStoreNoticesThatAnEarlierReleaseHasSavedAgain(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, "")
 	r := c.unpack("shares")
 	c.claim = r.claim(0)
@@ -139,7 +140,7 @@ func TestAStoreNoticesThatAnEarlierReleaseHasSavedAgain(t *testing.T) {
 }
 
 func TestNoReadGetsAPartOfAStreamWhileAClaimIsAwaited(t *testing.T) {
-	t.Parallel()
+	mostlyWaits(t)
 	c := newCluster(t, withToken)
 	c.token = "main"
 	c.secrets["s"] = map[string]string{"token": c.token}
@@ -166,7 +167,7 @@ func TestNoReadGetsAPartOfAStreamWhileAClaimIsAwaited(t *testing.T) {
 }
 
 func TestAMissingOrDamagedShardIsNamed(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, "")
 	r := c.unpack("shards")
 	c.claim = r.claim(0)
@@ -187,7 +188,7 @@ func TestAMissingOrDamagedShardIsNamed(t *testing.T) {
 }
 
 func TestTakingInOnAFullVolumeLeavesNothingHalfDone(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, "")
 	r := c.unpack("undecided-move")
 	outside := c.onSmallVolume("16m")
@@ -200,6 +201,7 @@ func TestTakingInOnAFullVolumeLeavesNothingHalfDone(t *testing.T) {
 }
 
 func TestTheCopiesOfAnEarlierRelease(t *testing.T) {
+	takeTurn(t)
 	b := newBucket(t)
 	c := newBackedUp(t, b, "c", "")
 	r := c.unpack("shards")
@@ -242,6 +244,7 @@ func TestTheCopiesOfAnEarlierRelease(t *testing.T) {
 }
 
 func TestAClaimFromASnapshotThatIsOlderThanItsCopyIsRefused(t *testing.T) {
+	takeTurn(t)
 	b := newBucket(t)
 	for ordinal, name := range []string{"first", "second"} {
 		c := newBackedUp(t, b, name, "").addSetting("SKETCHLOG_EARLIER_CLAIMS", "1")
@@ -261,6 +264,7 @@ func TestAClaimFromASnapshotThatIsOlderThanItsCopyIsRefused(t *testing.T) {
 }
 
 func TestAReplicaWhoseClaimIsMissingComesFromItsCopy(t *testing.T) {
+	takeTurn(t)
 	b := newBucket(t)
 	c := newBackedUp(t, b, "c", "").addSetting("SKETCHLOG_EARLIER_REPLICAS", "2")
 	r := c.unpack("durable-shares")
@@ -280,7 +284,7 @@ func (c *cluster) upload(file string, b *bucket.Bucket, path string) {
 }
 
 func TestAClaimIsMeasured(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, "")
 	outside := c.onSmallVolume("16m")
 	for name, size := range map[string]int{"sketchlog.db": 3 << 20, "sketchlog.db-wal": 1 << 20, "store.db": 2 << 20} {
@@ -292,7 +296,7 @@ func TestAClaimIsMeasured(t *testing.T) {
 }
 
 func TestAServerReadsAnEarlierTableOnlyOnceItsServerHasStopped(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newOnDatabase(t, "")
 	old := c.startReleasedServer()
 	l := c.newLedger(30)
@@ -318,7 +322,7 @@ func TestAServerReadsAnEarlierTableOnlyOnceItsServerHasStopped(t *testing.T) {
 }
 
 func TestAClusterThatIsMadeAgainNoticesThatAnEarlierReleaseHasSavedAgain(t *testing.T) {
-	t.Parallel()
+	mostlyWaits(t)
 	c := newOnDatabase(t, "")
 	saveAsReleased := func() {
 		old := c.startReleasedServer()
@@ -339,7 +343,7 @@ func TestAClusterThatIsMadeAgainNoticesThatAnEarlierReleaseHasSavedAgain(t *test
 
 // The file is of two shards that had one round of a ledger's writes.
 func TestABackupOfTheLastReleaseRestoresAndCountsOnce(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	written := newCluster(t, "").up(1)
 	l := written.newLedger(100)
 	l.Write(service)

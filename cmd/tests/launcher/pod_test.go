@@ -164,7 +164,7 @@ func (p *pod) valueOf(container corev1.Container, variable corev1.EnvVar) string
 // command is for a container's own command, or for one that is executed in it.
 func (p *pod) command(name string, words []string) *exec.Cmd {
 	container := p.container(name)
-	line := slices.Concat(p.enterMounts, []string{python(p)})
+	line := slices.Concat(p.enterMounts, []string{p.interpreter})
 	for _, word := range words[1:] {
 		line = append(line, p.onHost(container, word))
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func TestADamagedRowIsAnErrorForItsStreamAlone(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, "").up(1)
 	l := c.newLedger(200)
 	l.Write(service)
@@ -36,7 +36,7 @@ func TestADamagedRowIsAnErrorForItsStreamAlone(t *testing.T) {
 }
 
 func TestADamagedFileStopsTheStore(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, "").up(1)
 	l := c.newLedger(500)
 	l.Write(service)
@@ -54,7 +54,7 @@ func TestADamagedFileStopsTheStore(t *testing.T) {
 }
 
 func TestDeletingTheStoresFiles(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, "").up(1)
 	l := c.newLedger(100)
 	l.Write(service)
@@ -81,7 +81,7 @@ func TestDeletingTheStoresFiles(t *testing.T) {
 }
 
 func TestAFileOfALaterReleaseIsLeftAlone(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	later := newCluster(t, "")
 	later.newStore().start().stop()
 	later.sql("UPDATE slc_state SET value = 2 WHERE name = 'version'")
@@ -98,7 +98,7 @@ func (c *cluster) serverOfOtherImage(code string) *pod {
 }
 
 func TestAnImageThatLacksSomethingDoesNotStart(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, "")
 	for change, want := range map[string]string{
 		"import sketchlog.server as s; del s.StreamRegistry.get_or_create": "has no sketchlog.server.registry.get_or_create",
@@ -117,7 +117,7 @@ func TestAnImageThatLacksSomethingDoesNotStart(t *testing.T) {
 }
 
 func TestBothListenOnIPv6Too(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	listener, err := net.Listen("tcp", "[::1]:0")
 	if err != nil || listener.Close() != nil {
 		t.Skip("this machine has no IPv6")

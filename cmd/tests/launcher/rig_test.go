@@ -6,7 +6,6 @@ package launcher
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -34,14 +33,6 @@ const service = "http://service"
 
 const oneEvent = `{"latencies": [1]}`
 
-func TestMain(m *testing.M) {
-	// Many of the tests wait out a timeout of the launcher's, and need no core meanwhile.
-	if err := flag.Set("test.parallel", "8"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
-
 // cluster is a rendered SketchLogCluster with its claim and its Secrets.
 type cluster struct {
 	testing.TB
@@ -49,6 +40,8 @@ type cluster struct {
 	objects []*unstructured.Unstructured
 	secrets map[string]map[string]string
 	claim   string
+	// interpreter is the Python of every container.
+	interpreter string
 	// everywhere are variables that a test adds to every container, and enterMounts what it puts before their commands.
 	everywhere, enterMounts []string
 
@@ -74,12 +67,20 @@ func installation(t testing.TB, variable string) string {
 	return folder
 }
 
-func python(t testing.TB) string { return filepath.Join(installation(t, "SKETCHLOG"), "bin/python") }
+// The variables that name the makers' package with the newest libraries, and with those that their image probably has.
+const (
+	newestLibraries = "SKETCHLOG"
+	imageLibraries  = "IMAGE_SKETCHLOG"
+)
+
+func pythonWith(t testing.TB, libraries string) string {
+	return filepath.Join(installation(t, libraries), "bin/python")
+}
 
 // newCluster starts nothing. The spec is YAML.
 func newCluster(t testing.TB, spec string) *cluster {
-	installation(t, "SKETCHLOG")
 	c := &cluster{TB: t, name: "c", claim: t.TempDir(), secrets: map[string]map[string]string{}, endpoints: &endpoints{}}
+	c.interpreter = pythonWith(t, newestLibraries)
 	c.storeAddress = c.freeAddress()
 	transport := &http.Transport{DialContext: c.endpoints.dial, MaxIdleConnsPerHost: 32}
 	c.client = &http.Client{Transport: transport, Timeout: testbed.Patience}
@@ -145,7 +146,7 @@ func (c *cluster) admit(server *pod) *pod {
 // startStock runs the makers' server as their image does, with room for every stream.
 func (c *cluster) startStock() *pod {
 	stock := c.newServer()
-	command := testbed.Command(python(c), "-m", "uvicorn", "sketchlog.server:app", "--port", portOf(stock.origin))
+	command := testbed.Command(c.interpreter, "-m", "uvicorn", "sketchlog.server:app", "--port", portOf(stock.origin))
 	command.Env = slices.Concat(command.Env, c.everywhere, []string{"SKETCHLOG_MAX_STREAMS=1000000", "SKETCHLOG_NAMESPACE_QUOTA_MB=1000000"})
 	stock.spawn(render.ServerContainer, command)
 	return stock.awaitStatus("/health", http.StatusOK)
@@ -154,14 +155,21 @@ func (c *cluster) startStock() *pod {
 // forEachStorage runs a test on the store, and on PostgreSQL.
 func forEachStorage(t *testing.T, spec string, test func(t *testing.T, c *cluster)) {
 	t.Parallel()
-	t.Run("store", func(t *testing.T) { test(t, newCluster(t, spec)) })
-	t.Run("postgres", func(t *testing.T) { test(t, newOnDatabase(t, spec)) })
+	t.Run("store", func(t *testing.T) {
+		takeTurn(t)
+		test(t, newCluster(t, spec))
+	})
+	t.Run("postgres", func(t *testing.T) {
+		takeTurn(t)
+		test(t, newOnDatabase(t, spec))
+	})
 }
 
 // forEachVersion also runs it on the oldest server that the launcher is meant for.
 func forEachVersion(t *testing.T, spec string, test func(t *testing.T, c *cluster)) {
 	forEachStorage(t, spec, test)
 	t.Run("1.2.4", func(t *testing.T) {
+		takeTurn(t)
 		c := newCluster(t, spec)
 		c.everywhere = []string{"PYTHONPATH=" + installation(t, "OLDER_SKETCHLOG")}
 		have := c.python("import sketchlog; print(sketchlog.__version__)")
@@ -211,6 +219,8 @@ func (c *cluster) send(method, url, body string) ledger.Response {
 	started := time.Now()
 	request, err := http.NewRequest(method, url, strings.NewReader(body))
 	c.must(err)
+	// The kubelet keeps no connection, and a stopping server would wait for one that is kept.
+	request.Close = request.URL.Path == "/ready" || request.URL.Path == "/health"
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("X-SketchLog-Auth-Token", c.token)
 	response, err := c.client.Do(request)
@@ -308,7 +318,7 @@ func (c *cluster) file() string { return filepath.Join(c.claim, "store.db") }
 func (c *cluster) python(script string) string {
 	c.Helper()
 	const prelude = "import sqlite3, sys\ndb = lambda: sqlite3.connect(sys.argv[1], isolation_level=None, timeout=60)\n"
-	line := slices.Concat(c.enterMounts, []string{python(c), "-B", "-c", prelude + script, c.file()})
+	line := slices.Concat(c.enterMounts, []string{c.interpreter, "-B", "-c", prelude + script, c.file()})
 	command := testbed.Command(line[0], line[1:]...)
 	command.Env = append(command.Env, c.everywhere...)
 	output, err := testbed.Run(command)

@@ -14,7 +14,7 @@ const (
 )
 
 func TestTokensAsPeopleSaveThem(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, withTeams)
 	for _, secret := range []struct{ token, teams, want string }{
 		{"", "", "TokenEmpty: "},
@@ -44,7 +44,7 @@ func TestTokensAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestATeamTouchesOnlyItsOwnStreams(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, withTeams)
 	c.secrets["s"] = map[string]string{"token": "main", "teams": `{"team": ["default"]}`}
 	c.token = "main"
@@ -89,7 +89,7 @@ func TestATeamTouchesOnlyItsOwnStreams(t *testing.T) {
 }
 
 func TestTheStoresPortAsksForTheToken(t *testing.T) {
-	t.Parallel()
+	mostlyWaits(t)
 	c := newCluster(t, withTeams)
 	c.secrets["s"] = map[string]string{"token": "main", "teams": `{"team": ["default"]}`}
 	server := c.up(1).servers[0]
@@ -113,7 +113,7 @@ func TestTheStoresPortAsksForTheToken(t *testing.T) {
 }
 
 func TestRunningServersOutlastANewToken(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, "").up(1)
 	c.token = "first"
 	l := c.newLedger(100)

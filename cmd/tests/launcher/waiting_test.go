@@ -13,7 +13,7 @@ import (
 )
 
 func TestWaitingIsBoundedAndOutlastsTheClient(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	c := newCluster(t, "").up(1)
 	server := c.servers[0]
 	c.store.kill()
@@ -49,7 +49,7 @@ func TestWaitingIsBoundedAndOutlastsTheClient(t *testing.T) {
 }
 
 func TestAfterAMinuteOnlyWhatWasSentIsInDoubt(t *testing.T) {
-	t.Parallel()
+	mostlyWaits(t)
 	c := newCluster(t, "").up(1)
 	server := c.servers[0]
 	c.write("sent", oneEvent)
@@ -75,7 +75,7 @@ func TestAfterAMinuteOnlyWhatWasSentIsInDoubt(t *testing.T) {
 }
 
 func TestAChangeIsNotSentAgainAfterIts504(t *testing.T) {
-	t.Parallel()
+	mostlyWaits(t)
 	c := newCluster(t, "").up(1)
 	link := c.newLink(c.storeAddress)
 	cutOff := c.newServer()
@@ -93,7 +93,7 @@ func TestAChangeIsNotSentAgainAfterIts504(t *testing.T) {
 }
 
 func TestANewServerIsReadyOnceItHasReachedTheStore(t *testing.T) {
-	t.Parallel()
+	mostlyWaits(t)
 	c := newCluster(t, "")
 	server := c.newServer().start()
 	c.expectText(c.get(server.origin+"/ready").Body, "the store at")
