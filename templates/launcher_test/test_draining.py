@@ -8,11 +8,15 @@ from launcher.server.draining import Draining
 from launcher_test import fixtures
 
 
+async def app(scope, receive, send):
+    pass
+
+
 class DrainingTest(fixtures.TestCaseWithoutWaits):
     async def seconds_to_stop(self, path="", connections=()):
         """A request for the path comes every second of the first ten."""
         self.enterContext(mock.patch.object(uvicorn.Server, "handle_exit"))
-        server = uvicorn.Server(uvicorn.Config("unused:app", log_config=None))
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None))
         server.server_state.connections.update(connections)
         draining = Draining()
         draining.take_over_signals()
@@ -29,7 +33,7 @@ class DrainingTest(fixtures.TestCaseWithoutWaits):
         self.assertEqual(await self.seconds_to_stop("/v1/streams/a/events"), 13)
 
     async def test_an_open_connection_holds_it_for_a_while_unless_it_is_a_websocket(self):
-        config = uvicorn.Config(mock.AsyncMock(), log_config=None)
+        config = uvicorn.Config(app, log_config=None)
         config.load()
         for kind, seconds in ((config.http_protocol_class, 30), (config.ws_protocol_class, 5)):
             self.assertEqual(await self.seconds_to_stop(connections=[object.__new__(kind)]), seconds)

@@ -56,7 +56,10 @@ async def gather(claim: ClaimSettings, folder: Path) -> None:
 async def _receive_files(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)  # of an attempt that was cut off
     await wire.send(writer, SEND)
-    while part := await asyncio.wait_for(wire.receive(reader, 2 * _CHUNK_BYTES), ANSWER_SECONDS):
+    while True:
+        part = await asyncio.wait_for(wire.receive(reader, 2 * _CHUNK_BYTES), ANSWER_SECONDS)
+        if not part:
+            return
         _append(folder, *part)
 
 

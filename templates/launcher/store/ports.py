@@ -45,12 +45,14 @@ class Ports:
         with closing(writer), suppress(*wire.BROKEN, asyncio.LimitOverrunError):
             async with asyncio.timeout(_GREETING_SECONDS):
                 request = await reader.readuntil(b"\r\n\r\n")
-            status, text = HTTPStatus.OK, "ok"
+            status = HTTPStatus.OK
+            text = "ok"
             try:
                 if request.startswith(b"GET /ready "):
                     self._keeper.check_readiness()
             except Fault as fault:
-                status, text = HTTPStatus(fault.status), str(fault)
+                status = HTTPStatus(fault.status)
+                text = str(fault)
             writer.write(f"HTTP/1.0 {status.value} {status.phrase}\r\nContent-Type: text/plain\r\n\r\n{text}\n".encode())
 
     async def _answer(self, writer: asyncio.StreamWriter, call: list[Any]) -> Any:
