@@ -141,24 +141,25 @@ func (c *cluster) answer(origin string, r request) (status int, body string) {
 }
 
 func TestThreeReplicasAnswerAsOneStockServer(t *testing.T) {
-	const spec = "maxStreams: 5"
-	forEachVersion(t, spec, compareWithStock)
-	t.Run("image", func(t *testing.T) {
-		takeTurn(t)
-		compareWithStock(t, newCluster(t, spec).useImageLibraries())
+	forEachVersion(t, "maxStreams: 5", func(t *testing.T, c *cluster) {
+		c.compareWithStock(3000)
+		if c.sql("SELECT count(*) FROM slc_streams WHERE version > (SELECT count(*) FROM slc_entries WHERE name = slc_streams.name)") == "0" {
+			t.Error("no stream was folded")
+		}
 	})
 }
 
-func compareWithStock(t *testing.T, c *cluster) {
+// compareWithStock sends the same requests to a stock server and to three of ours.
+func (c *cluster) compareWithStock(count int) {
 	stock := c.up(3).startStock()
 	random := requests{rand.New(rand.NewPCG(1, 28)), []string{c.state("", "[1, 2, 3000]"), c.state("deterministic=True", "[-5, 0, 7]")}}
 	succeeded := map[string]int{}
-	for i := range 3000 {
+	for i := range count {
 		r := random.next()
 		wantStatus, want := c.answer(stock.origin, r)
 		status, have := c.answer(c.servers[random.IntN(3)].origin, r)
 		if status != wantStatus || have != want {
-			t.Fatalf("request %d, %s %q:\nstock: %d %.600s\nours:  %d %.600s", i, r.method, r.path, wantStatus, want, status, have)
+			c.Fatalf("request %d, %s %q:\nstock: %d %.600s\nours:  %d %.600s", i, r.method, r.path, wantStatus, want, status, have)
 		}
 		if status < http.StatusMultipleChoices {
 			succeeded[r.route]++
@@ -168,10 +169,7 @@ func compareWithStock(t *testing.T, c *cluster) {
 		}
 	}
 	if len(succeeded) != 13 {
-		t.Errorf("only these routes ever succeeded: %v", slices.Sorted(maps.Keys(succeeded)))
-	}
-	if c.sql("SELECT count(*) FROM slc_streams WHERE version > (SELECT count(*) FROM slc_entries WHERE name = slc_streams.name)") == "0" {
-		t.Error("no stream was folded")
+		c.Errorf("only these routes ever succeeded: %v", slices.Sorted(maps.Keys(succeeded)))
 	}
 }
 

@@ -34,3 +34,8 @@ func TestAClusterOnTheImagesLibraries(t *testing.T) {
 		c.servers[0].stop()
 	})
 }
+
+func TestEveryRouteAnswersAsAStockServerOnTheImagesLibraries(t *testing.T) {
+	takeTurn(t)
+	newCluster(t, "maxStreams: 5").useImageLibraries().compareWithStock(600)
+}
