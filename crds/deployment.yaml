@@ -36,7 +36,7 @@ spec:
             - --health-probe-bind-address=:8081
           env:
             # Below the memory limit, which must also hold the program's code.
-            - {name: GOMEMLIMIT, value: 70MiB}
+            - {name: GOMEMLIMIT, value: 198MiB}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: probes, containerPort: 8081}
@@ -48,7 +48,7 @@ spec:
             periodSeconds: 5
           resources:
             requests: {cpu: 10m, memory: 64Mi}
-            limits: {memory: 128Mi}
+            limits: {memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

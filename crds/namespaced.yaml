@@ -105,7 +105,7 @@ spec:
             - --health-probe-bind-address=:8081
           env:
             # Below the memory limit, which must also hold the program's code.
-            - {name: GOMEMLIMIT, value: 70MiB}
+            - {name: GOMEMLIMIT, value: 198MiB}
             - name: OPERATOR_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
           ports:
@@ -119,7 +119,7 @@ spec:
             periodSeconds: 5
           resources:
             requests: {cpu: 10m, memory: 64Mi}
-            limits: {memory: 128Mi}
+            limits: {memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -20,7 +20,7 @@ replicas: 2
 # GOMEMLIMIT follows the memory limit, unless extraEnv sets it.
 resources:
   requests: {cpu: 10m, memory: 64Mi}
-  limits: {memory: 128Mi}
+  limits: {memory: 256Mi}
 
 nodeSelector: {}
 tolerations: []

@@ -19,7 +19,7 @@ PERHAPS_COUNTED = HTTPStatus.GATEWAY_TIMEOUT
 class Fault(Exception):
     """Ends a request with this status, and the message as its detail.
 
-    Of a failed readiness probe the operator sees only the status, so there each has one meaning. The operator's observe/events.go lists them.
+    Of a failed readiness probe the operator sees only the status, so there each has one meaning. The operator's observe/diagnose.go lists them.
     """
 
     def __init__(self, message: str, status: int) -> None:
