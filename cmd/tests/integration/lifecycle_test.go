@@ -133,11 +133,11 @@ func TestDeletion(t *testing.T) {
 		t.Run(string(policy), func(t *testing.T) {
 			r := newRig(t)
 			r.Apply("c", "{}")
-			// The worst order: we hear of the children, but never of the cluster.
-			r.proxy.inject(silenceWatchOf(crds.Resource))
+			stall := r.lagging(crds.Resource)
 			stop := r.startSweeping()
 			r.AwaitReady("c")
 			r.awaitQuiet()
+			stall() // the worst order: we hear of the children, but never of the cluster
 			uid := r.uid(deployment)
 
 			r.Delete(cluster, policy)
