@@ -22,10 +22,11 @@ func read(t *testing.T, path string) string {
 
 func TestTheDocsHaveTheTable(t *testing.T) {
 	const path = "../../docs/status.md"
-	table := "| Reason | Phase | Cause | Cure |\n|---|---|---|---|\n"
+	lines := []string{"| Reason | Phase | Cause | Cure |\n|---|---|---|---|\n"}
 	for _, row := range Table {
-		table += strings.Replace(fmt.Sprintf("| `%s` | %s | %s | %s |\n", row.Name, row.Phase, row.Cause, row.Cure), "|  |", "| |", 1)
+		lines = append(lines, fmt.Sprintf("| `%s` | %s | %s | %s |\n", row.Name, row.Phase, row.Cause, row.Cure))
 	}
+	table := strings.ReplaceAll(strings.Join(lines, ""), "|  |", "| |")
 	page := read(t, path)
 	if *update {
 		page = regexp.MustCompile(`\| Reason \| Phase .*\n(\|.*\n)+`).ReplaceAllLiteralString(page, table)

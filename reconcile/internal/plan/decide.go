@@ -69,7 +69,7 @@ func Decide(in Inputs) (d Decision) {
 	var rejection []health.State
 	if d.Asked.IsRejected {
 		d.InForce = in.plan(comparison{seen, accepted, accepted}, false)
-		rejection = append(d.Asked.holds, d.Asked.claimDanger())
+		rejection = append(slices.Clone(d.Asked.holds), d.Asked.claimDanger())
 	}
 	d.Findings = d.InForce.findings(slices.Concat(rejection, d.InForce.holds))
 	d.takeUpgradeStep(step, in.Snapshot.Earlier)
