@@ -4,6 +4,10 @@
 package crds
 
 import (
+	"strconv"
+	"strings"
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -99,6 +103,17 @@ type Backup struct {
 	Resources   Resources  `json:"resources,omitzero"`
 }
 
+// RetentionTime returns the retention of a valid spec.
+func (b Backup) RetentionTime() time.Duration {
+	days, rest, hasDays := strings.Cut(b.Retention, "d")
+	if !hasDays {
+		days, rest = "0", b.Retention
+	}
+	count, _ := strconv.Atoi(days)
+	remainder, _ := time.ParseDuration(rest) // 0 if there is none
+	return time.Duration(count)*24*time.Hour + remainder
+}
+
 // RestoreFrom names the copy from which a new cluster's empty claim is filled.
 type RestoreFrom struct {
 	Cluster   string `json:"cluster,omitempty"`
@@ -145,6 +160,15 @@ type Status struct {
 	// StorageUsed is set once the cluster has served from its volume or database. It tells a blank one from a new one.
 	StorageUsed StorageKind `json:"storageUsed,omitempty"`
 	Accepted    Accepted    `json:"accepted,omitzero"`
+	LastFill    Fill        `json:"lastFill,omitzero"`
+}
+
+// Fill says what has filled the empty claim of a cluster with a backup. The store's pod reports it.
+type Fill struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	// Source is empty unless it was spec.restoreFrom.
+	Source string `json:"source"`
 }
 
 // ConditionHeld is there while a change is held back, whatever else the status reports.

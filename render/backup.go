@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -37,11 +36,10 @@ func newBackup(v *values) *backup {
 	folder := func(namespace, cluster string) string {
 		return strings.TrimSuffix(spec.URL, "/") + "/" + cmp.Or(namespace, v.Namespace) + "/" + cmp.Or(cluster, v.Cluster)
 	}
-	retention, _ := time.ParseDuration(spec.Retention) // the schema has checked it
 	image := cmp.Or(spec.Image, defaultBackupImage)
 	b := &backup{
 		URL:              folder("", ""),
-		RetentionSeconds: int64(retention.Seconds()),
+		RetentionSeconds: int64(spec.RetentionTime().Seconds()),
 		Image:            image,
 		PullPolicy:       podpatch.PullPolicy(image),
 		Resources:        amountsOr(spec.Resources, defaultBackupResources),
@@ -51,19 +49,4 @@ func newBackup(v *values) *backup {
 		b.RestoreURL = folder(from.Namespace, from.Cluster)
 	}
 	return b
-}
-
-func backupWarnings(spec crds.Spec, all []rendered) (found []string) {
-	if spec.Backup == nil {
-		return nil
-	}
-	if spec.Backup.SecretName == "" && PodTemplate(withRole(all, RoleStore).object).Spec.ServiceAccountName == "default" {
-		found = append(found, "spec.backup: it has no secretName, and the store has no service account of its own, "+
-			"so it may have no credentials for the bucket")
-	}
-	if spec.RestoreFrom != nil {
-		found = append(found, "spec.restoreFrom: take it out once the cluster is Ready, which restarts no pod; "+
-			"otherwise a cluster that is made anew from this spec could be filled from there, and not from its own newer copy")
-	}
-	return found
 }

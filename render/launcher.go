@@ -21,6 +21,9 @@ import (
 const (
 	ServerContainer = "sketchlog"
 	StoreContainer  = "store"
+	// These two are init containers of the store's pod, and come with spec.backup.
+	RestoreContainer = "restore"
+	BackupContainer  = "backup"
 )
 
 // ExpectsDataVariable is the key of the ConfigMap that [Situation.ExpectsData] sets.

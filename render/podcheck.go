@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/render/internal/podpatch"
 )
 
 const (
@@ -116,6 +117,9 @@ func checkContainers(list string, patched, ours []corev1.Container) error {
 		}
 	}
 	for _, container := range patched {
+		if container.Image == "" && list == "containers" && slices.Contains(podpatch.BucketContainers, container.Name) {
+			return fmt.Errorf("spec.containers[%s]: the operator's container of that name is in initContainers", container.Name)
+		}
 		if container.Image == "" {
 			return fmt.Errorf("spec.%s[%s].image: is required; only the operator's own containers have one already", list, container.Name)
 		}

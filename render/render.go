@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/render/internal/podpatch"
 )
 
 // Result is what a cluster renders to.
@@ -22,7 +23,7 @@ type Result struct {
 	Token *crds.SecretRef
 	// CopyURL is where the store keeps its copy, or empty.
 	CopyURL string
-	// RestoreSource names the copy that spec.restoreFrom asks for, or is empty.
+	// RestoreSource names the copy that spec.restoreFrom asks for, and after a space its time. It is empty without that field.
 	RestoreSource string
 }
 
@@ -71,7 +72,7 @@ func (s Situation) Render(cluster *crds.SketchLogCluster) (Result, error) {
 		result.RestoreSource = v.Backup.RestoreURL
 	}
 	if spec.RestoreFrom != nil && spec.RestoreFrom.Time != "" {
-		result.RestoreSource += ", as it was at " + spec.RestoreFrom.Time
+		result.RestoreSource += " " + spec.RestoreFrom.Time
 	}
 	for _, child := range all {
 		addMetadata(child, spec, s)
@@ -100,6 +101,9 @@ func renderPatched(v *values) ([]rendered, error) {
 		return nil, err
 	}
 	followServicePort(all)
+	if v.Backup != nil {
+		podpatch.ShareBucketAccess(withRole(all, RoleStore).object.Object)
+	}
 	return all, nil
 }
 

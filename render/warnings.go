@@ -38,6 +38,8 @@ func warnings(spec crds.Spec, all []rendered) []string {
 		portWarnings(all),
 		budgetWarnings(spec, all),
 		reservedWarnings(spec),
+		overruledWarnings(spec, all),
+		orderWarnings(spec, all),
 		releaseLabelWarnings(spec, *withRole(all, RoleServers)),
 	)
 }

@@ -16,6 +16,7 @@ func TestWarnings(t *testing.T) {
 		"mesh: {}, storage: {durable: true}": "spec.mesh: can be removed, as can spec.storage.durable; ",
 		`backup: {url: "s3://b"}`:            "may have no credentials",
 		`backup: {url: "s3://b"}, podTemplate: {spec: {serviceAccountName: mine}}`: "",
+		"podTemplate: {metadata: {labels: {app.kubernetes.io/name: mine}}}":        "spec.podTemplate: app.kubernetes.io/name is left out",
 		"httpRoute: {}":                                                       "no Gateway serves",
 		"ingress: {}, serviceType: NodePort":                                  "",
 		"networkPolicy: {}, ingress: {}":                                      "only this namespace",

@@ -18,12 +18,16 @@ func newBackupCommand() *cobra.Command {
 		Use:   "backup NAME -o FILE",
 		Short: "Copy every stream of a cluster to a file",
 		Long: `Writes one checksummed file, or none. The cluster keeps serving, and need not be Ready.
-It uses your own credentials, which need the right to exec in the servers' pods.`,
+It uses your own credentials, which need the right to exec in the cluster's pods.
+
+With --at it reads the copy that spec.backup keeps in a bucket, and not the store.`,
 		Example: `  sketchlog-operator backup metrics -n monitoring -o metrics.backup
-  sketchlog-operator backup metrics -n monitoring -o - | gzip >metrics.backup.gz`,
+  sketchlog-operator backup metrics -n monitoring -o - | gzip >metrics.backup.gz
+  sketchlog-operator backup metrics -n monitoring -o before.backup --at 2026-01-31T12:00:00Z`,
 	}
 	t.bind(command, t.backup)
 	command.Flags().StringVarP(&t.path, "output", "o", "", "the file to write, or - for stdout")
+	command.Flags().Var(&t.at, "at", "take the streams from the bucket, as they were at this time; or latest")
 	cobra.CheckErr(command.MarkFlagRequired("output"))
 	cobra.CheckErr(command.Flags().MarkHidden("require-all-claims")) // a backup always meets it
 	return command
@@ -32,14 +36,14 @@ It uses your own credentials, which need the right to exec in the servers' pods.
 func (t *transfer) backup(ctx context.Context) error {
 	// The path is opened first: a bad one then fails at once, and the reader of a pipe sees its end whatever happens.
 	written, err := backup.Write(t.path, func(file *backup.Writer) error {
-		from, err := t.openStore(ctx)
+		from, taken, err := t.openSource(ctx)
 		if err != nil {
 			return err
 		}
 		header := backup.Header{
 			Namespace: t.client.Namespace,
 			Cluster:   t.cluster,
-			Taken:     time.Now().UTC().Truncate(time.Second),
+			Taken:     taken.UTC().Truncate(time.Second),
 			Complete:  true,
 			Pods:      []string{from.Pod},
 			Durable:   true,
@@ -59,6 +63,15 @@ func (t *transfer) backup(ctx context.Context) error {
 	_, err = fmt.Fprintf(report, "%s: %d streams, with %s\n", t.path, written.Streams, written.Freshness())
 	warnOfGaps(written)
 	return err
+}
+
+// openSource also returns the time before which the source has every event.
+func (t *transfer) openSource(ctx context.Context) (*remote.Store, time.Time, error) {
+	if t.at.isSet {
+		return t.openPast(ctx)
+	}
+	store, err := t.openStore(ctx)
+	return store, time.Now(), err
 }
 
 // page is the store's answer to export.

@@ -34,12 +34,15 @@ type fakeCluster struct {
 	mutex    sync.Mutex
 	restored []backup.Stream
 	last     request
+	// fetched has the container and the time of each fetch.
+	container string
+	fetched   []string
 }
 
 type request struct {
-	Operation, After, Backup string
-	OwnUntil                 int64
-	Streams                  []backup.Stream
+	Operation, After, Backup, At string
+	OwnUntil                     int64
+	Streams                      []backup.Stream
 }
 
 func readyCluster() *fakeCluster {
@@ -92,6 +95,9 @@ func (f *fakeCluster) exec(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer socket.Close()
+	f.mutex.Lock()
+	f.container = r.URL.Query().Get("container")
+	f.mutex.Unlock()
 	var stdin bytes.Buffer
 	for {
 		_, message, err := socket.ReadMessage()
@@ -112,6 +118,10 @@ func (f *fakeCluster) answer(line []byte) string {
 	f.last = request{}
 	if err := json.Unmarshal(line, &f.last); err != nil {
 		return `{"error": "not JSON"}`
+	}
+	if f.last.Operation == "fetch" {
+		f.fetched = append(f.fetched, f.container+" "+f.last.At)
+		return `{"lastWrite": 1767225600}`
 	}
 	if f.last.Operation == "export" {
 		return f.pages[f.last.After]

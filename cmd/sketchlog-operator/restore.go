@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,19 +40,22 @@ func newRestoreCommand() *cobra.Command {
 		Short: "Add the streams of a backup to a cluster",
 		Long: `The cluster must be Ready, and may have any name. A stream that already has the backup's
 events is left alone, so a restore can be run again at any point.`,
-		Example: `  sketchlog-operator restore metrics -n monitoring -f metrics.backup`,
+		Example: `  sketchlog-operator restore metrics -n monitoring -f metrics.backup
+  sketchlog-operator restore metrics -n monitoring -f before.backup --only payments/checkout --dry-run`,
 	}
 	t.bind(command, func(ctx context.Context) error {
-		return backup.Read(t.path, func(file *backup.File) error { return t.restore(ctx, file) })
+		return backup.Read(t.path, t.only.has, func(file *backup.File) error { return t.restore(ctx, file) })
 	})
 	command.Flags().StringVarP(&t.path, "filename", "f", "", "the file that backup wrote, or - for stdin")
 	command.Flags().BoolVar(&t.merge, "merge", false, "also add to streams that hold other events, none of which may be in the backup")
+	command.Flags().Var(&t.only, "only", "take only this namespace, or its streams whose ids start with PREFIX; can be repeated")
+	command.Flags().BoolVar(&t.dryRun, "dry-run", false, "list the streams that would be restored, and write nothing")
 	cobra.CheckErr(command.MarkFlagRequired("filename"))
 	return command
 }
 
 func (t *transfer) restore(ctx context.Context, file *backup.File) error {
-	if err := t.refuseGaps(file); err != nil {
+	if err := cmp.Or(t.only.expectMatches(file.Name), t.refuseGaps(file)); err != nil {
 		return err
 	}
 	to, err := t.openStore(ctx)
@@ -61,18 +65,24 @@ func (t *transfer) restore(ctx context.Context, file *backup.File) error {
 	if err := t.expectReady(ctx); err != nil {
 		return err
 	}
-	if err := t.refuseOverlap(file, to); err != nil {
+	held, err := t.offer(file, to, "compare")
+	err = cmp.Or(err, t.refuseOverlap(held))
+	if err != nil {
 		return fmt.Errorf("%w; nothing was written", err)
 	}
-	held, err := t.offer(file, to, "restore")
+	outcome := "would be restored"
+	if !t.dryRun {
+		outcome = "restored"
+		held, err = t.offer(file, to, "restore")
+	}
 	if err != nil {
 		return fmt.Errorf("%w; run the restore again, which counts nothing twice", err)
 	}
 
 	added := held[holdsNothing].Count + held[holdsOther].Count
 	more := held[holdsMore]
-	_, err = fmt.Printf("%d streams restored, %d already there, from a backup of %s with %s\n",
-		added, held[holdsSame].Count+more.Count, status.Printable(file.Namespace+"/"+file.Cluster), file.Freshness())
+	_, err = fmt.Printf("%d streams %s, %d already there, from a backup of %s with %s\n",
+		added, outcome, held[holdsSame].Count+more.Count, status.Printable(file.Namespace+"/"+file.Cluster), file.Freshness())
 	if more.Count > 0 {
 		warnf("%d streams seem to include the backup already, because each of their counts is at least as high. "+
 			"They were left alone: %s", more.Count, more)
@@ -111,11 +121,8 @@ func (t *transfer) expectReady(ctx context.Context) error {
 }
 
 // refuseOverlap fails if any event might count twice.
-func (t *transfer) refuseOverlap(file *backup.File, to *remote.Store) error {
-	held, err := t.offer(file, to, "compare")
+func (t *transfer) refuseOverlap(held holdings) error {
 	switch {
-	case err != nil:
-		return err
 	case held[holdsDamaged].Count > 0:
 		return fmt.Errorf("the cluster's copies of these streams are damaged: %s. "+
 			"Delete them through the server's API first", held[holdsDamaged])
@@ -152,6 +159,11 @@ func (t *transfer) offer(file *backup.File, to *remote.Store, operation string) 
 			restored := holds == holdsNothing || holds == holdsOther || holds == holdsSame || holds == holdsMore
 			if operation == "restore" && !restored {
 				return fmt.Errorf("stream %s has changed since it was checked", batch[i])
+			}
+			if t.dryRun && holds == holdsNothing {
+				fmt.Println("would restore", batch[i])
+			} else if t.dryRun && holds == holdsOther && t.merge {
+				fmt.Println("would add to", batch[i])
 			}
 			names := held[holds]
 			names.Add("%s", batch[i])

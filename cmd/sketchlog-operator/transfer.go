@@ -27,8 +27,12 @@ import (
 // transfer moves streams between one cluster and a file, for backup or for restore.
 type transfer struct {
 	connectionFlags
-	path                                     string
-	allowIncomplete, requireAllClaims, merge bool
+	path                              string
+	allowIncomplete, requireAllClaims bool
+	// The first is backup's flag, and the rest are restore's.
+	at            moment
+	only          selection
+	merge, dryRun bool
 
 	cluster      string
 	client       *remote.Client
@@ -75,12 +79,10 @@ func untilInterrupted(ctx context.Context, work func(context.Context) error) err
 
 // openStore goes by the running pods, since the spec may be invalid, or have a change that is held back.
 func (t *transfer) openStore(ctx context.Context) (*remote.Store, error) {
-	servers := metav1.ListOptions{LabelSelector: "sketchlog-cluster=" + t.cluster}
-	objects, err := t.client.List(ctx, corev1.SchemeGroupVersion.WithResource("pods"), servers)
+	pods, err := t.pods(ctx, "sketchlog-cluster="+t.cluster)
 	if err != nil {
 		return nil, err
 	}
-	pods := remote.AllAs[corev1.Pod](objects)
 	store := t.client.OpenStore(ctx, pods)
 	if store != nil {
 		return store, nil
@@ -90,6 +92,11 @@ func (t *transfer) openStore(ctx context.Context) (*remote.Store, error) {
 		return nil, err
 	}
 	return nil, whyNoServer(cluster, pods)
+}
+
+func (t *transfer) pods(ctx context.Context, selector string) ([]corev1.Pod, error) {
+	objects, err := t.client.List(ctx, corev1.SchemeGroupVersion.WithResource("pods"), metav1.ListOptions{LabelSelector: selector})
+	return remote.AllAs[corev1.Pod](objects), err
 }
 
 func whyNoServer(cluster *unstructured.Unstructured, pods []corev1.Pod) error {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sketchlog.io/operator/cmd/sketchlog-operator/internal/backup"
@@ -168,4 +169,52 @@ func TestAClusterWithNoServerToAskSaysWhy(t *testing.T) {
 
 	cluster.Status.Conditions = []metav1.Condition{{Type: "Ready", Reason: "EarlierRelease"}}
 	expectText(t, cluster.run(t, 1, "backup", "-o", "-"), "use that release's sketchlog-operator")
+}
+
+func TestABackupOfThePastComesFromTheStoresSidecar(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "b")
+	cluster := readyCluster()
+	cluster.pages = map[string]string{"": `{"streams": ` + toJSON([]backup.Stream{soundStream("a")}) + `}`}
+	expectText(t, cluster.run(t, 1, "backup", "-o", path, "--at", "latest"), "has no spec.backup")
+	cluster.Spec.Backup = &crds.Backup{URL: "s3://b"}
+	expectText(t, cluster.run(t, 1, "backup", "-o", path, "--at", "latest"), "has no running store")
+
+	status := &cluster.pods[0].Status
+	status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "backup", State: status.ContainerStatuses[0].State}}
+	for _, at := range []string{"latest", "2026-01-31T13:00:00+01:00", "2026-01-31 12:00:00.5Z"} {
+		expectText(t, cluster.run(t, 0, "backup", "-o", path, "--at", at), "1 streams, with every event accepted before 2026-01-01T00:00:00Z")
+	}
+	if toJSON(cluster.fetched) != `["backup ","backup 2026-01-31T12:00:00Z","backup 2026-01-31T12:00:00.5Z"]` {
+		t.Errorf("fetched %q", cluster.fetched)
+	}
+	for at, want := range map[string]string{"2026-01-31T12:00:00": "with its zone", "": "with its zone", "2999-01-01T00:00:00Z": "has not come yet"} {
+		expectText(t, cluster.run(t, 1, "backup", "-o", path, "--at", at), want)
+	}
+}
+
+func TestARestoreOfSomeStreams(t *testing.T) {
+	in := func(namespace, id string) backup.Stream {
+		stream := soundStream(id)
+		stream.Namespace = namespace
+		return stream
+	}
+	damaged := backup.Stream{Namespace: "gone", ID: "cut", Parts: [][]byte{{1}}}
+	streams := []backup.Stream{in("pay", "api/get"), in("pay", "api/put"), in("pay", "web"), in("payroll", "api/get"), in("shop", "a"), damaged}
+	path, _ := backupOf(t, ownHeader, streams...)
+	only := []string{"-f", path, "--only", "pay/api/", "--only", "shop", "--merge"}
+	cluster := readyCluster()
+	cluster.holds = map[string]holding{"a": holdsOther, "api/put": holdsSame, "web": holdsPart}
+
+	expectText(t, cluster.run(t, 0, "restore", append(only, "--dry-run")...),
+		"would restore \"api/get\" in namespace \"pay\"\nwould add to \"a\" in namespace \"shop\"\n2 streams would be restored, 1 already there")
+	expectText(t, cluster.run(t, 1, "restore", "-f", path, "--only", "pay", "--dry-run"), "count those twice")
+	expectText(t, cluster.run(t, 1, "restore", append(only, "--only", "pya")...), `no stream for --only "pya"`)
+	expectText(t, cluster.run(t, 1, "restore", "-f", path, "--only", "/web"), "must start with a namespace")
+	if len(cluster.restored) > 0 {
+		t.Fatalf("wrote %v", cluster.restored)
+	}
+	expectText(t, cluster.run(t, 0, "restore", only...), "2 streams restored, 1 already there")
+	if toJSON(cluster.restored) != toJSON([]backup.Stream{streams[0], streams[1], streams[4]}) {
+		t.Errorf("restored %v", cluster.restored)
+	}
 }

@@ -172,3 +172,19 @@ tests:
             exp_annotations:
               summary: "Cluster ns/c has a saved stream that it cannot read; sketchlog-operator backup names it."
               runbook_url: docs/runbooks.md#a-damaged-stream
+  - interval: 1m
+    input_series:
+      - series: sketchlog_backup_proven_timestamp_seconds{job="sketchlog", namespace="ns", sketchlog_cluster="stuck"}
+        values: 60x1600
+      - series: sketchlog_backup_proven_timestamp_seconds{job="sketchlog", namespace="ns", sketchlog_cluster="well"}
+        values: 60x719 43260x719 86460x200
+    alert_rule_test:
+      - alertname: SketchLogBackupIsUnproven
+        eval_time: 24h30m
+      - alertname: SketchLogBackupIsUnproven
+        eval_time: 26h
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: ns, sketchlog_cluster: stuck}
+            exp_annotations:
+              summary: "The copy of ns/stuck in the bucket has not been shown to restore for a day."
+              runbook_url: docs/runbooks.md#a-stale-backup

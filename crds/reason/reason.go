@@ -70,6 +70,9 @@ var (
 	Restoring = add(crds.PhasePending, "Restoring",
 		"Velero is still filling the store's volume.",
 		"Wait. If Velero's restore has failed, delete the cluster with its pods and claim, and restore again.")
+	BackupStarting = add(crds.PhasePending, "BackupStarting",
+		"The store has started, and its copy in [the bucket](data.md#backups-in-a-bucket) is being uploaded and proven. The cluster serves meanwhile.",
+		"Wait. It takes longer the larger the store is.")
 	ClaimTerminating = add(crds.PhasePending, "ClaimTerminating",
 		"Someone has deleted the claim. It goes, with its streams, as soon as the store stops.",
 		"With `backup`, delete the store's pod once it is ready. Otherwise keep that pod running, take a backup, and follow the runbook for a lost claim.")
@@ -128,14 +131,15 @@ var (
 		"The token is empty.",
 		"Put a token in the Secret. The pod takes it at its next start.")
 	BackupStale = add(crds.PhaseError, "BackupStale",
-		"For over a minute, changes have not reached [the bucket](data.md#backups-in-a-bucket). The cluster keeps serving.",
+		"Changes are not reaching [the bucket](data.md#backups-in-a-bucket), or cannot be read back from it. The cluster keeps serving.",
 		"Read the log of the store's container `backup`, and follow the runbook for a stale backup. Do not restart a store whose claim is `Terminating`.")
 	BackupUnreachable = add(crds.PhaseError, "BackupUnreachable",
 		"The claim is empty, and the bucket does not answer or refuses the credentials.",
 		"Mend the bucket, `backup` or its Secret. The store's pod tries again within five minutes, or at once if you delete it.")
 	BackupDamaged = add(crds.PhaseError, "BackupDamaged",
-		"The claim is empty, and the copy cannot be read.",
-		"Make a new cluster with another name, whose `restoreFrom` names this one and a time before the damage.")
+		"The copy does not restore. A store that has its claim keeps serving, and makes the copy anew.",
+		"If that does not end it, delete the copy's folder. With an empty claim, never do that: "+
+			"make a cluster with another name, whose `restoreFrom` names this one and a time before the damage.")
 	BackupMissing = add(crds.PhaseError, "BackupMissing",
 		"`restoreFrom` names a cluster that has no copy, or none that old.",
 		"Mend `restoreFrom`.")

@@ -170,6 +170,13 @@ def for_hand_over(variables: _Variables) -> HandOverSettings:
     )
 
 
+def for_ask(variables: _Variables) -> BucketSettings | RemoteSettings | DatabaseSettings:
+    """It runs in a server's container, or in the one that has the bucket's credentials."""
+    if "SKETCHLOG_LITESTREAM_FOLDER" in variables:
+        return _bucket(variables)
+    return storage(variables)
+
+
 def storage(variables: _Variables) -> RemoteSettings | DatabaseSettings:
     if "SKETCHLOG_DATABASE_FOLDER" not in variables:
         return _remote(variables)
@@ -214,12 +221,19 @@ def _bucket(variables: _Variables) -> BucketSettings:
     return BucketSettings(
         url=variables["SKETCHLOG_BACKUP_URL"],
         endpoint=variables.get("SKETCHLOG_BACKUP_ENDPOINT", ""),
-        region=variables.get("SKETCHLOG_BACKUP_REGION", ""),
+        region=_region(variables),
         data_folder=data_folder(variables),
         shared_folder=Path(variables["SKETCHLOG_BACKUP_FOLDER"]),
         litestream_folder=Path(variables["SKETCHLOG_LITESTREAM_FOLDER"]),
         litestream_variables=_for_litestream(variables),
     )
+
+
+def _region(variables: _Variables) -> str:
+    """Litestream itself takes no notice of Amazon's variables for it."""
+    names = ("SKETCHLOG_BACKUP_REGION", "AWS_REGION", "AWS_DEFAULT_REGION")
+    regions = (variables.get(name, "").strip() for name in names)
+    return next(filter(None, regions), "")
 
 
 def _for_litestream(variables: _Variables) -> _Variables:

@@ -2,7 +2,8 @@ import json
 from unittest import mock
 
 from launcher.bucket.freshness import Freshness, SharedFolder
-from launcher.bucket.litestream import Extent, Litestream
+from launcher.bucket.listing import Listing, Piece
+from launcher.bucket.litestream import Litestream
 from launcher.bucket.receipt import Receipt
 from launcher_test import fixtures
 
@@ -11,12 +12,12 @@ URL = "s3://bucket/ns/c/store"
 
 class ReceiptTest(fixtures.TestCase):
     def test_it_is_a_stored_format(self):
-        Receipt(self.folder, URL).write(7, 1.5)
+        Receipt(self.folder, URL).write(7)
         text = (self.folder / "backup-receipt-ea3dfe10a12369a2.json").read_text()
-        self.assertEqual(json.loads(text), {"url": URL, "transaction": 7, "through": 1.5})
+        self.assertEqual(json.loads(text), {"url": URL, "transaction": 7, "through": 0, "proven": 0})
 
     def test_a_copy_may_be_behind_it_but_not_ahead(self):
-        Receipt(self.folder, URL).write(7, 0)
+        Receipt(self.folder, URL).write(7)
         receipt = Receipt(self.folder, URL)
         receipt.check(0)
         receipt.check(7)
@@ -24,21 +25,21 @@ class ReceiptTest(fixtures.TestCase):
             receipt.check(8)
 
     def test_each_url_has_its_own(self):
-        Receipt(self.folder, URL).write(7, 0)
-        Receipt(self.folder, URL + "2").write(9, 0)
+        Receipt(self.folder, URL).write(7)
+        Receipt(self.folder, URL + "2").write(9)
         self.assertEqual(Receipt(self.folder, URL).transaction, 7)
 
     def test_a_later_one_takes_the_same_room(self):
         receipt = Receipt(self.folder, URL)
-        receipt.write(123456789, 123456.789)
+        receipt.write(123456789)
         [path] = self.folder.iterdir()
         before = path.stat()
-        receipt.write(1, 0)
+        receipt.write(1)
         self.assertEqual((path.stat().st_ino, path.stat().st_size), (before.st_ino, before.st_size))
         self.assertEqual(Receipt(self.folder, URL).transaction, 1)
 
     def test_a_damaged_one_vouches_for_nothing(self):
-        Receipt(self.folder, URL).write(7, 0)
+        Receipt(self.folder, URL).write(7)
         [path] = self.folder.iterdir()
         path.write_bytes(bytes(2048))
         with self.assert_status(409):
@@ -50,9 +51,9 @@ class SharedFolderTest(fixtures.TestCase):
         store = SharedFolder(self.folder)
         sidecar = SharedFolder(self.folder)
         self.assertEqual((store.freshness().through, sidecar.is_file_sound()), (0, False))
-        sidecar.set_freshness(Freshness(1.5, "refused", 403))
+        sidecar.set_freshness(Freshness(1.5, 1, True, "refused", 403))
         store.vouch_for_file()
-        self.assertEqual((store.freshness(), sidecar.is_file_sound()), ((1.5, "refused", 403), True))
+        self.assertEqual((store.freshness(), sidecar.is_file_sound()), ((1.5, 1, True, "refused", 403), True))
         store.doubt_file()
         self.assertFalse(sidecar.is_file_sound())
 
@@ -71,21 +72,34 @@ class LitestreamTest(fixtures.TestCase):
         for error, reason, status in (
             ("operation error S3: ListObjectsV2, StatusCode: 403", "BackupUnreachable", 403),
             ("operation error S3: get credentials: none", "BackupUnreachable", 403),
+            ("failed to delete files: AccessDenied", "BackupUnreachable", 403),
+            ("operation error S3: get credentials: no EC2 IMDS role found", "BackupUnreachable", 401),
             ("operation error S3: connection refused", "BackupUnreachable", 502),
             ("s3: cannot write: no space left on device", "CannotSave", 502),
-            ("checksum mismatch", "BackupDamaged", 502),
+            ("checksum mismatch", "BackupDamaged", 422),
         ):
             problem = self.litestream.problem_with(URL, error)
             self.assertEqual((problem.reason, problem.status), (reason, status), error)
 
-    def test_a_snapshot_may_be_ahead_of_the_uploads(self):
-        files = [{"level": 0, "max_txid": "0f"}, {"level": 9, "max_txid": "11"}, {"level": 0, "max_txid": "0e"}]
-        for listed, extent in ((files, Extent(newest=17, newest_upload=15)), ([], Extent(0, 0))):
-            with mock.patch.object(self.litestream, "run", return_value=json.dumps(listed)):
-                self.assertEqual(self.litestream.extent(URL, patience=1), extent)
-
     def test_one_that_was_killed_has_not_found_damage(self):
         self.enterContext(mock.patch("subprocess.run", return_value=mock.Mock(returncode=-9, stderr="")))
         with self.assert_status(502) as raised:
-            self.litestream.extent(URL, patience=1)
+            self.litestream.listing(URL)
         self.assertEqual(raised.exception.reason, "BackupUnreachable")
+
+
+class ListingTest(fixtures.TestCase):
+    def test_a_restore_reaches_as_far_as_the_pieces_follow_each_other(self):
+        for why, pieces, reach in (
+            ("nothing", [], 0),
+            ("uploads alone", [(0, 2, 2), (0, 1, 1)], 2),
+            ("no start", [(0, 2, 2)], 0),
+            ("a gap", [(9, 1, 4), (1, 5, 7), (0, 9, 9)], 7),
+            ("a gap before the newest snapshot", [(9, 1, 2), (9, 1, 6), (1, 5, 7), (0, 8, 8)], 8),
+        ):
+            self.assertEqual(Listing([Piece(*piece, 0) for piece in pieces]).reach(), reach, why)
+
+    def test_only_the_gaps_that_reach_into_a_time_count(self):
+        listing = Listing([Piece(9, 1, 1, time) for time in (0, 100, 110)] + [Piece(1, 2, 2, 50)])
+        self.assertEqual([listing.longest_gap(since, 130) for since in (99, 100)], [100, 20])
+        self.assertEqual(Listing([]).longest_gap(0, 130), 0)

@@ -59,11 +59,11 @@ class KeeperTest(fixtures.TestCaseWithoutWaits):
             return 200
 
         for why, seconds, freshness, status in (
-            ("no copy yet", 0, Freshness(), 502),
-            ("a fresh copy", 1000, Freshness(started + 950), 200),
-            ("a short outage", 1000, Freshness(started + 950, "refused", 403), 200),
-            ("a long outage", 1000, Freshness(started + 930, "refused", 403), 403),
-            ("a restart in a long outage", 30, Freshness(started - 1000, "refused", 403), 200),
-            ("a conflict", 0, Freshness(started, "moved on", 409), 409),
+            ("a first upload", 0, Freshness(), 425),
+            ("a restart, before the proof", 0, Freshness(started, started), 425),
+            ("a fresh copy", 1000, Freshness(started + 950, 1, True, "", 502), 200),
+            ("a short outage", 1000, Freshness(started + 950, 1, True, "refused", 403), 200),
+            ("a long outage", 1000, Freshness(started + 930, 1, True, "refused", 403), 403),
+            ("a restart in a short outage", 0, Freshness(started, 1, False, "down", 502), 502),
         ):
             self.assertEqual(status_after(seconds, freshness), status, why)

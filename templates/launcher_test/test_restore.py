@@ -1,12 +1,15 @@
 """What fills a claim, with a stand-in for Litestream."""
 
+import json
 import shutil
 from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
-from launcher.bucket.litestream import Extent, Litestream, Problem
+from launcher.bucket.listing import Listing, Piece
+from launcher.bucket.litestream import Litestream, Problem
 from launcher.bucket.receipt import Receipt
+from launcher.restore import fill
 from launcher.restore.restorer import Restorer
 from launcher.settings import RestoreSettings
 from launcher.sqlite.file import File
@@ -23,13 +26,13 @@ class RestoreTest(fixtures.TestCase):
         self.claim = self.folder / "claim"
         self.claim.mkdir()
         self.enterContext(mock.patch("tempfile.tempdir", str(self.folder)))
-        self.extent = self.enterContext(mock.patch.object(Litestream, "extent", side_effect=self.extent_of))
+        self.level = self.enterContext(mock.patch.object(Litestream, "level", side_effect=self.level_of))
         self.enterContext(mock.patch.object(Litestream, "run", side_effect=self.download))
 
-    def extent_of(self, url, *_, **__):
-        return Extent(5, 5) if url in self.copies else Extent(0, 0)
+    def level_of(self, url, level, *_, **__):
+        return Listing([Piece(level, 1, 5, 0)] if url in self.copies else [])
 
-    def download(self, _, url, *arguments, patience):
+    def download(self, url, arguments):
         shutil.copy(self.copies[url], Path(arguments[arguments.index("-o") + 1]))
 
     def add_copy(self, url, **state):
@@ -77,9 +80,20 @@ class RestoreTest(fixtures.TestCase):
 
     def test_a_claim_that_is_older_than_its_copy_is_refused_unless_the_bucket_is_down(self):
         self.restore()
-        Receipt(self.claim, OWN).write(4, 0)
+        Receipt(self.claim, OWN).write(4)
         self.add_copy(OWN)
         with self.assert_status(409):
             self.restore()
-        self.extent.side_effect = Problem("BackupUnreachable", "down")
+        self.level.side_effect = Problem("BackupUnreachable", "down")
         self.assertNotIn("came_from", self.restore())
+
+    def test_each_start_tells_only_this_cluster_what_filled_its_claim(self):
+        told = self.enterContext(mock.patch.object(fill, "leave_message"))
+        self.add_copy(SOURCE + "/store")
+        self.restore(SOURCE)
+        self.restore()
+        claim = fixtures.claim_settings(self.claim)
+        fill.report(claim._replace(cluster_uid="successor"))
+        told.assert_not_called()
+        fill.report(claim)
+        self.assertEqual(json.loads(told.call_args.args[0]), {"reason": "Restored", "message": mock.ANY, "source": SOURCE})

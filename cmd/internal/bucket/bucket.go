@@ -2,6 +2,7 @@
 package bucket
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -13,10 +14,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"k8s.io/client-go/util/cert"
 
@@ -40,6 +43,8 @@ type Bucket struct {
 	Garbles atomic.Bool
 
 	t               testing.TB
+	onRequest       atomic.Pointer[func(*http.Request)]
+	agedAt          atomic.Pointer[time.Time]
 	folder, address string
 	proxy           http.Handler
 	certificate     tls.Certificate
@@ -50,7 +55,8 @@ type Bucket struct {
 func Start(t testing.TB, ip string) *Bucket {
 	b := &Bucket{t: t, folder: t.TempDir(), address: net.JoinHostPort(ip, "0")}
 	proxy := httputil.NewSingleHostReverseProxy(b.startMinIO())
-	proxy.ErrorLog, proxy.ModifyResponse = log.New(io.Discard, "", 0), b.garble
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	proxy.ModifyResponse = func(response *http.Response) error { return errors.Join(b.garble(response), b.backdate(response)) }
 	b.proxy = proxy
 
 	chain, key, err := cert.GenerateSelfSignedCertKey(ip, nil, nil)
@@ -90,6 +96,10 @@ func (b *Bucket) Up() {
 	server := &http.Server{ErrorLog: log.New(io.Discard, "", 0), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		b.Requests.Add(1)
 		b.Bytes.Add(max(r.ContentLength, 0))
+		look := b.onRequest.Load()
+		if look != nil && *look != nil {
+			(*look)(r)
+		}
 		b.proxy.ServeHTTP(w, r)
 	})}
 	b.address, b.server = listener.Addr().String(), server
@@ -104,17 +114,70 @@ func (b *Bucket) Folder(path string) string {
 	return filepath.Join(b.folder, "data", strings.TrimPrefix(URL, "s3://"), path)
 }
 
+// OnRequest has a function see each request before MinIO does. It may change it, or make it wait. Nil ends that.
+func (b *Bucket) OnRequest(look func(*http.Request)) { b.onRequest.Store(&look) }
+
+// Right names the one that a request takes, as a policy does.
+func Right(r *http.Request) string {
+	switch {
+	case r.URL.Query().Has("list-type"):
+		return "ListBucket"
+	case r.URL.Query().Has("delete"):
+		return "DeleteObject"
+	case r.Method == http.MethodGet, r.Method == http.MethodHead:
+		return "GetObject"
+	}
+	return "PutObject"
+}
+
+// Withhold takes a right from the keys, and gives back any other. Such requests reach MinIO as a stranger's.
+func (b *Bucket) Withhold(right string) {
+	b.OnRequest(func(r *http.Request) {
+		if Right(r) == right {
+			r.Header.Del("Authorization")
+		}
+	})
+}
+
+// Age makes listings say that the objects that exist now are a month older than they are.
+func (b *Bucket) Age() { b.agedAt.Store(new(time.Now())) }
+
+var lastModified = regexp.MustCompile(`<LastModified>[^<]*`)
+
+func (b *Bucket) backdate(response *http.Response) error {
+	agedAt := b.agedAt.Load()
+	if agedAt == nil || Right(response.Request) != "ListBucket" {
+		return nil
+	}
+	const layout = "<LastModified>2006-01-02T15:04:05.000Z"
+	return rewrite(response, func(body []byte) {
+		for _, element := range lastModified.FindAll(body, -1) {
+			modified, err := time.Parse(layout, string(element))
+			if err == nil && modified.Before(*agedAt) {
+				copy(element, modified.AddDate(0, -1, 0).Format(layout))
+			}
+		}
+	})
+}
+
 func (b *Bucket) garble(response *http.Response) error {
 	if !b.Garbles.Load() || response.Request.Method != http.MethodGet || !strings.HasSuffix(response.Request.URL.Path, ".ltx") {
 		return nil
 	}
+	return rewrite(response, func(body []byte) { body[len(body)/2]++ })
+}
+
+func rewrite(response *http.Response, change func(body []byte)) error {
 	body, err := io.ReadAll(response.Body)
-	body[len(body)/2]++
+	if err != nil {
+		return err
+	}
+	change(body)
 	response.Body = struct {
 		io.Reader
 		io.Closer
-	}{strings.NewReader(string(body)), response.Body}
-	return err
+	}{bytes.NewReader(body), response.Body}
+	return nil
 }
 
 func (b *Bucket) must(err error) {

@@ -3,13 +3,13 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
 
 	"sketchlog.io/operator/cmd/internal/bucket"
 	"sketchlog.io/operator/crds"
@@ -52,6 +52,17 @@ func (w *world) awaitCopy(cluster string) {
 	})
 }
 
+func (w *world) awaitEvent(reason, text string) {
+	w.Helper()
+	w.Eventually(func() error {
+		events := w.Kubectl("", "get", "events", "--field-selector", "reason="+reason)
+		if !strings.Contains(events, text) {
+			return fmt.Errorf("no Event has %q: %s", text, events)
+		}
+		return nil
+	})
+}
+
 func TestALostClaimComesBackFromTheBucket(t *testing.T) {
 	w := newWorld(t)
 	_, backup := w.startBucket()
@@ -63,7 +74,7 @@ func TestALostClaimComesBackFromTheBucket(t *testing.T) {
 			w.AwaitReady(manual)
 		})
 		w.awaitCopy(manual)
-		w.expectText(w.succeeds("status", manual), "COPY IN THE BUCKET", " s old")
+		w.expectText(w.succeeds("status", manual), "COPY IN THE BUCKET", " s old", "PROVEN TO RESTORE", time.Now().UTC().Format(" 2006-"))
 	})
 	w.step("two stores at once, each with its sidecar", func() {
 		l.useDuring(func() {
@@ -78,6 +89,7 @@ func TestALostClaimComesBackFromTheBucket(t *testing.T) {
 			w.AwaitReady(manual)
 		})
 		w.expectText(w.Kubectl("", "logs", w.store(manual), "-c", "restore"), "fetched "+bucket.URL+"/"+w.Namespace+"/"+manual+"/store")
+		w.awaitEvent("Restored", "which had the events up to 2")
 	})
 }
 
@@ -113,6 +125,64 @@ func TestAStoreWithAnEmptyClaimWaitsAndSaysWhy(t *testing.T) {
 	})
 }
 
+func TestReadyMeansThatTheCopyRestores(t *testing.T) {
+	longTrial(t)
+	w := newWorld(t)
+	b, backup := w.startBucket()
+	folder := b.Folder(w.Namespace + "/c")
+	w.step("keys that lack a right", func() {
+		b.Withhold("DeleteObject")
+		w.Apply("c", `{`+image+`, `+backup+`}`)
+		w.Await("c", crds.PhaseError, "BackupStale", "DeleteObject")
+		w.awaitEvent("StartedEmpty", "there was no copy")
+		b.OnRequest(nil)
+	})
+	l := w.startLedger("c", 150)
+	w.step("the copy's folder is deleted under writes", func() {
+		w.awaitCopy("c")
+		l.useDuring(func() {
+			deleted := time.Now()
+			w.Must(os.RemoveAll(folder))
+			w.Eventually(func() error {
+				proven, err := w.gauge("c", "sketchlog_backup_proven_timestamp_seconds")
+				if err == nil && proven < float64(deleted.Unix()+1) {
+					err = errors.New("the copy has not been proven since")
+				}
+				return err
+			})
+			w.Logf("a new copy was proven after %.0f s", time.Since(deleted).Seconds())
+		})
+		w.awaitCopy("c")
+		w.loseClaim("c")
+		l.check()
+	})
+	w.step("a restart during an outage", func() {
+		b.Down()
+		l.write()
+		w.deleteStore("c")
+		w.Await("c", crds.PhaseError, "BackupStale")
+		b.Up()
+		w.AwaitReady("c")
+	})
+	w.step("the claim is lost while the folder is missing", func() {
+		w.Kubectl("", "scale", "slc/c", "--replicas=0")
+		w.AwaitReady("c")
+		w.Eventually(func() error {
+			if len(w.stores("c")) > 0 {
+				return errors.New("the store still runs")
+			}
+			return nil
+		})
+		w.Must(os.Rename(folder, folder+"-aside"))
+		w.Kubectl("", "delete", claimOf("c"))
+		w.Kubectl("", "scale", "slc/c", "--replicas=1")
+		w.Await("c", crds.PhaseError, "ClaimLost")
+		w.Must(os.Rename(folder+"-aside", folder))
+		w.deleteStore("c")
+		l.check()
+	})
+}
+
 func TestABadDeleteIsUndoneFromAPointInTime(t *testing.T) {
 	longTrial(t)
 	w := newWorld(t)
@@ -127,17 +197,33 @@ func TestABadDeleteIsUndoneFromAPointInTime(t *testing.T) {
 	}
 	w.awaitCopy("c")
 
-	w.Apply("old", `{`+image+`, `+backup+`, restoreFrom: {cluster: c, time: "2020-01-01T00:00:00Z"}}`)
-	w.Await("old", crds.PhaseError, "BackupMissing", "no copy from before 2020")
-	w.Apply("old", `{`+image+`, `+backup+`, restoreFrom: {cluster: c, time: "`+before+`"}}`)
-	if diff := cmp.Diff(want, l.on("old").check()); diff != "" {
-		t.Error(diff)
-	}
+	w.step("the steps of docs/data.md", func() {
+		l.WriteTo(service("c"), 60) // the other streams keep what they have had since
+		file := filepath.Join(t.TempDir(), "backup")
+		w.expectText(w.succeeds("backup", "c", "-o", file, "--at", "latest"), ": 150 streams")
+		w.refused("no copy at", "backup", "c", "-o", file, "--at", "2020-01-01T00:00:00Z")
+		w.expectText(w.succeeds("backup", "c", "-o", file, "--at", before), ": 200 streams")
+		w.expectText(w.succeeds("restore", "c", "-f", file, "--only", "team-a", "--dry-run"), "17 streams would be restored, 50 already there")
+		w.expectText(w.succeeds("restore", "c", "-f", file, "--only", "team-a"), "17 streams restored")
+		w.expectText(w.succeeds("restore", "c", "-f", file), "33 streams restored, 167 already there")
+		l.check()
+	})
+	w.step("a second cluster from that time", func() {
+		w.Apply("old", `{`+image+`, `+backup+`, restoreFrom: {cluster: c, time: "2020-01-01T00:00:00Z"}}`)
+		w.Await("old", crds.PhaseError, "BackupMissing", "no copy from before 2020")
+		spec := `{` + image + `, ` + backup + `, restoreFrom: {cluster: c, time: "` + before + `"}}`
+		w.Apply("old", spec)
+		w.AwaitReady("old")
+		for i, answer := range want {
+			w.expect(w.get(l.Streams[i].URL(service("old"), i, "/metrics")), 200, fmt.Sprintf(`"total_events":%d,`, answer.Total))
+		}
+		const nothing = "restores nothing"
+		if warnings := w.Cluster("old").Status.Warnings; strings.Contains(fmt.Sprint(warnings), nothing) {
+			t.Error(warnings)
+		}
 
-	// The steps of docs/data.md. The other streams keep what they have had since.
-	l.WriteTo(service("c"), 60)
-	file := filepath.Join(t.TempDir(), "backup")
-	w.succeeds("backup", "old", "-o", file)
-	w.expectText(w.succeeds("restore", "c", "-f", file), "50 streams restored, 150 already there")
-	l.check()
+		w.Kubectl("", "delete", "slc/old", claimOf("old"), "--cascade=foreground")
+		w.Apply("old", spec)
+		w.expectText(fmt.Sprint(w.AwaitReady("old").Warnings), nothing)
+	})
 }

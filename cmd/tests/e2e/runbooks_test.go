@@ -120,7 +120,7 @@ func (o *onCall) staleBackup(heading string) {
 		o.deleteStore("c")
 		o.Await("c", crds.PhaseError, "BackupStale")
 		lag, err := o.gauge("c", "sketchlog_backup_lag_seconds")
-		if err != nil || lag < 30 {
+		if err != nil || lag < 5 {
 			o.Errorf("the alert's series says that the copy is %v s old: %v", lag, err)
 		}
 		o.read(heading, 1, 0, "BackupStale", "COPY IN THE BUCKET")

@@ -170,7 +170,7 @@ func TestOfflineVerdictsAndDefaultsAreTheAPIServers(t *testing.T) {
 		{"sharding: %s", "{}", "null", "true", `{routerImage: ""}`, "{routerImage: 1}", "{routerResources: {limits: {cpu: 0.5}}}", "{shards: 2}"},
 		{"storage: {volume: {}, durable: %s}", "true", "true", "false", "null", `"true"`},
 		{"backup: {url: %s}", `"s3://b"`, `"s3://b/a/b.c/"`, `"s3://b//a"`, `"s3://b/../a"`, `"s3://k:s@b"`, `"gs://b"`, `""`, `"s3://b/$(A)"`},
-		{`backup: {url: "s3://b", %s}`, "retention: 1h30m", "retention: 168h0m0s", "retention: 7d", "retention: 0h", `endpoint: ""`, "endpoint: a.b", `endpoint: "http://[::1]:9000/"`,
+		{`backup: {url: "s3://b", %s}`, "retention: 1h30m", "retention: 168h0m0s", "retention: 7d", "retention: 1d12h", "retention: 1w", "retention: 0h", `endpoint: ""`, "endpoint: a.b", `endpoint: "http://[::1]:9000/"`,
 			`secretName: ""`, "secretName: A", "caSecretRef: {name: a}", "resources: {limits: {cpu: 0.5}}"},
 		{`backup: {url: "s3://b"}, restoreFrom: {%s}`, "", "cluster: a", "cluster: a/b", `namespace: ""`, "time: 2026-01-31T12:00:00Z", `time: "2026-01-31T12:00:00.5+01:00"`,
 			"time: 2026-02-30T12:00:00Z", "time: 2026-01-31T25:00:00Z", "time: 2026-01-31", "time: 2026-01-31T12:00:00", `time: ""`},

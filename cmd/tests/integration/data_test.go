@@ -127,8 +127,13 @@ func TestDiffSaysWhatABackupChanges(t *testing.T) {
 	r.ready("{" + backup + "}")
 	r.expectText(r.diff("{}").String(), "ends the backup: a lost claim will lose its streams")
 	r.expectText(r.diff("{backup: {url: s3://other, secretName: a}}").String(), "at s3://other/", "no longer restored from")
+	const retaining = "{backup: {url: s3://b/p, secretName: a, retention: %s}}"
+	r.expectText(r.diff(fmt.Sprintf(retaining, "3m")).String(), "! throws history away: the copy will go back 3 minutes, and no longer 7 days")
+	if longer := r.diff(fmt.Sprintf(retaining, "30d")).String(); strings.Contains(longer, "throws") {
+		t.Error(longer)
+	}
 	restoring := r.diff("{" + backup + `, restoreFrom: {time: "2026-01-31T12:00:00Z"}}`).String()
-	r.expectText(restoring, "no stream changes", "as it was at 2026-01-31T12:00:00Z")
+	r.expectText(restoring, "! restores nothing from", "as it was at 2026-01-31T12:00:00Z")
 	if strings.Contains(restoring, "! restarts") {
 		t.Error(restoring)
 	}

@@ -28,9 +28,11 @@ func (r *rig) diff(spec string) reconcile.Diff {
 }
 
 // asReader returns the rig with a user who has the view role.
-func (r *rig) asReader() *rig {
+func (r *rig) asReader() *rig { return r.asUser("view") }
+
+func (r *rig) asUser(role string) *rig {
 	r.Kubectl("", "create", "serviceaccount", "reader")
-	r.Kubectl("", "create", "rolebinding", "reader", "--clusterrole=view", "--serviceaccount", r.Namespace+":reader")
+	r.Kubectl("", "create", "rolebinding", "reader", "--clusterrole="+role, "--serviceaccount", r.Namespace+":reader")
 	r.Eventually(func() error {
 		_, err := r.Admin.Kubectl("", "-n", r.Namespace, "auth", "can-i", "get", "slc", "--as", "system:serviceaccount:"+r.Namespace+":reader")
 		return err

@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -58,6 +60,75 @@ func TestTheStoreFitsAQuotaOnRequestsAndLimits(t *testing.T) {
 	const resources = "resources: {requests: {cpu: 100m, memory: 128Mi}, limits: {cpu: 500m, memory: 512Mi}}"
 	r.ready("{replicas: 3, " + resources + "}")
 	r.ready("{replicas: 3, " + resources + ", " + backup + "}")
+}
+
+func TestAStoreIsNotStoppedForAPodThatAQuotaWouldRefuse(t *testing.T) {
+	r := newRig(t)
+	r.quota("limits.cpu=1400m")
+	r.start()
+	const resources = "resources: {limits: {cpu: 200m}}"
+	r.ready("{" + resources + "}")
+	r.Kubectl("", "wait", "quota/limit", `--for=jsonpath={.status.used.limits\.cpu}=700m`, "--timeout=4m")
+	pod := r.storePod()
+	const refusal = "needs 1 more of limits.cpu, and the ResourceQuota limit has 700m left"
+	r.expectText(r.diff("{"+resources+", "+backup+"}").String(), refusal)
+	r.Apply("c", "{"+resources+", "+backup+"}")
+	r.Await("c", crds.PhaseError, "Refused", refusal)
+	r.Expect(store, ".metadata.generation", "1")
+	if r.storePod() != pod {
+		t.Error("the store was replaced")
+	}
+
+	// The old pod's share is free for the new one.
+	r.Kubectl("", "patch", "quota", "limit", "-p", `{"spec": {"hard": {"limits.cpu": "1700m"}}}`)
+	r.AwaitReady("c")
+}
+
+func TestDiffSaysThatTheNamespaceWouldRefuseTheStoresPod(t *testing.T) {
+	r := newRig(t)
+	r.Kubectl(`{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: Container, max: {cpu: 600m}}]}}`, "create", "-f", "-")
+	r.start()
+	r.ready("{}")
+	editor := r.asUser("edit")
+	r.Eventually(func() error {
+		diff := editor.diff("{" + backup + "}")
+		if diff.Phase != crds.PhaseError || !hasAll(diff.String(), "! stops the store, and then no request is answered", "maximum cpu usage") {
+			return errors.New(diff.String())
+		}
+		return nil
+	})
+	if diff := editor.diff("{storage: {resources: {limits: {cpu: 600m}}}}"); diff.Phase != crds.PhaseReady {
+		t.Error(diff)
+	}
+}
+
+func TestWhatHasFilledTheClaimIsInTheStatusAndInOneEvent(t *testing.T) {
+	r := newRig(t)
+	stop := r.start()
+	const spec = "{" + backup + ", restoreFrom: {cluster: old}}"
+	r.ready(spec)
+	tell := func(source string) {
+		words := fmt.Sprintf(`{"reason": "Restored", "message": "from [%s]", "source": %[1]q}`, source)
+		exit := fmt.Sprintf("{name: restore, state: {terminated: {exitCode: 0, message: %q}}}", words)
+		r.Patch("pod/"+r.storePod(), "{status: {initContainerStatuses: ["+exit+"]}}", "status")
+		r.awaitEvent("Normal Restored", "from ["+source+"]")
+		r.Expect(cluster, ".status.lastFill.source", source)
+	}
+	const nothing = "spec.restoreFrom: restores nothing"
+	tell("")
+	r.expectText(strings.Join(r.Cluster("c").Status.Warnings, " "), nothing)
+	source := scene.Field(r.Get("cm/c-config"), ".data.SKETCHLOG_RESTORE_URL")
+	tell(source)
+	if warnings := r.Cluster("c").Status.Warnings; strings.Contains(strings.Join(warnings, " "), nothing) {
+		t.Error(warnings)
+	}
+
+	stop()
+	r.start()
+	r.ready(strings.Replace(spec, "{", "{replicas: 2, ", 1))
+	if events := strings.Join(r.events(), "\n"); strings.Count(events, "from ["+source+"]") != 1 {
+		t.Error(events)
+	}
 }
 
 func TestWhatConcernsOnlyTheServersLeavesTheStoreAlone(t *testing.T) {

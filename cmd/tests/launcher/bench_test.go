@@ -16,8 +16,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"sketchlog.io/operator/cmd/internal/bucket"
 )
 
 const clients = 16
@@ -227,42 +225,6 @@ func BenchmarkDatabaseSize(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
-// Two clusters have 2,500 streams each. One gets no request, and the other 100 writes a second, spread over all of them.
-// The figures for an hour are six times those of ten minutes, which has two of Litestream's clean-ups.
-func BenchmarkBucket(b *testing.B) {
-	const window = 10 * time.Minute
-	var both sync.WaitGroup
-	var reporting sync.Mutex
-	for _, kind := range []string{"idle", "busy"} {
-		copies := bucket.Start(b, "127.0.0.1")
-		c := newBackedUp(b, copies, "c", "").up(1)
-		l := c.newLedger(2500)
-		l.Write(service)
-		c.awaitCopy()
-		both.Go(func() {
-			requests, bytes := copies.Requests.Load(), copies.Bytes.Load()
-			cpu := c.store.cpuSeconds() + c.servers[0].cpuSeconds()
-			ticks := time.Tick(10 * time.Millisecond)
-			writes := 0
-			for started := time.Now(); time.Since(started) < window; <-ticks {
-				if kind == "busy" {
-					writes++
-					c.expect(l.WriteTo(service, writes*997%len(l.Streams)), http.StatusAccepted)
-				}
-			}
-			reporting.Lock()
-			defer reporting.Unlock()
-			b.ReportMetric(float64(copies.Requests.Load()-requests)/window.Hours(), kind+"-requests/h")
-			b.ReportMetric(float64(copies.Bytes.Load()-bytes)/(1<<20)/window.Hours(), kind+"-MiB/h")
-			b.ReportMetric(float64(writes)/window.Seconds(), kind+"-writes/s")
-			b.ReportMetric((c.store.cpuSeconds()+c.servers[0].cpuSeconds()-cpu)/window.Seconds()*100, kind+"-%core")
-			b.ReportMetric(peakMiB(c.store.processes["backup"].Process.Pid), kind+"-sidecar-MiB")
-		})
-	}
-	both.Wait()
-	b.ReportMetric(0, "ns/op")
-}
-
 // peakMiB adds up the peak resident memory of a process and its children.
 func peakMiB(pid int) (sum float64) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
@@ -276,10 +238,13 @@ func peakMiB(pid int) (sum float64) {
 }
 
 func childrenOf(pid int) (children []int) {
-	list, _ := os.ReadFile(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", pid))
-	for text := range strings.FieldsSeq(string(list)) {
-		child, _ := strconv.Atoi(text)
-		children = append(children, child)
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, thread := range threads {
+		list, _ := os.ReadFile(thread)
+		for text := range strings.FieldsSeq(string(list)) {
+			child, _ := strconv.Atoi(text)
+			children = append(children, child)
+		}
 	}
 	return children
 }

@@ -38,6 +38,12 @@ func newBackedUp(t testing.TB, b *bucket.Bucket, name, fields string) *cluster {
 	return c.edit(backupTo(b, bucket.URL) + fields)
 }
 
+// retaining sets a retention below the least that the field allows. Checks and proofs then come sooner too.
+func (c *cluster) retaining(seconds int) *cluster {
+	c.everywhere = append(c.everywhere, fmt.Sprint("SKETCHLOG_BACKUP_RETENTION_SECONDS=", seconds))
+	return c
+}
+
 // filled returns a cluster whose store has stopped cleanly after writes to many streams.
 func filled(c *cluster) (*cluster, *ledger.Ledger) {
 	l := c.up(1).newLedger(200)
@@ -99,8 +105,10 @@ func TestALostClaimIsRestored(t *testing.T) {
 	takeTurn(t)
 	b := newBucket(t)
 	c, l := filled(newBackedUp(t, b, "c", fewCached))
+	c.expectText(c.store.log(), `"reason": "StartedEmpty"`)
 	c.loseClaim()
 	c.boot().check(l)
+	c.expectText(c.store.log(), `"reason": "Restored"`, "which had the events up to "+time.Now().UTC().Format("2006-"))
 
 	// Neither a killed sidecar nor a killed pod leaves a gap in the copy.
 	l.Pace = 10 * time.Millisecond
@@ -154,10 +162,12 @@ func TestAStoreWithItsDataOutlastsAnOutage(t *testing.T) {
 	l := c.newLedger(300)
 	b.Down()
 	l.Write(service)
-	c.store.kill()
-	c.boot().check(l)
-	l.Write(service)
 	c.store.awaitStatus("/ready", http.StatusBadGateway)
+
+	// A restart does not make it ready again.
+	c.store.kill()
+	c.boot().awaitUnready(http.StatusBadGateway).check(l)
+	l.Write(service)
 	c.expectText(c.get(c.store.origin+"/ready").Body, "not up to date", "connection refused")
 	lag := c.servers[0].metric("sketchlog_backup_lag_seconds")
 	if lag < 60 {
@@ -184,6 +194,10 @@ func TestAnEmptyClaimNeverStartsEmptyByMistake(t *testing.T) {
 	}
 	c.expectNoBoot("SKETCHLOG_BACKUP_URL=s3://no-such-bucket/ns/c", "BackupUnreachable: ", "NoSuchBucket")
 	c.expectNoBoot("SSL_CERT_FILE=", "BackupUnreachable: ", "certificate")
+
+	misspelt := newBackedUp(t, b, "misspelt", "")
+	misspelt.secrets["keys"] = map[string]string{"accessKey": bucket.AccessKey, "secretKey": bucket.SecretKey, "AWS_EC2_METADATA_DISABLED": "true"}
+	misspelt.expectNoBoot(asRendered, "BackupUnreachable: ", "needs the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 
 	newBackedUp(t, b, "without-a-copy", "").expectNoBoot("SKETCHLOG_EXPECTS_DATA=true", "ClaimLost: ")
 
@@ -271,7 +285,7 @@ func TestRestoreFrom(t *testing.T) {
 	}
 	c.store.stop()
 	sourceFiles := func() []string {
-		files, _ := filepath.Glob(b.Folder("ns/c/store/*/*"))
+		files, _ := filepath.Glob(b.Folder("ns/c/store/*/*.ltx"))
 		return files
 	}
 	files := sourceFiles()
@@ -288,10 +302,12 @@ func TestRestoreFrom(t *testing.T) {
 	if !slices.Equal(want, l.Check(restored.servers[0].origin)) || !slices.Equal(files, sourceFiles()) {
 		t.Error("the answers differ, or the source was written to")
 	}
+	restored.expectText(restored.store.log(), `"source": "`+bucket.URL+"/ns/c 2")
 	// It counts once. From then on the cluster's own copy does, also for a new cluster from the same file.
 	l.Write(restored.servers[0].origin)
 	restored.awaitCopy().loseClaim()
 	restored.boot("SKETCHLOG_CLUSTER_UID=second").check(l)
+	restored.expectText(restored.store.log(), "restored from "+bucket.URL+"/ns/copy/store", `"source": ""`)
 
 	// It does not rewind a cluster that was running when the field was added, but does one that is made anew.
 	const usage = `{"operation": "usage"}`
@@ -307,14 +323,13 @@ func TestRestoreFrom(t *testing.T) {
 }
 
 func TestOldCopiesGo(t *testing.T) {
-	takeTurn(t)
+	mostlyWaits(t)
 	b := newBucket(t)
-	c := newBackedUp(t, b, "c", "")
-	c.everywhere = append(c.everywhere, "SKETCHLOG_BACKUP_RETENTION_SECONDS=4") // the field allows no less than a minute
+	c := newBackedUp(t, b, "c", "").retaining(8)
 	l := c.up(1).awaitCopy().newLedger(200)
-	l.Pace = 20 * time.Millisecond
+	l.Pace = 500 * time.Millisecond
 	traffic := l.KeepUsing(service)
-	for _, level := range []string{"0009", "0001"} {
+	for _, level := range []string{"0009", "0001", "history/0009", "history/0001"} {
 		var first []string
 		c.eventually(func() error {
 			files, _ := filepath.Glob(b.Folder("ns/c/store/" + level + "/*"))

@@ -186,9 +186,9 @@ var patternHints = map[string]string{
 	"minAvailable":   "a whole number with no quotes, or a percentage up to 100%",
 	"maxUnavailable": "a whole number with no quotes, or a percentage up to 100%",
 	"interval":       "a time such as 30s, 1m or 1m30s",
-	"url":            "s3://bucket or s3://bucket/prefix, with no query and no credentials",
+	"url":            "s3://bucket or s3://bucket/prefix, with no query and no credentials; a host goes in endpoint",
 	"endpoint":       "https://host or https://host:port, with no credentials",
-	"retention":      "hours and minutes, such as 168h for a week",
+	"retention":      "days, hours or minutes, such as 30d or 12h; there are no weeks or months",
 	"time":           "a time with its zone, such as 2026-01-31T12:00:00Z",
 	"key":            "letters, digits, '-', '_' and '.'",
 }

@@ -30,7 +30,7 @@ func (a Applier) DryRun(ctx context.Context, item plan.Item) plan.Item {
 		item, err = a.withoutInvalidParts(ctx, item, err)
 	}
 	if err == nil {
-		return item
+		return a.withQuotaCheck(ctx, item)
 	}
 	item.Failure = err
 	item.Result = item.Desired

@@ -3,7 +3,11 @@
 // rules.go is the table of losses, and words.go has what diff says about a change. Package plan gathers the facts, in keepdata.go.
 package guard
 
-import "sketchlog.io/operator/crds"
+import (
+	"time"
+
+	"sketchlog.io/operator/crds"
+)
 
 // Transition is the way from what runs to what a spec asks for.
 type Transition struct {
@@ -19,6 +23,8 @@ type Transition struct {
 type Storage struct {
 	Kind    crds.StorageKind
 	CopyURL string
+	// Retention is how far back the copy goes.
+	Retention time.Duration
 }
 
 // ClaimState is what a cluster's claim holds.

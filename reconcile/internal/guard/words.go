@@ -2,6 +2,7 @@ package guard
 
 import (
 	"fmt"
+	"time"
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/render"
@@ -42,6 +43,8 @@ func (t Transition) OfStore() []string {
 
 	from, to := t.From.CopyURL, t.To.CopyURL
 	switch {
+	case from == to && t.To.Retention < t.From.Retention:
+		lines = append(lines, fmt.Sprintf("throws history away: the copy will go back %s, and no longer %s", span(t.To.Retention), span(t.From.Retention)))
 	case from == to:
 	case from == "":
 		lines = append(lines, "the store will be copied to "+to+", and an empty claim will be filled from there")
@@ -90,9 +93,22 @@ func (w Workload) stops() string {
 	return fmt.Sprintf("stops %d of %s", w.stopped(), pods(w.running()))
 }
 
-func pods(n int32) string {
-	if n == 1 {
-		return "1 pod"
+func pods(n int32) string { return count(int(n), "pod") }
+
+func span(length time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case length%day == 0:
+		return count(int(length/day), "day")
+	case length%time.Hour == 0:
+		return count(int(length/time.Hour), "hour")
 	}
-	return fmt.Sprintf("%d pods", n)
+	return count(int(length/time.Minute), "minute")
+}
+
+func count(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
 }

@@ -199,7 +199,7 @@ func severityOf(pod observe.Pod) int {
 		return unreported
 	case pod.Reason == "":
 		return undiagnosed
-	case pod.Reason == reason.PodNotReady:
+	case pod.Reason == reason.PodNotReady, pod.Reason == reason.BackupStarting:
 		return slow
 	case pod.Reason == reason.Unschedulable, pod.Reason == reason.ClaimUnbound:
 		return waiting

@@ -28,6 +28,7 @@ func Status(cluster *observe.Cluster, seen *observe.Overview, state State, findi
 	status.Claim = findings.Record.Claim
 	status.StorageUsed = findings.Record.StorageUsed
 	if seen != nil {
+		status.LastFill = seen.LastFill()
 		service := seen.Child(render.RoleService)
 		if service.IsActive() && service.AwaitsAddress && state.Phase != crds.PhaseError && !state.NeedsEdit() {
 			state.Message += "; " + service.ID.String() + " is a LoadBalancer that has no address yet"

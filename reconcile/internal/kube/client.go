@@ -104,6 +104,13 @@ func (c *Client) Create(ctx context.Context, ref Ref, fresh *object) (*object, e
 	})
 }
 
+// TryCreate asks whether an object could be added, and writes nothing.
+func (c *Client) TryCreate(ctx context.Context, ref Ref, fresh *object) (*object, error) {
+	return c.write(ctx, ref, func(ctx context.Context) (*object, error) {
+		return c.resource(ref).Create(ctx, fresh, metav1.CreateOptions{FieldManager: FieldManager, DryRun: DryRun(true)})
+	})
+}
+
 // Merge sends a JSON merge patch.
 func (c *Client) Merge(ctx context.Context, ref Ref, patch map[string]any) (*object, error) {
 	data, err := json.Marshal(patch)

@@ -27,6 +27,7 @@ const (
 	Pod         = "Pod"
 	Claim       = "PersistentVolumeClaim"
 	Event       = "Event"
+	Quota       = "ResourceQuota"
 )
 
 var resources = func() map[string]schema.GroupVersionResource {
@@ -35,6 +36,7 @@ var resources = func() map[string]schema.GroupVersionResource {
 		StatefulSet: appsv1.SchemeGroupVersion.WithResource("statefulsets"),
 		Pod:         corev1.SchemeGroupVersion.WithResource("pods"),
 		Event:       corev1.SchemeGroupVersion.WithResource("events"),
+		Quota:       corev1.SchemeGroupVersion.WithResource("resourcequotas"),
 		Claim:       render.Claim.Resource,
 	}
 	for _, child := range render.Children() {

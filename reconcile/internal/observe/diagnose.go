@@ -106,7 +106,10 @@ var storeStatuses = probeStatuses{
 	"507": {reason.CannotSave, "its volume is full, so it refuses writes"},
 	"500": {reason.CannotSave, "its volume is read-only or failing, so it refuses writes"},
 	"502": {reason.BackupStale, "its changes are not reaching the bucket; the log of its container backup says why"},
-	"403": {reason.BackupStale, "its changes are not reaching the bucket, which refuses its credentials"},
+	"403": {reason.BackupStale, "the bucket refuses its credentials, which need ListBucket, GetObject, PutObject and DeleteObject"},
+	"401": {reason.BackupStale, "it has no credentials for the bucket; the Secret needs the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"},
+	"422": {reason.BackupDamaged, "its copy in the bucket does not restore; the log of its container backup says why"},
+	"425": {reason.BackupStarting, "its copy in the bucket is being uploaded and proven"},
 	"409": {reason.BackupConflict, "its copy in the bucket has changes that did not come from its claim, so it has stopped copying"},
 }
 

@@ -87,6 +87,16 @@ func (o Overview) PodsOf(role render.Role) []Pod {
 	return slices.DeleteFunc(slices.Clone(o.Pods), func(pod Pod) bool { return pod.Role != role })
 }
 
+// LastFill returns what the store's pod says has filled the claim, or else what the status has on record.
+func (o Overview) LastFill() crds.Fill {
+	for _, pod := range o.PodsOf(render.RoleStore) {
+		if pod.Fill != nil && !pod.IsStopping() {
+			return *pod.Fill
+		}
+	}
+	return o.Cluster.Status.LastFill
+}
+
 // IsEmpty reports whether no object has any of the child names.
 func (o Overview) IsEmpty() bool {
 	return !slices.ContainsFunc(o.Children, func(child Object) bool { return child.Exists })

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/crds/reason"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/render"
@@ -39,6 +41,9 @@ type Pod struct {
 	// StopBy is when a terminating pod should be gone, and zero for any other.
 	StopBy     time.Time
 	Finalizers []string
+
+	// Fill is nil unless a store's pod has said what filled its claim.
+	Fill *crds.Fill
 
 	Ready    bool
 	WasReady bool      // since its container started
@@ -69,6 +74,7 @@ func SummarizePod(cluster string, pod *corev1.Pod) Pod {
 		Restoring:       isRestoring(pod),
 		StopBy:          ptr.Deref(pod.DeletionTimestamp, metav1.Time{}).Time,
 		Finalizers:      pod.Finalizers,
+		Fill:            fillIn(pod.Status),
 	}
 	p.HasRun = p.Started || mayHaveStarted(lastExit(container))
 	owner := metav1.GetControllerOfNoCopy(pod)
@@ -126,4 +132,16 @@ func isRestoring(pod *corev1.Pod) bool {
 		return c.Name == name && c.State.Terminated != nil && c.State.Terminated.ExitCode == 0
 	})
 	return pod.Status.Phase == corev1.PodPending && hasIt && !hasEnded
+}
+
+// fillIn reads the last words of the container that prepares the claim.
+func fillIn(status corev1.PodStatus) *crds.Fill {
+	for _, container := range status.InitContainerStatuses {
+		exit := container.State.Terminated
+		var fill crds.Fill
+		if container.Name == render.RestoreContainer && exit != nil && exit.ExitCode == 0 && json.Unmarshal([]byte(exit.Message), &fill) == nil {
+			return &fill
+		}
+	}
+	return nil
 }

@@ -82,9 +82,10 @@ func newWorkload(cluster string, deployment *appsv1.Deployment, applied time.Tim
 // Setup is what a live pod runs with. No spec can say that: the pod may be from an earlier one,
 // from another operator, or from a hand edit. For what a spec wants, ask the spec.
 type Setup struct {
-	Image   string
-	Token   crds.SecretRef
-	CopyURL string
+	Image     string
+	Token     crds.SecretRef
+	CopyURL   string
+	Retention time.Duration // of that copy
 	// RequiresToken and InMemory are about a server. The Python operator's have their streams in memory.
 	RequiresToken, InMemory   bool
 	MountsClaim, UsesDatabase bool
@@ -107,6 +108,8 @@ func SetupOf(cluster string, pod corev1.PodTemplateSpec) Setup {
 				s.UsesDatabase = true
 			case "SKETCHLOG_BACKUP_URL":
 				s.CopyURL = cmp.Or(s.CopyURL, variable.Value)
+			case "SKETCHLOG_BACKUP_RETENTION_SECONDS":
+				s.Retention, _ = time.ParseDuration(variable.Value + "s") // 0 after a hand edit that is no number
 			}
 		}
 	}

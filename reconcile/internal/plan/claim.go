@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/crds/reason"
 	"sketchlog.io/operator/reconcile/diff"
 	"sketchlog.io/operator/reconcile/internal/health"
@@ -117,6 +118,16 @@ func (c comparison) claimWarnings() (warnings []string) {
 		warnings = append(warnings, "spec.storage: the store has taken in the streams of "+strings.Join(spent, ", ")+", which can be deleted")
 	}
 	return warnings
+}
+
+// restoreWarnings is for a spec.restoreFrom that has come too late.
+func (c comparison) restoreWarnings() []string {
+	source := c.Target.RestoreSource
+	if source == "" || !c.Seen.HasUsed(crds.StorageVolume) || c.Seen.LastFill().Source == source {
+		return nil
+	}
+	return []string{"spec.restoreFrom: restores nothing, since the cluster has data of its own, on its claim or in its folder of the bucket; " +
+		"to get earlier streams, use sketchlog-operator backup --at"}
 }
 
 func (c comparison) volumeWarnings() (warnings []string) {

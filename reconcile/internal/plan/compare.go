@@ -33,6 +33,8 @@ type Item struct {
 	// With either, Result was worked out locally.
 	Failure   error
 	Unchecked string
+	// PodRefusal is why the namespace would refuse the store's new pod. Only a preview asks.
+	PodRefusal error
 }
 
 // Wanted reports whether the target has the object.
@@ -108,7 +110,7 @@ func (c comparison) findings(holds []health.State) health.Findings {
 	if slices.ContainsFunc(c.Seen.Pods, func(pod observe.Pod) bool { return pod.Unwatched && (awaitsPods || !pod.Ready) }) {
 		f.LookAgainAfter(5 * time.Second)
 	}
-	f.Warnings = slices.Concat(c.Target.Warnings, c.claimWarnings(), unreachable)
+	f.Warnings = slices.Concat(c.Target.Warnings, c.claimWarnings(), c.restoreWarnings(), unreachable)
 	f.Record.Claim = c.claimOnRecord()
 	if !c.Target.HasSpec() {
 		return f

@@ -54,6 +54,9 @@ func (p Plan) Transition() guard.Transition {
 		Servers:      p.workloadTransition(p.Item(render.RoleServers)),
 		Store:        p.workloadTransition(p.Item(render.RoleStore)),
 	}
+	if p.Target.Spec.Backup != nil {
+		t.To.Retention = p.Target.Spec.Backup.RetentionTime()
+	}
 	claim := p.Seen.Claim
 	switch {
 	case !claim.IsActive() && p.Seen.HadClaim():
@@ -82,6 +85,7 @@ func (c comparison) storageInForce() (storage guard.Storage) {
 	if c.Accepted.HasSpec() {
 		storage.Kind = c.Accepted.Spec.StorageKind()
 	}
+	storage.Retention = c.Seen.Store().Retention
 	return storage
 }
 
@@ -121,6 +125,11 @@ func placeOfEvents(workload Item, pod observe.Pod) guard.Place {
 		return guard.OnEmptyDir
 	}
 	return guard.Nowhere
+}
+
+// StopsStoreFirst reports a write that ends the store's pod before its successor is asked for.
+func (i Item) StopsStoreFirst() bool {
+	return i.Role == render.RoleStore && i.Workload.Pods > 0 && i.restartsPods() && specOf(i.Desired)["replicas"] != int64(0)
 }
 
 // restartsPods reports whether the write of an active workload changes its pod template.

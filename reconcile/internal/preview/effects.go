@@ -12,6 +12,7 @@ import (
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/reconcile/diff"
 	"sketchlog.io/operator/reconcile/internal/guard"
+	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
@@ -30,6 +31,9 @@ func effectsOf(p plan.Plan, item plan.Item) (restarts int32, lines []string) {
 	case item.Role == render.RoleStore:
 		restarts = transition.Store.Restarted()
 		lines = transition.OfStore()
+		if item.PodRefusal != nil {
+			lines = []string{health.OneLine("stops the store, and then no request is answered, since its new pod is refused: " + item.PodRefusal.Error())}
+		}
 	case item.Role == render.RoleClaim && p.Seen.HadClaim():
 		lines = []string{"the cluster has lost its claim, and this one is empty; only what a backup has copied comes back"}
 	case item.Role == render.RoleNetworkPolicy && item.Action == diff.Deleted:
@@ -70,16 +74,18 @@ func tokenEffects(servers plan.Item, token *crds.SecretRef) []string {
 }
 
 func restoreEffects(p plan.Plan) []string {
-	source := p.Target.RestoreSource
+	source := strings.Replace(p.Target.RestoreSource, " ", ", as it was at ", 1)
 	switch {
-	case source == p.Accepted.RestoreSource:
+	case p.Target.RestoreSource == p.Accepted.RestoreSource:
 		return nil
 	case source == "":
 		return []string{"no stream changes; an empty claim will be filled only from this cluster's own copy"}
-	case p.Seen.IsEmpty():
-		return []string{"an empty claim will be filled from " + source}
+	case p.Seen.HasUsed(crds.StorageVolume):
+		return []string{"restores nothing from " + source + ", since the cluster has data"}
+	case p.Seen.Claim.IsActive():
+		return []string{"restores nothing from " + source + " if the claim " + p.Seen.Claim.ID.Name + ", which exists, has data"}
 	}
-	return []string{"no stream changes; only a store that has never had data will be filled from " + source}
+	return []string{"the new claim will be filled from " + source + ", unless an earlier cluster of this name began that way and has left its copy"}
 }
 
 func addressesLost(service *unstructured.Unstructured, newType corev1.ServiceType) (lines []string) {

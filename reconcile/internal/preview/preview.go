@@ -61,6 +61,11 @@ func OfDecision(snapshot observe.Snapshot, d plan.Decision, claimUpdates []plan.
 			c.Objects = append(c.Objects, object)
 		}
 	}
+	for _, item := range d.InForce.Items {
+		if item.PodRefusal != nil {
+			pods = health.Because(reason.PodsRefused, "%s: %v", item.ID, item.PodRefusal)
+		}
+	}
 	predictStatus(&c, d, pods)
 	return c
 }

@@ -93,6 +93,9 @@ func (a *attempt) recordStatus(ctx context.Context, before *observe.Cluster, sta
 			a.emit(ctx, warning, "ClaimsKept", text)
 		}
 	}
+	if status.LastFill != before.Status.LastFill {
+		a.emit(ctx, normal, status.LastFill.Reason, status.LastFill.Message)
+	}
 	held := health.HeldIn(status)
 	if held.Reason != "" && (held.Reason != health.HeldIn(before.Status).Reason || !before.HasCurrentStatus()) {
 		a.emit(ctx, warning, held.Reason, held.Message)

@@ -29,7 +29,7 @@ func (a *attempt) preview(ctx context.Context) (diff.Cluster, error) {
 	if err != nil {
 		return diff.Cluster{}, err
 	}
-	dryRun := func(item plan.Item) plan.Item { return excused(a.Applier.DryRun(ctx, item)) }
+	dryRun := func(item plan.Item) plan.Item { return excused(a.Applier.DryRunPod(ctx, a.Applier.DryRun(ctx, item))) }
 	decision := plan.Decide(plan.Inputs{Snapshot: snapshot, Now: time.Now(), DryRun: dryRun, IsPreview: true})
 	if kube.IsTransient(decision.Failure()) {
 		return diff.Cluster{}, decision.Failure()

@@ -18,6 +18,7 @@ func Merge(object, patch fields, typed any) (fields, error) {
 	if patch["$patch"] != nil {
 		return nil, errors.New("$patch cannot delete or replace a whole child")
 	}
+	order := podOf(patch)
 	base := runtime.DeepCopyJSON(object)
 	patch = runtime.DeepCopyJSON(patch)
 	dropReplaced(base, patch)
@@ -29,6 +30,7 @@ func Merge(object, patch fields, typed any) (fields, error) {
 		return nil, err
 	}
 	tidy(merged, object)
+	orderInitContainers(podOf(merged), order, podOf(object))
 	shiftPorts(merged, -1)
 	return merged, nil
 }
@@ -139,4 +141,29 @@ func tidyList(merged []any, ours []fields) []any {
 		tidy(at(item), named(ours, at(item)["name"]))
 	}
 	return merged
+}
+
+// orderInitContainers moves each new one before the first of ours that follows it in the patch.
+func orderInitContainers(merged, patch, ours fields) {
+	spec := at(merged, "spec")
+	for _, given := range items(at(patch, "spec"), "initContainers") {
+		list := items(spec, "initContainers")
+		from := indexOf(list, given["name"])
+		to := indexOf(list, nextOurs(patch, ours, given))
+		if to >= 0 && to < from && !has(ours, "initContainers", given["name"]) {
+			all := spec["initContainers"].([]any)
+			spec["initContainers"] = slices.Insert(slices.Delete(all, from, from+1), to, any(list[from]))
+		}
+	}
+}
+
+// nextOurs returns the name of the first of our init containers that a patch lists after this one, or nil.
+func nextOurs(patch, ours, container fields) any {
+	listed := items(at(patch, "spec"), "initContainers")
+	for _, later := range listed[indexOf(listed, container["name"])+1:] {
+		if has(ours, "initContainers", later["name"]) {
+			return later["name"]
+		}
+	}
+	return nil
 }

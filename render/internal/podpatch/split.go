@@ -65,7 +65,7 @@ func dropHostNetwork(spec fields) {
 // sharedPart is the patch that makes another container run the server's image, as the server's user.
 func sharedPart(server fields, name any) fields {
 	container := fields{"name": name}
-	for _, field := range shared {
+	for _, field := range Shared {
 		value, given := server[field]
 		if given {
 			container[field] = value

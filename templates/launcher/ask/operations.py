@@ -1,23 +1,21 @@
 """The operations that the commands ask for. docs/architecture.md lists them."""
 
 import asyncio
-import base64
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from launcher import entries
+from launcher.ask import export
 from launcher.ask.holdings import Holding, Saved, addition_of, holding
 from launcher.storage.connection import Connection, Route
-from launcher.storage.model import Change, Exported, Outcome, name_of, namespace_and_id
+from launcher.storage.model import Change, Outcome, name_of
 from launcher.storage.tables import UNKNOWN_ORIGIN
 
 _Json = dict[str, Any]
 _Result = TypeVar("_Result")
 
-_PAGE = 100
-# Streams that are fetched at once. Each may have a quarter of a MiB of entries.
-_CHUNK = 20
+UNKNOWN_REQUEST = "the cluster's launcher does not know this request; use the sketchlog-operator of the operator's version"
 _REFUSALS = {
     Outcome.TOO_MANY_BINS: "its latencies would occupy too many bins",
     Outcome.TOO_MANY_EVENTS: "it would have too many events",
@@ -39,14 +37,14 @@ class Operations:
             case {"operation": "usage"}:
                 return {"usage": await self._usage()}
             case {"operation": "export"}:
-                return await self._export(bytes.fromhex(request.get("after", "")))
+                return await self._within(60, export.page(self._storage, request.get("after", "")))
             case {"operation": "compare" | "restore" as operation, "backup": backup_origin}:
                 streams = request.get("streams") or []
                 holdings = await self._compare(streams, backup_origin, request.get("ownUntil", 0))
                 if operation == "restore":
                     await self._add(streams, backup_origin, holdings)
                 return {"holds": holdings}
-        raise Failure("the cluster's launcher does not know this request; use the sketchlog-operator of the operator's version")
+        raise Failure(UNKNOWN_REQUEST)
 
     def close(self) -> None:
         self._storage.close()
@@ -56,24 +54,13 @@ class Operations:
         fields = {"streams": usage.streams, "sizeBytes": usage.size_bytes, "freeBytes": usage.free_bytes}
         if usage.backup_through is not None and usage.backup_lag_seconds is not None:
             fields |= {"backupThrough": int(usage.backup_through), "backupLagSeconds": int(usage.backup_lag_seconds)}
+        if usage.backup_proven:
+            fields["backupProven"] = int(usage.backup_proven)
         return fields
 
-    async def _export(self, after: bytes) -> _Json:
-        names = [listed.name for listed in await self._within(60, self._storage.page(after, _PAGE))]
-        answer: _Json = {"streams": [], "damaged": [], "next": names[-1].hex() if len(names) == _PAGE else ""}
-        for name, stored in zip(names, await self._fetch(names), strict=True):
-            if stored is None:  # it has just been deleted
-                continue
-            namespace, stream_id = namespace_and_id(name)
-            try:
-                part = base64.b64encode(entries.compressed_state(stored.entries)).decode()
-                answer["streams"].append(Saved(namespace=namespace, id=stream_id, parts=[part], origins=stored.origins))
-            except entries.Damaged as cause:
-                answer["damaged"].append({"namespace": namespace, "id": stream_id, "cause": str(cause)})
-        return answer
-
     async def _compare(self, streams: list[Saved], backup_origin: str, own_until: int) -> list[Holding]:
-        found = await self._fetch([name_of(saved["namespace"], saved["id"]) for saved in streams])
+        names = [name_of(saved["namespace"], saved["id"]) for saved in streams]
+        found = await self._within(60, export.fetch(self._storage, names))
         holdings = []
         for saved, stored in zip(streams, found, strict=True):
             with _naming(saved):
@@ -92,12 +79,6 @@ class Operations:
                 raise Failure(f"{_describe(streams[i])} cannot take the backup's events: {_REFUSALS[outcome]}")
             if outcome is Outcome.HAS_ORIGIN:
                 holdings[i] = Holding.SAME
-
-    async def _fetch(self, names: list[bytes]) -> list[Exported | None]:
-        found = []
-        for start in range(0, len(names), _CHUNK):
-            found += await self._within(60, self._storage.export(names[start : start + _CHUNK]))
-        return found
 
     async def _within(self, seconds: int, call: Awaitable[_Result]) -> _Result:
         try:

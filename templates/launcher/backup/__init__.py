@@ -1,1 +1,1 @@
-"""Runs beside the store, and keeps the copy in the bucket up to date."""
+"""Runs beside the store, keeps the copy in the bucket up to date, and proves that it restores."""

@@ -1,31 +1,28 @@
-"""Copies the store's file to the bucket every few seconds."""
+"""Copies the store's file to the bucket every few seconds, and tells the store whether that copy can be relied on."""
 
-import http.client
 import signal
-import sqlite3
 import sys
 import time
+from collections.abc import Callable
 from contextlib import closing
+from http import HTTPStatus
 
 from launcher import locks
-from launcher.backup.uploader import Transactions, Uploader
+from launcher.backup.auditor import Auditor
+from launcher.backup.rounds import Rounds
+from launcher.backup.schedule import UPLOAD_SECONDS, Schedule
+from launcher.backup.session import Session, make_anew
+from launcher.backup.uploader import FAILURES
+from launcher.bucket.copies import copy_of
 from launcher.bucket.freshness import Freshness, SharedFolder
-from launcher.bucket.litestream import LOCK_NAME, Extent, Litestream, Problem, copy_of
+from launcher.bucket.litestream import LOCK_NAME, Damaged, Litestream, Problem
 from launcher.bucket.receipt import Receipt
 from launcher.settings import BackupSettings
 from launcher.sqlite import pragmas
 
-_INTERVAL_SECONDS = 5
-# Litestream makes up to this many transactions of one upload, if it empties the write-ahead log on the way.
-_TRANSACTIONS_PER_UPLOAD = 4
-# The bucket is checked for another writer this often. After a short pause, it is also checked before the next upload.
-_CHECK_SECONDS = 300
-_PAUSE_SECONDS = 20
 _LAST_UPLOAD_SECONDS = 15
-# Commits may wait for this long while the log is emptied.
-_BUSY_SECONDS = 2
-# A snapshot can be a few transactions ahead of the uploads, if Litestream was cut off. No more than this, unless files were deleted.
-_LONGEST_GAP = 30
+# While nothing changes, the receipt's times are saved this often.
+_RECEIPT_SECONDS = 60
 
 
 class Replicator:
@@ -33,25 +30,27 @@ class Replicator:
         self._litestream = Litestream(settings.bucket)
         self._url = copy_of(settings.bucket.url)
         self._shared = SharedFolder(settings.bucket.shared_folder)
-        self._retention_seconds = settings.retention_seconds
+        self._schedule = Schedule(settings.retention_seconds)
         self._volume = settings.bucket.data_folder
-        self._receipt = Receipt(self._volume, self._url)
-        self._freshness = self._shared.freshness()
+        self._rounds = Rounds()
+        self._freshness = Freshness(self._shared.freshness().through, self._shared.freshness().proven)
         self._is_stopping = False
+        self.auditor = Auditor(self._litestream, self._url, self._schedule, self._rounds)
 
     def run(self) -> None:
         """Litestream runs only while the bucket works. Otherwise it would pile up files, and keep the store's log from being emptied."""
+        self._shared.set_freshness(self._freshness)
         while not self._is_stopping or self._shared.is_file_sound():
             try:
                 if not self._shared.is_file_sound():
                     self._sleep_until(time.time() + 0.2)
                 elif self._replicate():
                     return
-            except (Problem, OSError, sqlite3.Error, http.client.HTTPException) as error:
-                self._report(error)
+            except FAILURES as error:
+                self._report_failure(error)
                 if self._is_stopping:
                     return
-                self._sleep_until(time.time() + _INTERVAL_SECONDS)
+                self._sleep_until(time.time() + UPLOAD_SECONDS)
 
     def stop(self, *_: object) -> None:
         """The kubelet stops this container after the store, so one more upload has every event."""
@@ -61,78 +60,60 @@ class Replicator:
 
     def _replicate(self) -> bool:
         """Returns True after the last upload, and False if it must be started again."""
-        with locks.hold(self._volume / LOCK_NAME):
-            self._receipt = Receipt(self._volume, self._url)  # another pod may have written it since
-            found = self._litestream.extent(self._url, patience=30)
-            self._receipt.check(found.newest)
-            if found.newest > found.newest_upload + _LONGEST_GAP:
-                raise Problem("BackupDamaged", f"the newest files at {self._url} have been deleted; delete the rest, and a new copy will be made")
-            with closing(pragmas.connect_existing(self._litestream.database, "ro")) as database:
-                if pragmas.first_damage(database):
-                    raise Problem("BackupStale", f"{self._litestream.database} is damaged, and must not replace the copy")
-                self._break_with_last_upload()
-                with closing(Uploader(self._litestream, self._url, self._retention_seconds)) as uploader:
-                    return self._keep_uploading(uploader, database, found)
+        with locks.hold(self._volume / LOCK_NAME), closing(pragmas.connect_existing(self._litestream.database, "ro")) as database:
+            receipt = Receipt(self._volume, self._url)  # another pod may have written it since
+            if self.auditor.wants_new_copy:
+                receipt.through = 0
+                self._report(Freshness(0, self._freshness.proven), self.auditor.verdict.problem)
+                make_anew(self._litestream, self._url, receipt, database)
+                self.auditor.wants_new_copy = False
+            with closing(Session(self._litestream, self._url, self._schedule, receipt, database)) as session:
+                return self._keep_uploading(session, receipt)
 
-    def _break_with_last_upload(self) -> None:
-        """Litestream would go on from its last upload if it found that in the log, though what followed may have been overwritten.
-
-        Call this with another connection open. Closing the last one would delete the log.
-        """
-        with closing(pragmas.connect_existing(self._litestream.database, "rw", _BUSY_SECONDS)) as database:
-            if not pragmas.empty_log(database):
-                raise Problem("BackupStale", f"{self._litestream.database} is busy, so uploads cannot begin yet")
-
-    def _keep_uploading(self, uploader: Uploader, database: sqlite3.Connection, found: Extent) -> bool:
-        newest = Transactions(found.newest, found.newest_upload)
-        version = None
-        checked = uploaded = time.time()
+    def _keep_uploading(self, session: Session, receipt: Receipt) -> bool:
+        saved = time.time()
         while self._shared.is_file_sound():
             is_last = self._is_stopping
             started = time.time()
-            previous = version
-            version = database.execute("PRAGMA data_version").fetchall()
-            has_changed = version != previous
-            ends_pause = has_changed and started - max(checked, uploaded) > _PAUSE_SECONDS
-            if ends_pause or started - checked > _CHECK_SECONDS:
-                checked = started
-                in_bucket = self._litestream.extent(self._url, patience=10, level="0").newest
-                self._receipt.check(in_bucket)
-                if in_bucket < newest.uploaded:  # someone has emptied the bucket
-                    return False
-            if has_changed:
-                self._allow_beyond(newest.local)
-                newest = uploader.upload(self._allow_beyond)
-                uploaded = time.time()
-                # Last time, a snapshot got there before its upload did. Only a whole file that comes after it puts that right.
-                # This first upload has caught up, so start again, which uploads a whole file.
-                if found.newest_upload < found.newest:
-                    return False
-            if has_changed or is_last or started - self._receipt.through > 60:
-                self._receipt.write(newest.local, started)
-            self._confirm(started)
+            round_started = time.monotonic()
+            if self.auditor.wants_new_copy or not session.upload_changes(is_last):
+                return False
+            self._report_upload(started)
+            receipt.through = self._freshness.through
+            receipt.proven = self._freshness.proven
+            if is_last or started - saved > _RECEIPT_SECONDS:
+                saved = started
+                receipt.write(receipt.transaction)
             if is_last:
                 return True
-            self._sleep_until(started + _INTERVAL_SECONDS)
+            self.auditor.complaint = session.uploader.take_complaint() or self.auditor.complaint
+            self._rounds.finish(round_started, session.newest.uploaded)
+            self._sleep_until(started + UPLOAD_SECONDS, self._rounds.is_awaited)
         return False
 
-    def _allow_beyond(self, transaction: int) -> None:
-        self._receipt.write(max(self._receipt.transaction, transaction + _TRANSACTIONS_PER_UPLOAD), self._receipt.through)
+    def _report_upload(self, started: float) -> None:
+        """An upload makes the copy fresher only while the auditor vouches for it."""
+        verdict = self.auditor.verdict
+        is_sound = verdict.is_trusted and verdict.problem is None
+        through = started if is_sound else self._freshness.through
+        self._report(Freshness(through, verdict.proven or self._freshness.proven, verdict.is_trusted), verdict.problem)
 
-    def _confirm(self, through: float) -> None:
-        if self._freshness.problem:
-            print(f"the copy at {self._url} is up to date again", file=sys.stderr)
-        self._freshness = Freshness(through)
-        self._shared.set_freshness(self._freshness)
-
-    def _report(self, error: Exception) -> None:
+    def _report_failure(self, error: Exception) -> None:
         problem = error if isinstance(error, Problem) else Problem("BackupStale", f"cannot upload to {self._url}: {error!r}")
-        if str(problem) != self._freshness.problem:
-            print(problem, file=sys.stderr)
-        self._freshness = Freshness(self._freshness.through, str(problem), problem.status)
-        self._shared.set_freshness(self._freshness)
+        is_lost = isinstance(problem, Damaged) or problem.status == HTTPStatus.CONFLICT
+        self._report(self._freshness._replace(is_trusted=self._freshness.is_trusted and not is_lost), problem)
 
-    def _sleep_until(self, end: float) -> None:
+    def _report(self, freshness: Freshness, problem: Problem | None) -> None:
+        if problem is not None:
+            freshness = freshness._replace(problem=str(problem), status=problem.status)
+        elif freshness.is_trusted:  # if it gets old all the same, an upload is slow
+            freshness = freshness._replace(status=HTTPStatus.BAD_GATEWAY)
+        if freshness.problem != self._freshness.problem:
+            print(freshness.problem or f"the copy at {self._url} is being kept again", file=sys.stderr)
+        self._freshness = freshness
+        self._shared.set_freshness(freshness)
+
+    def _sleep_until(self, end: float, is_woken: Callable[[], bool] = lambda: False) -> None:
         """Ends early on SIGTERM, and if the clock is set back."""
-        while not self._is_stopping and 0 < end - time.time() <= _INTERVAL_SECONDS:
+        while not self._is_stopping and not is_woken() and 0 < end - time.time() <= UPLOAD_SECONDS:
             time.sleep(0.1)

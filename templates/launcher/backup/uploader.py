@@ -5,15 +5,23 @@ import json
 import select
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import closing
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from launcher.bucket.litestream import Litestream, Problem
+from launcher.faults import Fault
+
+# Litestream makes one, three more if it checkpoints the write-ahead log, and two more if it then has to truncate it.
+TRANSACTIONS_PER_REQUEST = 6
+# All that can go wrong with an upload or a proof, and be tried again.
+FAILURES = (Problem, Fault, OSError, sqlite3.Error, http.client.HTTPException)
 
 _LONGEST_UPLOAD_SECONDS = 3600
 
@@ -28,69 +36,100 @@ class Transactions(NamedTuple):
 class Uploader:
     """Each one starts afresh, and first uploads the whole file. So it never builds on what an earlier one left half done."""
 
-    def __init__(self, litestream: Litestream, url: str, retention_seconds: int) -> None:
+    def __init__(self, litestream: Litestream, url: str, database: Path, scratch: Path, settings: Mapping[str, object], newest: int) -> None:
+        """newest is the copy's newest transaction."""
         self._litestream = litestream
         self._url = url
-        self._socket = litestream.folder / "litestream.sock"
-        self._socket.unlink(missing_ok=True)
-        # Its scratch files can be as large as the database, so they stay off the volume.
-        scratch = litestream.folder / "scratch"
-        shutil.rmtree(scratch, ignore_errors=True)
+        self._database = database
+        self._scratch = scratch
+        self._socket = scratch / "socket"
+        self._local = newest
+        self._complaint = ""
 
-        settings = {"socket": {"enabled": True, "path": str(self._socket)}, **_retention_settings(retention_seconds)}
-        command = litestream.command("replicate", url, settings, {"meta-path": str(scratch), "monitor-interval": "0s", "busy-timeout": "10s"})
-        self._process = subprocess.Popen(command, env=litestream.variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
+        all_settings = {"socket": {"enabled": True, "path": str(self._socket)}, **settings}
+        configuration = litestream.configuration(url, database, all_settings, _starting_afresh(scratch))
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        self._process = subprocess.Popen(litestream.command(["replicate"]), env=litestream.variables, text=True, errors="replace", **pipes)
+        assert self._process.stdin is not None
+        with self._process.stdin as stdin:
+            stdin.write(configuration)
         threading.Thread(target=self._copy_log, daemon=True).start()
-        while not self._socket.exists() and self._process.poll() is None:
+        while not self._socket.exists() and self.is_running():
             time.sleep(0.02)
 
-    def upload(self, meanwhile: Callable[[int], None]) -> Transactions:
-        """Returns once all that was committed before the call is in the bucket. If that is slow, it reports the newest local transaction now and then."""
+    def upload(self, announce: Callable[[int], None] = lambda _: None) -> Transactions:
+        """Returns once all that was committed before the call is in the bucket. No transaction gets there that is beyond the last one announced."""
         deadline = time.monotonic() + _LONGEST_UPLOAD_SECONDS
+        announce(self._local + TRANSACTIONS_PER_REQUEST)
         with closing(self._ask(wait=True)) as uploading:
             # Only Litestream can empty the write-ahead log. It must go on doing so, or the volume would fill up.
             while not select.select([uploading.sock], [], [], 5)[0]:
                 if time.monotonic() > deadline:
                     raise Problem("BackupUnreachable", f"an upload to {self._url} has not ended in {_LONGEST_UPLOAD_SECONDS} s")
+                announce(self._local + 2 * TRANSACTIONS_PER_REQUEST)
                 with closing(self._ask(wait=False)) as reading:
-                    meanwhile(self._answer(reading).local)
+                    self._answer(reading)
             return self._answer(uploading)
+
+    def take_complaint(self) -> str:
+        """Returns the last error that it has logged since the last call, or "". It reports failed deletions, merges and snapshots in no other way."""
+        complaint = self._complaint
+        self._complaint = ""
+        return complaint
+
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def scratch_bytes(self) -> int:
+        total = 0
+        for path in self._scratch.rglob("*"):
+            with suppress(FileNotFoundError):  # it has just been deleted
+                total += path.stat().st_size
+        return total
 
     def close(self) -> None:
         """Kills it, because on SIGTERM it would upload once more."""
         self._process.kill()
         self._process.wait()
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _ask(self, wait: bool) -> http.client.HTTPConnection:
         connection = http.client.HTTPConnection("litestream")
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.settimeout(120)
         connection.sock.connect(str(self._socket))
-        connection.request("POST", "/sync", json.dumps({"path": str(self._litestream.database), "wait": wait, "timeout": _LONGEST_UPLOAD_SECONDS}))
+        connection.request("POST", "/sync", json.dumps({"path": str(self._database), "wait": wait, "timeout": _LONGEST_UPLOAD_SECONDS}))
         return connection
 
     def _answer(self, connection: http.client.HTTPConnection) -> Transactions:
         answer = json.load(connection.getresponse())
-        if "error" not in answer:
-            return Transactions(answer["txid"], answer["replicated_txid"])
-        problem = self._litestream.problem_with(self._url, answer["error"])
-        if problem.reason == "BackupUnreachable":
-            raise problem
-        raise Problem("BackupStale", f"cannot upload to {self._url}: {self._litestream.redact(answer['error'])}")
+        if "error" in answer:
+            raise failed_upload(self._litestream, self._url, answer["error"])
+        self._local = max(self._local, answer["txid"])
+        return Transactions(self._local, answer["replicated_txid"])
 
     def _copy_log(self) -> None:
         for line in self._process.stdout or ():
             print(self._litestream.redact(line), end="", file=sys.stderr)
+            if "level=ERROR" in line:
+                self._complaint = line
 
 
-def _retention_settings(retention: int) -> dict[str, object]:
-    """Times are in seconds."""
-    snapshot = max(min(retention // 4, 24 * 3600), 1)
-    return {
-        # A restore starts from a snapshot, so keep the one from before the retention began, too.
-        "snapshot": {"interval": f"{snapshot}s", "retention": f"{retention + snapshot}s"},
-        # Uploads are merged into a file a minute, which is what is kept. Longer files make a restore quick.
-        "levels": [{"interval": f"{min(level, snapshot)}s"} for level in (60, 3600)],
-        "l0-retention": "5m",
-        "l0-retention-check-interval": f"{min(300, snapshot)}s",
-    }
+def upload_snapshot(litestream: Litestream, url: str, scratch: Path) -> None:
+    """Uploads the store's file as a snapshot, from which a restore then starts. So nothing older in the copy matters."""
+    litestream.run(url, ["replicate", "-once", "-force-snapshot"], database_settings=_starting_afresh(scratch))
+
+
+def failed_upload(litestream: Litestream, url: str, error: str) -> Problem:
+    problem = litestream.problem_with(url, error)
+    if problem.reason == "BackupUnreachable":
+        return problem
+    return Problem("BackupStale", f"cannot upload to {url}: {litestream.redact(error).strip()}")
+
+
+def _starting_afresh(scratch: Path) -> dict[str, object]:
+    """Empties the folder, and returns the settings of a database that uses it."""
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir()
+    # With a limit on the log's bytes, one upload could be any number of transactions.
+    return {"meta-path": str(scratch), "monitor-interval": "0s", "busy-timeout": "10s", "max-sync-wal-bytes": 0}

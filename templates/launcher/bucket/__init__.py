@@ -1,1 +1,1 @@
-"""The copy in a bucket, as the programs restore and backup share it. Both run Litestream."""
+"""The copy in a bucket, as the programs restore, backup and ask share it. They run Litestream."""

@@ -9,9 +9,13 @@ from typing import NamedTuple
 class Freshness(NamedTuple):
     # The bucket has every commit from before this time. It is 0 if the bucket never had a copy of this file.
     through: float = 0
+    # When the copy was last restored and found to match the store, or 0.
+    proven: float = 0
+    # That has happened since the sidecar started, and nothing since has spoken against the copy.
+    is_trusted: bool = False
     problem: str = ""
     # The store fails its readiness probe with this, which is all that the operator gets to see.
-    status: int = HTTPStatus.BAD_GATEWAY
+    status: int = HTTPStatus.TOO_EARLY
 
 
 class SharedFolder:

@@ -4,19 +4,22 @@ import json
 import re
 import subprocess
 from collections.abc import Mapping
+from datetime import datetime
 from http import HTTPStatus
-from typing import NamedTuple
+from pathlib import Path
 
+from launcher.bucket.listing import SNAPSHOTS, UPLOADS, Listing, Piece
 from launcher.settings import BucketSettings
 from launcher.sqlite import file
 
 # Whoever writes the copy or the receipt holds this, on the volume.
 LOCK_NAME = "backup.lock"
 
+# How long a bucket gets to show that it is there, and how long for work that grows with the copy.
+_ANSWER_SECONDS = 30
+LONG_SECONDS = 6 * 3600
 
-def copy_of(cluster_url: str) -> str:
-    """A stored format: a cluster's copy is under <url>/<namespace>/<name>/store."""
-    return f"{cluster_url}/store"
+_Settings = Mapping[str, object]
 
 
 class Problem(Exception):
@@ -28,12 +31,9 @@ class Problem(Exception):
         self.status = status
 
 
-class Extent(NamedTuple):
-    """The newest transaction in a copy, or 0 if there is no copy."""
-
-    newest: int
-    # The newest in level 0, which is where Litestream looks to see how to go on.
-    newest_upload: int
+class Damaged(Problem):
+    def __init__(self, url: str, cause: str) -> None:
+        super().__init__("BackupDamaged", f"the copy at {url} is damaged: {cause}", HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 class Litestream:
@@ -46,45 +46,63 @@ class Litestream:
         credentials = [value for name, value in self.variables.items() if _is_credential(name, value)]
         self._credentials = sorted(credentials, key=len, reverse=True)
 
-    def extent(self, url: str, patience: float, level: str = "all") -> Extent:
-        files = json.loads(self.run("ltx", url, "-json", "-level", level, patience=patience))
-        ends = [(one["level"], int(one["max_txid"], 16)) for one in files]
-        return Extent(max((end for _, end in ends), default=0), max((end for level, end in ends if level == 0), default=0))
+    def listing(self, url: str) -> Listing:
+        """Snapshots are few, so only their list has a short time limit. The rest go upwards, as changes do when they are merged."""
+        pieces = self.level(url, SNAPSHOTS).pieces
+        for level in (UPLOADS, 1, 2):
+            pieces += self.level(url, level, LONG_SECONDS).pieces
+        return Listing(pieces)
 
-    def run(self, verb: str, url: str, *arguments: str, patience: float) -> str:
-        command = [*self.command(verb, url, {}, {}), *arguments, str(self.database)]
+    def level(self, url: str, level: int, patience: float = _ANSWER_SECONDS) -> Listing:
+        listed = json.loads(self.run(url, ["ltx", "-json", "-level", str(level), str(self.database)], patience))
+        return Listing([_piece_of(one) for one in listed])
+
+    def run(self, url: str, arguments: list[str], patience: float = LONG_SECONDS, database_settings: _Settings | None = None) -> str:
+        configuration = self.configuration(url, self.database, {}, database_settings or {})
         try:
-            done = subprocess.run(command, env=self.variables, capture_output=True, text=True, errors="replace", timeout=patience)
+            done = subprocess.run(
+                self.command(arguments), input=configuration, env=self.variables, capture_output=True, text=True, errors="replace", timeout=patience
+            )
         except subprocess.TimeoutExpired:
             raise Problem("BackupUnreachable", f"cannot reach {url}: no answer from {self._endpoint or 'S3'} in {patience} s") from None
         if done.returncode != 0:
             raise self.problem_with(url, done.stderr or f"s3: cannot finish: Litestream ended with status {done.returncode}")
         return done.stdout
 
-    def command(self, verb: str, url: str, settings: Mapping[str, object], database_settings: Mapping[str, object]) -> list[str]:
-        """Writes Litestream's configuration for a copy, and returns the start of a command line that uses it."""
+    def command(self, arguments: list[str]) -> list[str]:
+        """Returns a command line that takes its configuration from stdin."""
+        verb, *rest = arguments
+        return [str(self.folder / "litestream"), verb, "-no-expand-env", "-config", "/dev/stdin", *rest]
+
+    def configuration(self, url: str, database: Path, settings: _Settings, database_settings: _Settings) -> str:
         bucket, _, path = url.removeprefix("s3://").partition("/")
         replica = {"type": "s3", "bucket": bucket, "path": path, "endpoint": self._endpoint, "region": self._region}
         replica["sync-interval"] = "8760h"  # we ask for each upload, so that we know when one has finished
-        database = {"path": str(self.database), "replica": replica, **database_settings}
-        configuration = self.folder / f"{verb}.json"
-        configuration.write_text(json.dumps({"logging": {"level": "warn", "stderr": True}, "dbs": [database], **settings}))
-        return [str(self.folder / "litestream"), verb, "-no-expand-env", "-config", str(configuration)]
+        databases = [{"path": str(database), "replica": replica, **database_settings}]
+        return json.dumps({"logging": {"level": "warn", "stderr": True}, "dbs": databases, **settings})
 
     def problem_with(self, url: str, error: str) -> Problem:
         error = re.sub(r"(RequestID|HostID): [^,]*, |^Error: ", "", self.redact(error).strip())[-600:]
-        if re.search("StatusCode: 40[13]|get credentials|InvalidToken|ExpiredToken", error):
+        if "IMDS" in error:  # the last place in which Amazon's library looks
+            advice = "the Secret of spec.backup.secretName needs the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, spelt like that"
+            return Problem("BackupUnreachable", f"there are no credentials for {url}; {advice}", HTTPStatus.UNAUTHORIZED)
+        if re.search("StatusCode: 40[13]|AccessDenied|get credentials|InvalidToken|ExpiredToken", error):
             return Problem("BackupUnreachable", f"the bucket refuses the credentials for {url}: {error}", HTTPStatus.FORBIDDEN)
         if re.search("no space left|disk is full|read-only file system", error):
-            return Problem("CannotSave", f"the copy at {url} cannot be written to the volume: {error}")
+            return Problem("CannotSave", f"the copy at {url} cannot be written to the disk: {error}")
         if re.search("operation error|s3: cannot", error):
             return Problem("BackupUnreachable", f"cannot use {url}: {error}")
-        return Problem("BackupDamaged", f"the copy at {url} is damaged: {error}")
+        return Damaged(url, error)
 
     def redact(self, text: str) -> str:
         for credential in self._credentials:
             text = text.replace(credential, "[hidden]")
         return text
+
+
+def _piece_of(listed: Mapping[str, str]) -> Piece:
+    uploaded = datetime.fromisoformat(listed["timestamp"]).timestamp()
+    return Piece(int(listed["level"]), int(listed["min_txid"], 16), int(listed["max_txid"], 16), uploaded)
 
 
 def _is_credential(name: str, value: str) -> bool:

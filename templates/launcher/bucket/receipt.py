@@ -20,14 +20,16 @@ class Receipt:
             noted = json.loads(self._path.read_text())
         # This claim has uploaded no transaction beyond this one. It is raised before each upload.
         self.transaction: int = noted.get("transaction", 0)
-        self.through: float = noted.get("through", 0)  # as in Freshness
+        # These are as in Freshness, and outlast its pod.
+        self.through: float = noted.get("through", 0)
+        self.proven: float = noted.get("proven", 0)
 
-    def write(self, transaction: int, through: float) -> None:
-        """Overwrites the file in place, which also works on a full volume."""
+    def write(self, transaction: int) -> None:
+        """Saves the times too. It overwrites the file in place, which also works on a full volume."""
         self.transaction = transaction
-        self.through = through
+        noted = {"url": self._url, "transaction": transaction, "through": self.through, "proven": self.proven}
         with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o664), "w") as file:
-            file.write(json.dumps({"url": self._url, "transaction": transaction, "through": through}).ljust(2048))
+            file.write(json.dumps(noted).ljust(2048))
             file.flush()
             os.fsync(file.fileno())
 

@@ -1,4 +1,4 @@
-"""Prepares the claim, and tells the store how fresh its copy is."""
+"""Prepares the claim, tells the store how fresh its copy is, and the operator what has filled the claim."""
 
 import os
 
@@ -6,6 +6,7 @@ from launcher import settings
 from launcher.bucket.freshness import Freshness, SharedFolder
 from launcher.bucket.litestream import Problem
 from launcher.faults import Fault, exit_on_sigterm, stop
+from launcher.restore import fill
 from launcher.restore.restorer import Restorer
 
 
@@ -16,7 +17,8 @@ def main() -> None:
     try:
         shared.doubt_file()
         receipt = Restorer(given).prepare_claim()
-        shared.set_freshness(Freshness(through=receipt.through))
+        shared.set_freshness(Freshness(receipt.through, receipt.proven))
+        fill.report(given.claim)
     except Problem as problem:
         stop(problem.reason, str(problem))
     except (OSError, Fault) as error:

@@ -7,14 +7,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from launcher import locks
-from launcher.bucket.litestream import LOCK_NAME, Litestream, Problem, copy_of
+from launcher.bucket import copies
+from launcher.bucket.listing import UPLOADS
+from launcher.bucket.litestream import LOCK_NAME, Litestream, Problem
 from launcher.bucket.receipt import Receipt
 from launcher.earlier import rollback
 from launcher.earlier.files import Download, EarlierFiles
+from launcher.restore import fill
 from launcher.settings import RestoreSettings
 from launcher.sqlite import file
-
-_PATIENCE_SECONDS = 30
 
 
 class Restorer:
@@ -22,7 +23,7 @@ class Restorer:
         self._claim = settings.claim
         self._litestream = Litestream(settings.bucket)
         self._cluster_url = settings.bucket.url
-        self._own = copy_of(self._cluster_url)
+        self._own = copies.copy_of(self._cluster_url)
         self._source = settings.source_url
         self._source_time = settings.source_time
         self._source_name = f"{self._source} {self._source_time}".strip()
@@ -43,42 +44,47 @@ class Restorer:
         if not Receipt(self._volume, self._own).transaction:  # the backup is new, and a running cluster must not stop for it
             return
         try:
-            newest = self._litestream.extent(self._own, patience=3, level="0").newest
+            newest = self._litestream.level(self._own, UPLOADS, patience=3).newest()
         except Problem:  # a store that has its data must start without the bucket too
             return
         Receipt(self._volume, self._own).check(newest)  # read anew, since an outgoing pod may still be uploading
 
     def _fill_claim(self) -> None:
         started = time.time()
-        newest = self._litestream.extent(self._own, _PATIENCE_SECONDS).newest
+        newest = self._litestream.listing(self._own).newest()
         with file.staging(self._database) as staged:
-            state = _state_in(staged) if newest and self._download(self._own, staged) else {}
+            state = _state_in(staged) if newest and copies.download(self._litestream, self._own, staged) else {}
             has_own_copy = bool(state) and self._prefers(state)
             if has_own_copy:
                 rollback.check_copy(state, self._volume)
+                filled = fill.restored(self._own, copies.last_write_in(staged))
             else:
                 file.refuse_new_file(self._claim)
-                self._fill_from_elsewhere(staged)
+                filled = self._fill_from_elsewhere(staged)
             _note(staged, "cluster_uid", self._claim.cluster_uid)
-            Receipt(self._volume, self._own).write(newest, started if has_own_copy else 0)
+            fill.save(filled, self._claim)
+            receipt = Receipt(self._volume, self._own)
+            receipt.through = started if has_own_copy else 0
+            receipt.write(newest)
 
-    def _fill_from_elsewhere(self, staged: Path) -> None:
-        _remove(staged)
+    def _fill_from_elsewhere(self, staged: Path) -> fill.Fill:
+        copies.remove(staged)
         earlier = EarlierFiles.gather(self._claim)
         for folder in earlier.folders():
             url = f"{self._cluster_url}/{folder.name}"
             receipt = Receipt(folder, url)
             if receipt.transaction:  # the claim may be from a snapshot that is older than its copy
-                receipt.check(self._litestream.extent(url, _PATIENCE_SECONDS).newest)
+                receipt.check(self._litestream.listing(url).newest())
         own_copies = self._earlier_copies(self._cluster_url)
         if earlier.exist() or earlier.fetch_first(own_copies) and self._prefers(earlier.first_state()):
             with closing(file.File(staged)) as built:
                 earlier.add_to(built, own_copies)
-        elif self._source:
-            self._download_source(staged, earlier)
-            _note(staged, "restored_from", self._source_name)
-        else:
-            print(f"there is no copy at {self._own}, so the store starts with no streams")
+            return fill.taken_in()
+        if not self._source:
+            return fill.empty(self._own)
+        self._download_source(staged, earlier)
+        _note(staged, "restored_from", self._source_name)
+        return fill.restored(copies.copy_of(self._source), copies.last_write_in(staged))._replace(source=self._source_name)
 
     def _prefers(self, own_state: Mapping[str, str]) -> bool:
         """restoreFrom is for a new cluster, and counts once. After that, the cluster's own copy is the newer one."""
@@ -90,38 +96,25 @@ class Restorer:
         until = self._source_time
         if until and datetime.fromisoformat(until) > datetime.now(UTC):
             raise Problem("BackupMissing", f"spec.restoreFrom.time is {until}, which has not come yet")
-        url = copy_of(self._source)
-        if self._download(url, staged, until):
+        url = copies.copy_of(self._source)
+        if copies.download(self._litestream, url, staged, until):
             return
-        copies = self._earlier_copies(self._source, until)
-        if not (self._is_before_upgrade(url, staged) and earlier.fetch_first(copies)):
+        earlier_copies = self._earlier_copies(self._source, until)
+        if not (self._is_before_upgrade(url, staged) and earlier.fetch_first(earlier_copies)):
             raise Problem("BackupMissing", f"spec.restoreFrom names {url}, where there is no copy" + (f" from before {until}" if until else ""))
         with closing(file.File(staged)) as built:
-            earlier.add_to(built, copies)
+            earlier.add_to(built, earlier_copies)
 
     def _is_before_upgrade(self, url: str, staged: Path) -> bool:
         """An earlier release's copies never expire, and must not stand in for later ones that have."""
-        if not self._download(url, staged):
+        if not copies.download(self._litestream, url, staged):
             return True
         upgraded = float(_state_in(staged).get(rollback.TAKEN_IN_AT, 0))
-        _remove(staged)
+        copies.remove(staged)
         return datetime.fromisoformat(self._source_time).timestamp() < upgraded
 
     def _earlier_copies(self, cluster_url: str, until: str = "") -> Download:
-        return lambda ordinal, path: self._download(f"{cluster_url}/{ordinal}", path, until)
-
-    def _download(self, url: str, path: Path, until: str = "") -> bool:
-        """Returns False if there is no copy, or none that old."""
-        _remove(path)
-        newest = self._litestream.extent(url, _PATIENCE_SECONDS).newest
-        if not newest:
-            return False
-        # Naming the transaction makes a gap in the copy an error, where Litestream might stop short of it.
-        end = ["-timestamp", until, "-if-replica-exists"] if until else ["-txid", f"{newest:016x}"]
-        self._litestream.run("restore", url, "-integrity-check", "quick", "-o", str(path), *end, patience=6 * 3600)
-        if path.exists():
-            print(f"fetched {url}, as it was at {until or 'its last upload'}")
-        return path.exists()
+        return lambda ordinal, path: copies.download(self._litestream, f"{cluster_url}/{ordinal}", path, until)
 
 
 def _state_in(path: Path) -> dict[str, str]:
@@ -132,8 +125,3 @@ def _state_in(path: Path) -> dict[str, str]:
 def _note(path: Path, name: str, value: str) -> None:
     with closing(file.File(path)) as opened:
         opened.set_state(name, value)
-
-
-def _remove(database: Path) -> None:
-    for path in database.parent.glob(database.name + "*"):
-        path.unlink()

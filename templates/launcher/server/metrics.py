@@ -64,6 +64,11 @@ class Metrics:
                     "The bucket has every commit from before this time; 0 if it has no copy yet",
                     lambda: self._used("backup_through"),
                 ),
+                self.add_gauge(
+                    "sketchlog_backup_proven_timestamp_seconds",
+                    "When the copy was last restored and found to match the store; 0 if never",
+                    lambda: self._used("backup_proven"),
+                ),
             ]
 
     def _used(self, field: str) -> float:

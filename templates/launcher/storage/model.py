@@ -87,6 +87,8 @@ class Usage(NamedTuple):
     # Of the volume. Both are None with a database.
     size_bytes: int | None = None
     free_bytes: int | None = None
-    # Both are None without a backup. The bucket has every commit from before the time, which is 0 if it has no copy.
+    # All are None without a backup. The bucket has every commit from before the time, which is 0 if it has no copy.
     backup_through: float | None = None
     backup_lag_seconds: float | None = None
+    # When the copy was last proven, or 0.
+    backup_proven: float | None = None

@@ -59,9 +59,12 @@ class Keeper:
         return self._file.state().get(name, "")
 
     async def usage(self) -> Usage:
-        through = self._backup.freshness().through if self._backup else None
-        lag = None if through is None else time.time() - (through or self._started)
-        return Usage(await self.tables.count(), self._volume.size_bytes(), self._volume.free_bytes(), through, lag)
+        usage = Usage(await self.tables.count(), self._volume.size_bytes(), self._volume.free_bytes())
+        if self._backup is None:
+            return usage
+        copy = self._backup.freshness()
+        lag = time.time() - (copy.through or self._started)
+        return usage._replace(backup_through=copy.through, backup_lag_seconds=lag, backup_proven=copy.proven)
 
     async def tend(self) -> None:
         """Call this every second."""
@@ -92,10 +95,8 @@ class Keeper:
         if self._backup is None:
             return
         copy = self._backup.freshness()
-        # A restart gets the time anew, so that a rollout can go on while the bucket is down.
-        is_stale = time.time() - max(copy.through, self._started) > _STALE_SECONDS
-        if not copy.through or is_stale or copy.status == HTTPStatus.CONFLICT:
-            raise Fault(f"the copy in the bucket is not up to date: {copy.problem or 'an upload is under way'}", copy.status)
+        if not copy.is_trusted or time.time() - copy.through > _STALE_SECONDS:
+            raise Fault(f"the copy in the bucket is not up to date: {copy.problem or 'it is being uploaded or proven'}", copy.status)
 
     def _has_room(self) -> bool:
         # The file cannot grow by more than its log, whose size is quicker to ask.

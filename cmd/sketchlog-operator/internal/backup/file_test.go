@@ -120,3 +120,5 @@ func TestAFileThatTheLastReleaseWroteIsRead(t *testing.T) {
 		t.Errorf("%+v, %d streams, %v", header, len(streams), err)
 	}
 }
+
+func everyStream(Stream) bool { return true }

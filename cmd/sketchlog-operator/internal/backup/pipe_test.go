@@ -21,7 +21,7 @@ func TestANamedPipeIsWrittenThroughAndCanBeReadTwice(t *testing.T) {
 	for _, failure := range []error{nil, errors.New("a pod went away")} {
 		written := make(chan error)
 		go func() { written <- writeSample(pipe, failure) }()
-		err := Read(pipe, func(file *File) error {
+		err := Read(pipe, everyStream, func(file *File) error {
 			clear(file.skipped) // the samples are not states of streams
 			for range 2 {
 				var streams []Stream

@@ -20,25 +20,26 @@ type File struct {
 	// Damaged are its streams that the server could not load.
 	Damaged Names
 
-	skipped map[string]bool
-	content io.ReaderAt
+	isWanted func(Stream) bool
+	skipped  map[string]bool
+	content  io.ReaderAt
 }
 
-// Read calls use with the backup at a path, or on stdin for "-", if that is whole.
-func Read(path string, use func(*File) error) error {
+// Read calls use with the backup at a path, or on stdin for "-", if that is whole. It has only the streams that are wanted.
+func Read(path string, isWanted func(Stream) bool, use func(*File) error) error {
 	if path == "-" {
-		return read("stdin", os.Stdin, use)
+		return read("stdin", os.Stdin, isWanted, use)
 	}
 	source, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	return read(path, source, use)
+	return read(path, source, isWanted, use)
 }
 
-func read(name string, source *os.File, use func(*File) error) error {
-	f := &File{Name: name, skipped: map[string]bool{}, content: source}
+func read(name string, source *os.File, isWanted func(Stream) bool, use func(*File) error) error {
+	f := &File{Name: name, isWanted: isWanted, skipped: map[string]bool{}, content: source}
 	firstReading := f.fromStart()
 	info, err := source.Stat()
 	if err != nil || !info.Mode().IsRegular() {
@@ -61,6 +62,9 @@ func read(name string, source *os.File, use func(*File) error) error {
 func (f *File) fromStart() io.Reader { return io.NewSectionReader(f.content, 0, math.MaxInt64) }
 
 func (f *File) inspect(stream Stream) error {
+	if !f.isWanted(stream) {
+		return nil
+	}
 	if err := stream.Check(); err != nil {
 		f.Damaged.Add("%s (%v)", stream, err)
 		f.skipped[stream.String()] = true
@@ -75,7 +79,7 @@ func (f *File) EachBatch(size int, visit func([]Stream) error) error {
 	var batch []Stream
 	again := File{Name: f.Name} // f keeps the header and trailer that were checked
 	err := again.decode(f.fromStart(), func(stream Stream) error {
-		if !f.skipped[stream.String()] {
+		if f.isWanted(stream) && !f.skipped[stream.String()] {
 			batch = append(batch, stream)
 		}
 		if len(batch) < size {

@@ -22,7 +22,7 @@ import (
 
 // Store talks to the launcher's program ask, one request at a time.
 type Store struct {
-	// Pod is the name of the server in which the program runs.
+	// Pod is the name of the pod in which the program runs.
 	Pod string
 
 	requests *json.Encoder
@@ -37,8 +37,20 @@ func (c *Client) OpenStore(ctx context.Context, pods []corev1.Pod) *Store {
 		return nil
 	}
 	return newStore(pod.Name, func(stdin io.Reader, stdout io.Writer) error {
-		return c.execAsk(ctx, pod, stdin, stdout)
+		return c.execAsk(ctx, pod, render.ServerContainer, stdin, stdout)
 	})
+}
+
+// OpenCopy is the same for the copy in the bucket. It returns nil unless one of the pods runs the store's sidecar, which has the credentials.
+func (c *Client) OpenCopy(ctx context.Context, pods []corev1.Pod) *Store {
+	for _, pod := range pods {
+		if runs(pod.Status.InitContainerStatuses, render.BackupContainer) && pod.DeletionTimestamp == nil {
+			return newStore(pod.Name, func(stdin io.Reader, stdout io.Writer) error {
+				return c.execAsk(ctx, &pod, render.BackupContainer, stdin, stdout)
+			})
+		}
+	}
+	return nil
 }
 
 func newStore(pod string, run func(stdin io.Reader, stdout io.Writer) error) *Store {
@@ -76,13 +88,13 @@ func (s *Store) exchange(request, answer any) error {
 }
 
 // execAsk does as kubectl exec does: a WebSocket, or SPDY where the way to the API server has none.
-func (c *Client) execAsk(ctx context.Context, pod *corev1.Pod, stdin io.Reader, stdout io.Writer) error {
+func (c *Client) execAsk(ctx context.Context, pod *corev1.Pod, container string, stdin io.Reader, stdout io.Writer) error {
 	core, err := coreclient.NewForConfig(c.config)
 	if err != nil {
 		return err
 	}
 	options := &corev1.PodExecOptions{
-		Container: render.ServerContainer,
+		Container: container,
 		Command:   render.LauncherCommand("ask"),
 		Stdin:     true,
 		Stdout:    true,
@@ -114,10 +126,7 @@ func (c *Client) execAsk(ctx context.Context, pod *corev1.Pod, stdin io.Reader, 
 func fittestServer(pods []corev1.Pod) *corev1.Pod {
 	var fittest *corev1.Pod
 	for _, pod := range pods {
-		running := slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
-			return c.Name == render.ServerContainer && c.State.Running != nil
-		})
-		if !running || !render.RunsLauncher(pod.Spec) {
+		if !runs(pod.Status.ContainerStatuses, render.ServerContainer) || !render.RunsLauncher(pod.Spec) {
 			continue
 		}
 		if IsReady(pod) && pod.DeletionTimestamp == nil {
@@ -128,6 +137,10 @@ func fittestServer(pods []corev1.Pod) *corev1.Pod {
 		}
 	}
 	return fittest
+}
+
+func runs(containers []corev1.ContainerStatus, name string) bool {
+	return slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool { return c.Name == name && c.State.Running != nil })
 }
 
 // IsReady reports the pod's condition Ready.

@@ -77,6 +77,8 @@ type usage struct {
 	CopyAgeSeconds *int64 `json:"backupLagSeconds,omitempty"`
 	// CopyThrough is the Unix time up to which the copy has every commit, or 0 if there is no copy yet.
 	CopyThrough int64 `json:"backupThrough,omitempty"`
+	// CopyProven is the Unix time at which the copy was last restored and found to match the store, or 0.
+	CopyProven int64 `json:"backupProven,omitempty"`
 }
 
 func (r *reader) describe(ctx context.Context, cluster *unstructured.Unstructured) Cluster {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 )
 
@@ -90,8 +91,12 @@ func (s screen) usage(c Cluster) {
 	if usage.CopyThrough != 0 {
 		age = fmt.Sprintf("%d s old", *usage.CopyAgeSeconds)
 	}
-	s.heading(1, "STREAMS", "DISK", "COPY IN THE BUCKET")
-	s.row(fmt.Sprint(usage.Streams), disk, age)
+	proven := "not yet"
+	if usage.CopyProven != 0 {
+		proven = time.Unix(usage.CopyProven, 0).UTC().Format(time.RFC3339)
+	}
+	s.heading(1, "STREAMS", "DISK", "COPY IN THE BUCKET", "PROVEN TO RESTORE")
+	s.row(fmt.Sprint(usage.Streams), disk, age, proven)
 }
 
 // Printable keeps what others wrote, such as a webhook or a pod, from controlling the terminal.

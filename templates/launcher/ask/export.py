@@ -1,0 +1,40 @@
+"""Reads streams in the form that a backup file has, from a cluster's storage or from a fetched copy."""
+
+import base64
+from typing import Any, Protocol
+
+from launcher import entries
+from launcher.ask.holdings import Saved
+from launcher.storage.model import Exported, Listed, namespace_and_id
+
+_PAGE = 100
+# Streams that are fetched at once. Each may have a quarter of a MiB of entries.
+_CHUNK = 20
+
+
+class Source(Protocol):
+    async def page(self, after: bytes, limit: int) -> list[Listed]: ...
+    async def export(self, names: list[bytes]) -> list[Exported | None]: ...
+
+
+async def page(source: Source, after: str) -> dict[str, Any]:
+    """Returns the answer to the operation export."""
+    names = [listed.name for listed in await source.page(bytes.fromhex(after), _PAGE)]
+    answer: dict[str, Any] = {"streams": [], "damaged": [], "next": names[-1].hex() if len(names) == _PAGE else ""}
+    for name, stored in zip(names, await fetch(source, names), strict=True):
+        if stored is None:  # it has just been deleted
+            continue
+        namespace, stream_id = namespace_and_id(name)
+        try:
+            part = base64.b64encode(entries.compressed_state(stored.entries)).decode()
+            answer["streams"].append(Saved(namespace=namespace, id=stream_id, parts=[part], origins=stored.origins))
+        except entries.Damaged as cause:
+            answer["damaged"].append({"namespace": namespace, "id": stream_id, "cause": str(cause)})
+    return answer
+
+
+async def fetch(source: Source, names: list[bytes]) -> list[Exported | None]:
+    found = []
+    for start in range(0, len(names), _CHUNK):
+        found += await source.export(names[start : start + _CHUNK])
+    return found
