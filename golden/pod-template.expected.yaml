@@ -1,3 +1,4 @@
+# warning: spec.podTemplate: app.kubernetes.io/managed-by is left out, because the operator relies on its own value
 ---
 apiVersion: v1
 data:

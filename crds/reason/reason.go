@@ -138,7 +138,7 @@ var (
 		"Mend the bucket, `backup` or its Secret. The store's pod tries again within five minutes, or at once if you delete it.")
 	BackupDamaged = add(crds.PhaseError, "BackupDamaged",
 		"The copy does not restore. A store that has its claim keeps serving, and makes the copy anew.",
-		"If that does not end it, delete the copy's folder. With an empty claim, never do that: "+
+		"If that does not end it, give `backup.url` a new prefix. With an empty claim, "+
 			"make a cluster with another name, whose `restoreFrom` names this one and a time before the damage.")
 	BackupMissing = add(crds.PhaseError, "BackupMissing",
 		"`restoreFrom` names a cluster that has no copy, or none that old.",

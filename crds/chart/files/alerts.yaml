@@ -102,6 +102,14 @@ groups:
         annotations:
           summary: The changes of {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} have not reached the bucket for {{ $value | humanizeDuration }}.
           runbook_url: docs/runbooks.md#a-stale-backup
+      - alert: SketchLogBackupIsUnproven
+        # A proof is due every 12 hours.
+        expr: time() - max by (namespace, sketchlog_cluster) (sketchlog_backup_proven_timestamp_seconds{job="sketchlog"}) > 24 * 3600
+        for: 1h
+        labels: {severity: critical}
+        annotations:
+          summary: The copy of {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} in the bucket has not been shown to restore for a day.
+          runbook_url: docs/runbooks.md#a-stale-backup
       - alert: SketchLogVolumeIsFillingUp
         expr: max by (namespace, sketchlog_cluster) (1 - sketchlog_volume_free_bytes{job="sketchlog"} / sketchlog_volume_size_bytes{job="sketchlog"}) > 0.85
         for: 15m

@@ -305,7 +305,7 @@ spec:
                       maxLength: 512
                       pattern: ^(https?://([-.A-Za-z0-9]+|\[[:0-9A-Fa-f]+\])(:[0-9]{1,5})?(/[-._A-Za-z0-9]*)*)?$
                     region:
-                      description: The bucket's region. Empty means that Amazon is asked, or us-east-1 with an endpoint.
+                      description: The bucket's region. Empty means the Secret's AWS_REGION; without that Amazon is asked, or with an endpoint it is us-east-1.
                       type: string
                       maxLength: 64
                       pattern: ^[-_A-Za-z0-9]*$
@@ -332,10 +332,10 @@ spec:
                           maxLength: 253
                           pattern: ^[-._a-zA-Z0-9]+$
                     retention:
-                      description: How far back restoreFrom.time can go, in hours and minutes, such as 168h or 30m.
+                      description: How far back a restore can go, in days, hours and minutes, such as 30d or 12h. An m is a minute.
                       type: string
                       default: 168h
-                      pattern: ^([1-9][0-9]{0,4}h([0-9]{1,2}m)?|[1-9][0-9]{0,4}m)(0s)?$
+                      pattern: ^([1-9][0-9]{0,3}d([0-9]{1,2}h)?|[1-9][0-9]{0,4}h([0-9]{1,2}m)?|[1-9][0-9]{0,4}m)(0s)?$
                     image:
                       description: An image with cp and a static /usr/local/bin/litestream. Empty means the makers' 0.5.18.
                       type: string
@@ -618,6 +618,19 @@ spec:
                 storageUsed:
                   description: It says volume or database, once the cluster has served from that. With keepData, it then refuses a blank one.
                   type: string
+                lastFill:
+                  description: With backup, what last filled this cluster's empty claim.
+                  type: object
+                  properties:
+                    reason:
+                      description: StartedEmpty, Restored, or TookIn for the streams of an earlier release.
+                      type: string
+                    message:
+                      description: When it happened, and up to which time the store got its events.
+                      type: string
+                    source:
+                      description: The copy and the time that restoreFrom named, if that was the source.
+                      type: string
                 accepted:
                   description: What is in force. While an edit is held back or refused, the children are kept as this says.
                   type: object

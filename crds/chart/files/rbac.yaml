@@ -55,6 +55,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [list, watch, create, patch]
+  # A running store is not stopped for a pod that a quota would refuse.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
