@@ -72,7 +72,7 @@ class LitestreamTest(fixtures.TestCase):
         for error, reason, status in (
             ("operation error S3: ListObjectsV2, StatusCode: 403", "BackupUnreachable", 403),
             ("operation error S3: get credentials: none", "BackupUnreachable", 403),
-            ("failed to delete files: AccessDenied", "BackupUnreachable", 403),
+            ("failed to delete files: Access Denied.", "BackupUnreachable", 403),
             ("operation error S3: get credentials: no EC2 IMDS role found", "BackupUnreachable", 401),
             ("operation error S3: connection refused", "BackupUnreachable", 502),
             ("s3: cannot write: no space left on device", "CannotSave", 502),

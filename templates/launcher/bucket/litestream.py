@@ -86,7 +86,7 @@ class Litestream:
         if "IMDS" in error:  # the last place in which Amazon's library looks
             advice = "the Secret of spec.backup.secretName needs the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, spelt like that"
             return Problem("BackupUnreachable", f"there are no credentials for {url}; {advice}", HTTPStatus.UNAUTHORIZED)
-        if re.search("StatusCode: 40[13]|AccessDenied|get credentials|InvalidToken|ExpiredToken", error):
+        if re.search("StatusCode: 40[13]|Access ?Denied|get credentials|InvalidToken|ExpiredToken", error):
             return Problem("BackupUnreachable", f"the bucket refuses the credentials for {url}: {error}", HTTPStatus.FORBIDDEN)
         if re.search("no space left|disk is full|read-only file system", error):
             return Problem("CannotSave", f"the copy at {url} cannot be written to the disk: {error}")
