@@ -68,13 +68,17 @@ func addressWarnings(backup crds.Backup) (found []string) {
 		advise("spec.backup.url: it names a host as the bucket", prefix, "https://"+host)
 	}
 
+	const twice = "spec.backup.endpoint: it has the bucket's name, which is added to it again"
 	endpoint, err := url.Parse(backup.Endpoint)
 	if err == nil {
-		name, host = splitHost(endpoint.Host)
-		if name == bucket || strings.Trim(endpoint.Path, "/") == bucket {
-			host = strings.TrimPrefix(endpoint.Host, name+".")
-			advise("spec.backup.endpoint: it has the bucket's name, which is added to it again", bucket+"/"+prefix, endpoint.Scheme+"://"+host)
-		}
+		name, _ = splitHost(endpoint.Hostname())
+	}
+	switch {
+	case err != nil:
+	case name == bucket:
+		advise(twice, bucket+"/"+prefix, endpoint.Scheme+"://"+strings.TrimPrefix(endpoint.Host, name+"."))
+	case strings.Trim(endpoint.Path, "/") == bucket:
+		advise(twice, bucket+"/"+prefix, endpoint.Scheme+"://"+endpoint.Host)
 	}
 	match := zone.FindStringSubmatch(backup.Region)
 	if match != nil {

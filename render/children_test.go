@@ -54,7 +54,7 @@ func TestTheShippedRolesCoverExactlyTheChildren(t *testing.T) {
 		}
 	}
 	want.Insert("get apps/statefulsets", "list apps/statefulsets", "watch apps/statefulsets", "delete apps/statefulsets") // an earlier release's
-	notChildren := []string{"pods", "persistentvolumeclaims", "events", "leases"}
+	notChildren := []string{"pods", "persistentvolumeclaims", "events", "leases", "resourcequotas"}
 	for _, path := range []string{"../crds/rbac.yaml", "../crds/namespaced.yaml"} {
 		file, err := os.Open(path)
 		if err != nil {

@@ -206,7 +206,7 @@ func TestARestoreOfSomeStreams(t *testing.T) {
 	cluster.holds = map[string]holding{"a": holdsOther, "api/put": holdsSame, "web": holdsPart}
 
 	expectText(t, cluster.run(t, 0, "restore", append(only, "--dry-run")...),
-		"would restore \"api/get\" in namespace \"pay\"\nwould add to \"a\" in namespace \"shop\"\n2 streams would be restored, 1 already there")
+		"would restore \"api/get\" in namespace \"pay\"\nwould add to \"a\" in namespace \"shop\"\n", "2 streams would be restored, 1 already there")
 	expectText(t, cluster.run(t, 1, "restore", "-f", path, "--only", "pay", "--dry-run"), "count those twice")
 	expectText(t, cluster.run(t, 1, "restore", append(only, "--only", "pya")...), `no stream for --only "pya"`)
 	expectText(t, cluster.run(t, 1, "restore", "-f", path, "--only", "/web"), "must start with a namespace")

@@ -117,7 +117,7 @@ func TestWhatHasFilledTheClaimIsInTheStatusAndInOneEvent(t *testing.T) {
 	const nothing = "spec.restoreFrom: restores nothing"
 	tell("")
 	r.expectText(strings.Join(r.Cluster("c").Status.Warnings, " "), nothing)
-	source := scene.Field(r.Get("cm/c-config"), ".data.SKETCHLOG_RESTORE_URL")
+	source := scene.Field(r.Get("configmap/c-config"), ".data.SKETCHLOG_RESTORE_URL")
 	tell(source)
 	if warnings := r.Cluster("c").Status.Warnings; strings.Contains(strings.Join(warnings, " "), nothing) {
 		t.Error(warnings)
