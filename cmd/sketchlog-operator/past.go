@@ -57,7 +57,12 @@ func (t *transfer) openPast(ctx context.Context) (*remote.Store, time.Time, erro
 	t.progress("fetching the copy from the bucket")
 	var answer struct{ LastWrite int64 }
 	err = past.Ask(map[string]any{"operation": "fetch", "at": t.at.String()}, &answer)
-	return past, time.Unix(answer.LastWrite, 0), err
+	lastWrite := time.Unix(answer.LastWrite, 0)
+	if err == nil && t.at.time.Sub(lastWrite) > 2*time.Minute {
+		warnf("the last write that the copy has from before that time is at %s. The cluster was quiet after it, or the copy lacks that stretch; "+
+			"beyond a day it keeps only one state for each 12 hours", lastWrite.UTC().Format(time.RFC3339))
+	}
+	return past, lastWrite, err
 }
 
 func (t *transfer) whyNoSidecar(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -182,7 +183,11 @@ func TestABackupOfThePastComesFromTheStoresSidecar(t *testing.T) {
 	status := &cluster.pods[0].Status
 	status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "backup", State: status.ContainerStatuses[0].State}}
 	for _, at := range []string{"latest", "2026-01-31T13:00:00+01:00", "2026-01-31 12:00:00.5Z"} {
-		expectText(t, cluster.run(t, 0, "backup", "-o", path, "--at", at), "1 streams, with every event accepted before 2026-01-01T00:00:00Z")
+		output := cluster.run(t, 0, "backup", "-o", path, "--at", at)
+		expectText(t, output, "1 streams, with every event accepted before 2026-01-01T00:00:00Z")
+		if strings.Contains(output, "lacks that stretch") == (at == "latest") {
+			t.Errorf("--at %s: %s", at, output)
+		}
 	}
 	if toJSON(cluster.fetched) != `["backup ","backup 2026-01-31T12:00:00Z","backup 2026-01-31T12:00:00.5Z"]` {
 		t.Errorf("fetched %q", cluster.fetched)

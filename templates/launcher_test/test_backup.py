@@ -36,7 +36,7 @@ class SidecarTestCase(fixtures.TestCase):
         self.start_uploader = self.enterContext(mock.patch.object(session, "Uploader"))
         self.uploader = self.start_uploader.return_value
         self.uploader.upload.return_value = Transactions(1, 1)
-        self.uploader.scratch_bytes.return_value = 0
+        self.uploader.has_too_much_scratch.return_value = False
         self.litestream = Litestream(fixtures.bucket_settings(self.folder))
 
     def receipt(self):
@@ -95,8 +95,8 @@ class LastUploadTest(SidecarTestCase):
         upload_snapshot.assert_not_called()
 
     def test_a_copy_that_has_lost_its_newest_uploads_is_left_alone(self):
-        self.receipt().write(100)
-        self.pieces = [Piece(0, 10, 10, 0), Piece(1, 1, 100, 0)]
+        self.receipt().write(2000)
+        self.pieces = [Piece(0, 10, 10, 0), Piece(1, 1, 2000, 0)]
         self.assertIn("have been deleted", self.run_once().problem)
         self.uploader.upload.assert_not_called()
 
@@ -128,13 +128,6 @@ class SessionTest(SidecarTestCase):
         self.pieces = [Piece(level, 1, 1, time.time() - 30 * DAY) for level in (0, 9)]
         self.assertEqual(self.start(), 31 * 24 + 3)
         self.assertEqual([self.goes_on_after(2 * HOUR) for _ in range(16)], [True] * 15 + [False])
-
-    def test_scratch_files_have_a_limit(self):
-        self.start()
-        self.uploader.scratch_bytes.return_value = 512 << 20
-        self.assertTrue(self.goes_on_after(5))
-        self.uploader.scratch_bytes.return_value = 513 << 20
-        self.assertFalse(self.goes_on_after(5))
 
 
 class AuditorTest(SidecarTestCase):

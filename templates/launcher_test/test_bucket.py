@@ -1,4 +1,5 @@
 import json
+import time
 from unittest import mock
 
 from launcher.bucket.freshness import Freshness, SharedFolder
@@ -10,19 +11,31 @@ from launcher_test import fixtures
 URL = "s3://bucket/ns/c/store"
 
 
+def copy_up_to(transaction, uploaded=0):
+    return Listing([Piece(0, transaction, transaction, uploaded)])
+
+
 class ReceiptTest(fixtures.TestCase):
     def test_it_is_a_stored_format(self):
         Receipt(self.folder, URL).write(7)
         text = (self.folder / "backup-receipt-ea3dfe10a12369a2.json").read_text()
-        self.assertEqual(json.loads(text), {"url": URL, "transaction": 7, "through": 0, "proven": 0})
+        self.assertEqual(json.loads(text), {"url": URL, "transaction": 7, "through": 0, "proven": 0, "written": mock.ANY})
 
     def test_a_copy_may_be_behind_it_but_not_ahead(self):
         Receipt(self.folder, URL).write(7)
         receipt = Receipt(self.folder, URL)
-        receipt.check(0)
-        receipt.check(7)
+        receipt.check(copy_up_to(0))
+        receipt.check(copy_up_to(7))
         with self.assert_status(409, "did not come from this claim"):
-            receipt.check(8)
+            receipt.check(copy_up_to(8))
+
+    def test_a_copy_that_began_anew_since_is_ahead_of_it(self):
+        Receipt(self.folder, URL).write(500)
+        receipt = Receipt(self.folder, URL)
+        receipt.check(copy_up_to(3, time.time()))
+        receipt.check(copy_up_to(495, time.time() + 3600))
+        with self.assert_status(409):
+            receipt.check(copy_up_to(3, time.time() + 3600))
 
     def test_each_url_has_its_own(self):
         Receipt(self.folder, URL).write(7)
@@ -43,7 +56,7 @@ class ReceiptTest(fixtures.TestCase):
         [path] = self.folder.iterdir()
         path.write_bytes(bytes(2048))
         with self.assert_status(409):
-            Receipt(self.folder, URL).check(1)
+            Receipt(self.folder, URL).check(copy_up_to(1))
 
 
 class SharedFolderTest(fixtures.TestCase):

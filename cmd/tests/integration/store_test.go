@@ -70,7 +70,7 @@ func TestAStoreIsNotStoppedForAPodThatAQuotaWouldRefuse(t *testing.T) {
 	r.ready("{" + resources + "}")
 	r.Kubectl("", "wait", "quota/limit", `--for=jsonpath={.status.used.limits\.cpu}=700m`, "--timeout=4m")
 	pod := r.storePod()
-	const refusal = "needs 1 more of limits.cpu, and the ResourceQuota limit has 700m left"
+	const refusal = "needs 1500m of limits.cpu, and the ResourceQuota limit has room for 1200m"
 	r.expectText(r.diff("{"+resources+", "+backup+"}").String(), refusal)
 	r.Apply("c", "{"+resources+", "+backup+"}")
 	r.Await("c", crds.PhaseError, "Refused", refusal)

@@ -202,6 +202,24 @@ for turn in range(300): connection.execute("UPDATE ballast SET data = ?", [bytes
 	c.boot().expectRecovery(l, traffic)
 }
 
+func TestASnapshotThatIsAheadOfTheUploadsIsOvertaken(t *testing.T) {
+	takeTurn(t)
+	b := newBucket(t)
+	c, l := filled(newBackedUp(t, b, "c", ""))
+	for range 3 {
+		c.boot().store.stop()
+	}
+	b.Age() // which makes a snapshot due
+	c.boot().awaitCopy().store.stop()
+	for _, level := range []string{"0000", "0001", "0002"} {
+		c.must(os.RemoveAll(b.Folder("ns/c/store/" + level)))
+	}
+	c.boot()
+	l.Write(service)
+	c.awaitCopy().loseClaim()
+	c.boot().check(l)
+}
+
 func TestALongListingIsWaitedFor(t *testing.T) {
 	mostlyWaits(t)
 	b := newBucket(t)

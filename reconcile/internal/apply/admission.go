@@ -8,10 +8,12 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	podresources "k8s.io/component-helpers/resource"
+	"k8s.io/utils/ptr"
 
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/plan"
@@ -26,10 +28,6 @@ func (a Applier) withQuotaCheck(ctx context.Context, item plan.Item) plan.Item {
 	if !item.StopsStoreFirst() {
 		return item
 	}
-	growth := growthOf(render.PodTemplate(item.Live).Spec, render.PodTemplate(item.Result).Spec)
-	if len(growth) == 0 {
-		return item
-	}
 	quotas, err := a.Client.List(ctx, kube.ID{Kind: kube.Quota, Namespace: item.ID.Namespace}.Ref(), metav1.ListOptions{})
 	switch {
 	case kube.IsMissingRight(err):
@@ -37,62 +35,70 @@ func (a Applier) withQuotaCheck(ctx context.Context, item plan.Item) plan.Item {
 	case err != nil:
 		item.Failure = err
 	default:
-		item.Failure = exceeded(quotas.Items, growth)
+		item.Failure = exceeded(quotas.Items, render.PodTemplate(item.Live).Spec, render.PodTemplate(item.Result).Spec)
 	}
 	return item
 }
 
-// growthOf returns what the new pod takes more of, by the names that a quota has for it.
-func growthOf(before, after corev1.PodSpec) corev1.ResourceList {
-	old := chargeOf(before)
-	growth := chargeOf(after)
-	for name, amount := range growth {
-		amount.Sub(old[name])
-		growth[name] = amount
-		if amount.Sign() <= 0 {
-			delete(growth, name)
-		}
-	}
-	return growth
-}
-
-func chargeOf(spec corev1.PodSpec) corev1.ResourceList {
-	pod := &corev1.Pod{Spec: spec}
-	charge := corev1.ResourceList{}
-	for name, amount := range podresources.PodRequests(pod, podresources.PodResourcesOptions{}) {
-		charge[name] = amount.DeepCopy()
-		charge["requests."+name] = amount.DeepCopy()
-	}
-	for name, amount := range podresources.PodLimits(pod, podresources.PodResourcesOptions{}) {
-		charge["limits."+name] = amount.DeepCopy()
-	}
-	return charge
-}
-
-func exceeded(quotas []unstructured.Unstructured, growth corev1.ResourceList) error {
+func exceeded(quotas []unstructured.Unstructured, before, after corev1.PodSpec) error {
 	for _, object := range quotas {
 		var quota corev1.ResourceQuota
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &quota); err != nil {
 			return err
 		}
-		for _, name := range slices.Sorted(maps.Keys(growth)) {
-			left, isLimited := quota.Status.Hard[name]
-			left.Sub(quota.Status.Used[name])
-			more := growth[name]
-			if isLimited && countsEveryStore(quota.Spec) && more.Cmp(left) > 0 {
-				return fmt.Errorf("its new pod needs %s more of %s, and the ResourceQuota %s has %s left, so the store keeps running as it is. "+
-					"Raise the quota, make room first, or lower spec.storage.resources or spec.backup.resources", &more, name, quota.Name, &left)
+		freed := chargeOf(before, quota.Spec)
+		needed := chargeOf(after, quota.Spec)
+		for _, name := range slices.Sorted(maps.Keys(needed)) {
+			room, isLimited := quota.Status.Hard[name]
+			room.Sub(quota.Status.Used[name])
+			room.Add(freed[name])
+			amount := needed[name]
+			if isLimited && amount.Cmp(room) > 0 {
+				return fmt.Errorf("its new pod needs %s of %s, and the ResourceQuota %s has room for %s, so the store keeps running as it is. "+
+					"Raise the quota, make room first, or lower spec.storage.resources or spec.backup.resources", &amount, name, quota.Name, &room)
 			}
 		}
 	}
 	return nil
 }
 
-func countsEveryStore(quota corev1.ResourceQuotaSpec) bool {
-	isNarrow := func(scope corev1.ResourceQuotaScope) bool {
-		return scope != corev1.ResourceQuotaScopeNotTerminating && scope != corev1.ResourceQuotaScopeNotBestEffort
+// chargeOf returns what a store's pod takes of a quota, by the names that the quota has for it.
+func chargeOf(spec corev1.PodSpec, quota corev1.ResourceQuotaSpec) corev1.ResourceList {
+	scopes := ptr.Deref(quota.ScopeSelector, corev1.ScopeSelector{}).MatchExpressions
+	for _, name := range quota.Scopes {
+		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists})
 	}
-	return quota.ScopeSelector == nil && !slices.ContainsFunc(quota.Scopes, isNarrow)
+	for _, scope := range scopes {
+		if !isInScope(spec, scope) {
+			return nil
+		}
+	}
+	pod := &corev1.Pod{Spec: spec}
+	charge := corev1.ResourceList{"pods": resource.MustParse("1"), "count/pods": resource.MustParse("1")}
+	for name, amount := range podresources.PodRequests(pod, podresources.PodResourcesOptions{}) {
+		charge[name] = amount
+		charge["requests."+name] = amount
+	}
+	for name, amount := range podresources.PodLimits(pod, podresources.PodResourcesOptions{}) {
+		charge["limits."+name] = amount
+	}
+	return charge
+}
+
+// isInScope is for a store, which has resources and no deadline.
+func isInScope(spec corev1.PodSpec, scope corev1.ScopedResourceSelectorRequirement) bool {
+	if scope.ScopeName != corev1.ResourceQuotaScopePriorityClass {
+		return scope.ScopeName == corev1.ResourceQuotaScopeNotTerminating || scope.ScopeName == corev1.ResourceQuotaScopeNotBestEffort
+	}
+	switch scope.Operator {
+	case corev1.ScopeSelectorOpIn:
+		return slices.Contains(scope.Values, spec.PriorityClassName)
+	case corev1.ScopeSelectorOpNotIn:
+		return !slices.Contains(scope.Values, spec.PriorityClassName)
+	case corev1.ScopeSelectorOpExists:
+		return spec.PriorityClassName != ""
+	}
+	return spec.PriorityClassName == ""
 }
 
 // DryRunPod fills in an item's PodRefusal. That takes the right to create pods, which a user may have, and the operator has not.

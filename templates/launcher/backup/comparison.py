@@ -12,7 +12,8 @@ _BEHIND = """SELECT name FROM before
     WHERE copied.version IS NULL OR copied.version < before.version OR copied.version = before.version AND copied.events != before.events
     LIMIT 1"""
 
-# A fold since the upload has changed an entry's data, to a state that is the first of its stream.
+# Each entry of the store's that is no newer than the copy must be in it. Only a fold since the upload excuses other data.
+# There was none if the copy had nothing to fold, or if the entry is no state, or is not the first of its stream.
 _DIFFERENT = """SELECT copied.name FROM copy.slc_streams copied
     CROSS JOIN live.slc_streams USING (name, origins)
     CROSS JOIN live.slc_entries ours ON ours.name = copied.name AND ours.version <= copied.version

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from launcher.backup.uploader import Uploader, failed_upload
 from launcher.bucket.listing import SNAPSHOTS, UPLOADS
-from launcher.bucket.litestream import LONG_SECONDS, Litestream, Problem
+from launcher.bucket.litestream import LONG_SECONDS, Damaged, Litestream, Problem
 from launcher.sqlite import file
 
 _AT_ONCE = "200ms"
@@ -41,6 +41,9 @@ def _await_snapshot(litestream: Litestream, url: str, uploader: Uploader, transa
         complaint = uploader.take_complaint()
         if complaint:
             raise failed_upload(litestream, url, complaint)
-        if litestream.level(url, SNAPSHOTS).newest() >= transaction and len(litestream.level(url, UPLOADS).pieces) == 1:
+        uploads = litestream.level(url, UPLOADS).pieces
+        if not uploads:
+            raise Damaged(url, "it has been deleted")
+        if len(uploads) == 1 and litestream.level(url, SNAPSHOTS).newest() >= transaction:
             return
     raise Problem("BackupStale", f"Litestream has made no snapshot at {url}")

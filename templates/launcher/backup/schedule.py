@@ -22,7 +22,10 @@ class Schedule:
         self.usual_gap = self.snapshot + self.longest_pause
 
     def gap_in(self, copy: Listing, now: float) -> float:
-        """Litestream deletes snapshots by their age. A restore starts from the one before its time, so each must stay for this much longer."""
+        """Litestream deletes snapshots by their age. A restore starts from the one before its time, so each must stay for this much longer.
+
+        Usually that is 6 hours. After a store was quiet or stopped for 30 days, it is 30 days: a restore to a minute ago needs a snapshot that old.
+        """
         return max(self.usual_gap, copy.longest_gap(now - self.recent, now + self.snapshot))
 
     def for_litestream(self, gap: float) -> dict[str, object]:

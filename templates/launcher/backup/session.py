@@ -5,21 +5,20 @@ import time
 from contextlib import closing
 
 from launcher.backup.schedule import Schedule
-from launcher.backup.uploader import TRANSACTIONS_PER_REQUEST, Transactions, Uploader, upload_snapshot
+from launcher.backup.uploader import Transactions, Uploader, upload_snapshot
 from launcher.bucket.listing import UPLOADS, Listing
-from launcher.bucket.litestream import Damaged, Litestream, Problem
+from launcher.bucket.litestream import TRANSACTIONS_PER_REQUEST, Damaged, Litestream, Problem
 from launcher.bucket.receipt import Receipt
 from launcher.sqlite import pragmas
+from launcher.sqlite.file import File
 
 # The bucket is checked for another writer this often. After a short pause, it is also checked before the next upload.
 _CHECK_SECONDS = 300
 _PAUSE_SECONDS = 20
 # Commits may wait for this long while the log is emptied.
 _BUSY_SECONDS = 2
-# A snapshot can be a few transactions ahead of the uploads, if Litestream was cut off. No more than this, unless files were deleted.
-_LONGEST_LEAD = 30
-# Scratch files may take this much, and twice the size of the store's file. They stay off the volume.
-_SCRATCH_BYTES = 512 << 20
+# A snapshot can be ahead of the uploads, if one of those was slow and then cut off. By no more than this, unless files were deleted.
+_LONGEST_LEAD = 1000
 
 
 class Session:
@@ -32,6 +31,9 @@ class Session:
         self._database = database
         found = _prepare(litestream, url, receipt, database)
         self._is_behind_snapshot = found.newest_at(UPLOADS) < found.newest()
+        self._found_newest = found.newest()
+        if not found.pieces:  # it counts from 1 again
+            receipt.write(0)
         self._gap = schedule.gap_in(found, time.time())
         self._began = self._checked = self._changed = time.time()
         self._version: object = None
@@ -47,28 +49,36 @@ class Session:
         ends_pause = has_changed and now - max(self._checked, self._changed) > _PAUSE_SECONDS
         if ends_pause or now - self._checked > _CHECK_SECONDS:
             self._checked = now
-            self._receipt.check(self._litestream.level(self._url, UPLOADS).newest())
+            self._receipt.check(self._litestream.level(self._url, UPLOADS))
         if not has_changed:
             return True
         if not is_last and self._is_outdated(now):
             return False
         self._version = version
-        self.newest = self.uploader.upload(lambda transaction: self._receipt.write(max(self._receipt.transaction, transaction)))
-        self._receipt.write(self.newest.local)
-        self._changed = time.time()
+        self._upload()
+        if not self._is_behind_snapshot:
+            return True
         # Last time, a snapshot got there before its upload did. Only a whole file that comes after it puts that right.
-        return not self._is_behind_snapshot
+        with closing(File(self._litestream.database)) as writer:
+            while self.newest.uploaded < self._found_newest:
+                writer.try_a_write()
+                self._upload()
+        return False
 
     def close(self) -> None:
         self.uploader.close()
+
+    def _upload(self) -> None:
+        self.newest = self.uploader.upload(lambda transaction: self._receipt.write(max(self._receipt.transaction, transaction)))
+        self._receipt.write(self.newest.local)
+        self._changed = time.time()
 
     def _is_outdated(self, now: float) -> bool:
         """Litestream's settings and scratch files last as long as its process."""
         schedule = self._schedule
         keeps_too_little = now - self._changed > schedule.longest_pause
         keeps_too_much = self._gap > schedule.usual_gap and now - self._began > schedule.recent + schedule.usual_gap
-        scratch_limit = _SCRATCH_BYTES + 2 * self._litestream.database.stat().st_size
-        return keeps_too_little or keeps_too_much or self.uploader.scratch_bytes() > scratch_limit
+        return keeps_too_little or keeps_too_much or self.uploader.has_too_much_scratch()
 
 
 def make_anew(litestream: Litestream, url: str, receipt: Receipt, database: sqlite3.Connection) -> None:
@@ -81,7 +91,7 @@ def make_anew(litestream: Litestream, url: str, receipt: Receipt, database: sqli
 def _prepare(litestream: Litestream, url: str, receipt: Receipt, database: sqlite3.Connection) -> Listing:
     """Makes sure that the store's file may replace the copy, and that Litestream will upload all of it."""
     found = litestream.listing(url)
-    receipt.check(found.newest())
+    receipt.check(found)
     if found.newest() > found.newest_at(UPLOADS) + _LONGEST_LEAD:
         raise Damaged(url, "its newest files have been deleted; delete the rest, and a new copy will be made")
     if pragmas.first_damage(database):

@@ -15,15 +15,15 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from launcher.bucket.litestream import Litestream, Problem
+from launcher.bucket.litestream import TRANSACTIONS_PER_REQUEST, Litestream, Problem
 from launcher.faults import Fault
 
-# Litestream makes one, three more if it checkpoints the write-ahead log, and two more if it then has to truncate it.
-TRANSACTIONS_PER_REQUEST = 6
 # All that can go wrong with an upload or a proof, and be tried again.
 FAILURES = (Problem, Fault, OSError, sqlite3.Error, http.client.HTTPException)
 
 _LONGEST_UPLOAD_SECONDS = 3600
+# Scratch files may take this much more than twice the size of the file.
+_SCRATCH_BYTES = 512 << 20
 
 
 class Transactions(NamedTuple):
@@ -66,6 +66,8 @@ class Uploader:
             while not select.select([uploading.sock], [], [], 5)[0]:
                 if time.monotonic() > deadline:
                     raise Problem("BackupUnreachable", f"an upload to {self._url} has not ended in {_LONGEST_UPLOAD_SECONDS} s")
+                if self.has_too_much_scratch():
+                    raise Problem("BackupStale", f"uploads to {self._url} do not keep up with the changes")
                 announce(self._local + 2 * TRANSACTIONS_PER_REQUEST)
                 with closing(self._ask(wait=False)) as reading:
                     self._answer(reading)
@@ -80,12 +82,12 @@ class Uploader:
     def is_running(self) -> bool:
         return self._process.poll() is None
 
-    def scratch_bytes(self) -> int:
+    def has_too_much_scratch(self) -> bool:
         total = 0
         for path in self._scratch.rglob("*"):
             with suppress(FileNotFoundError):  # it has just been deleted
                 total += path.stat().st_size
-        return total
+        return total > _SCRATCH_BYTES + 2 * self._database.stat().st_size
 
     def close(self) -> None:
         """Kills it, because on SIGTERM it would upload once more."""

@@ -15,6 +15,9 @@ from launcher.sqlite import file
 # Whoever writes the copy or the receipt holds this, on the volume.
 LOCK_NAME = "backup.lock"
 
+# Litestream makes one, three more if it checkpoints the write-ahead log, and two more if it then has to truncate it.
+TRANSACTIONS_PER_REQUEST = 6
+
 # How long a bucket gets to show that it is there, and how long for work that grows with the copy.
 _ANSWER_SECONDS = 30
 LONG_SECONDS = 6 * 3600

@@ -3,11 +3,17 @@
 import contextlib
 import hashlib
 import json
+import math
 import os
+import time
 from http import HTTPStatus
 from pathlib import Path
 
-from launcher.bucket.litestream import Problem
+from launcher.bucket.listing import Listing
+from launcher.bucket.litestream import TRANSACTIONS_PER_REQUEST, Problem
+
+# How far the bucket's clock may be ahead of ours.
+_SKEW_SECONDS = 60
 
 
 class Receipt:
@@ -23,18 +29,23 @@ class Receipt:
         # These are as in Freshness, and outlast its pod.
         self.through: float = noted.get("through", 0)
         self.proven: float = noted.get("proven", 0)
+        self._written: float = noted.get("written", math.inf)
 
     def write(self, transaction: int) -> None:
         """Saves the times too. It overwrites the file in place, which also works on a full volume."""
         self.transaction = transaction
-        noted = {"url": self._url, "transaction": transaction, "through": self.through, "proven": self.proven}
+        self._written = time.time()
+        noted = {"url": self._url, "transaction": transaction, "through": self.through, "proven": self.proven, "written": self._written}
         with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o664), "w") as file:
             file.write(json.dumps(noted).ljust(2048))
             file.flush()
             os.fsync(file.fileno())
 
-    def check(self, newest_in_bucket: int) -> None:
-        if newest_in_bucket > self.transaction:
+    def check(self, copy: Listing) -> None:
+        # A copy that was deleted and made anew counts from 1 again, so there only the time shows that it has moved on.
+        is_later = any(piece.uploaded > self._written + _SKEW_SECONDS for piece in copy.pieces)
+        began_anew = is_later and copy.newest() < self.transaction - 2 * TRANSACTIONS_PER_REQUEST
+        if copy.newest() > self.transaction or began_anew:
             raise Problem(
                 "BackupConflict",
                 f"the copy at {self._url} has changes that did not come from this claim, and either of the two may be the newer. "

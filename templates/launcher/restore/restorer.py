@@ -44,10 +44,10 @@ class Restorer:
         if not Receipt(self._volume, self._own).transaction:  # the backup is new, and a running cluster must not stop for it
             return
         try:
-            newest = self._litestream.level(self._own, UPLOADS, patience=3).newest()
+            uploads = self._litestream.level(self._own, UPLOADS, patience=3)
         except Problem:  # a store that has its data must start without the bucket too
             return
-        Receipt(self._volume, self._own).check(newest)  # read anew, since an outgoing pod may still be uploading
+        Receipt(self._volume, self._own).check(uploads)  # read anew, since an outgoing pod may still be uploading
 
     def _fill_claim(self) -> None:
         started = time.time()
@@ -74,7 +74,7 @@ class Restorer:
             url = f"{self._cluster_url}/{folder.name}"
             receipt = Receipt(folder, url)
             if receipt.transaction:  # the claim may be from a snapshot that is older than its copy
-                receipt.check(self._litestream.listing(url).newest())
+                receipt.check(self._litestream.listing(url))
         own_copies = self._earlier_copies(self._cluster_url)
         if earlier.exist() or earlier.fetch_first(own_copies) and self._prefers(earlier.first_state()):
             with closing(file.File(staged)) as built:
