@@ -118,16 +118,22 @@ class SessionTest(SidecarTestCase):
             return self.session.upload_changes(is_last=False)
 
     def test_a_change_after_a_long_pause_takes_a_new_session(self):
-        self.assertEqual(self.start(), 30)
-        self.assertTrue(all(self.goes_on_after(2 * HOUR) for _ in range(30)))
+        self.assertEqual(self.start(), 26)
+        self.assertTrue(all(self.goes_on_after(HOUR) for _ in range(60)))
         self.assertTrue(self.goes_on_after(30 * DAY, has_changed=False))
         self.assertFalse(self.goes_on_after(1))
+
+    def test_a_restart_between_two_snapshots_is_no_pause(self):
+        self.receipt().write(1)
+        self.pieces = [Piece(level, 1, 1, time.time() - hours * HOUR) for level in (0, 9) for hours in (1.9, 3.9)]
+        self.assertEqual(self.start(), 26)
+        self.assertTrue(all(self.goes_on_after(HOUR) for _ in range(60)))
 
     def test_the_snapshot_from_before_a_pause_is_kept_for_a_day_after_it_and_no_longer(self):
         self.receipt().write(1)
         self.pieces = [Piece(level, 1, 1, time.time() - 30 * DAY) for level in (0, 9)]
-        self.assertEqual(self.start(), 31 * 24 + 3)
-        self.assertEqual([self.goes_on_after(2 * HOUR) for _ in range(16)], [True] * 15 + [False])
+        self.assertEqual(self.start(), 31 * 24)
+        self.assertEqual([self.goes_on_after(HOUR) for _ in range(27)], [True] * 26 + [False])
 
 
 class AuditorTest(SidecarTestCase):

@@ -218,7 +218,7 @@ func TestACopyWithAGapIsDamaged(t *testing.T) {
 	}
 	uploads, err := filepath.Glob(b.Folder("ns/c/store/0000/*.ltx"))
 	c.must(err)
-	for _, merged := range []string{"0001", "0002", "0009"} {
+	for _, merged := range []string{"0001", "0009"} {
 		c.must(os.RemoveAll(b.Folder("ns/c/store/" + merged)))
 	}
 	c.must(os.RemoveAll(uploads[len(uploads)-2]))

@@ -19,7 +19,7 @@ const mebibyte = 1 << 20
 
 // Two clusters have 2,500 streams each. One gets no request, and the other 100 writes of 10 events a second, to streams picked at random.
 // Each stream has had between 128 and 255 writes before, so that folds come as evenly as they do in the long run.
-// The figures for an hour are six times those of ten minutes.
+// The figures for an hour are six times those of ten minutes. What comes less often is 18 whole files a day.
 func BenchmarkBucket(b *testing.B) {
 	const streams = 2500
 	const window = 10 * time.Minute
@@ -34,6 +34,8 @@ func BenchmarkBucket(b *testing.B) {
 	busy.store.stop()
 	busy.edit(backupTo(busyBucket, bucket.URL)).boot().awaitCopy().awaitFiles(busyBucket, "0009", 1)
 	idle.awaitCopy()
+	whole := mebibytesIn(busyBucket, "0000/0000000000000001-0000000000000001.ltx")
+	busy.awaitFiles(busyBucket, "0001", 1)
 
 	report := func(kind string, c *cluster, copies *bucket.Bucket) func() {
 		requests, bytes := copies.Requests.Load(), copies.Bytes.Load()
@@ -58,13 +60,12 @@ func BenchmarkBucket(b *testing.B) {
 	reportIdle()
 	reportBusy()
 
-	// At its fullest a week's copy has 36 hours of both kinds of merged file, 12 snapshots, five minutes of uploads,
-	// and 16 times in its history with two files each. An hour's merged file is at most as large as a snapshot.
+	// At its fullest a week's copy has 30 hours of merged files, 15 snapshots, five minutes of uploads,
+	// and 17 times in its history with two files each.
 	perHour := (mebibytesIn(busyBucket, "0001") - merged) / window.Hours()
-	whole := mebibytesIn(busyBucket, "history/0000")
 	b.ReportMetric(whole, "snapshot-MiB")
 	b.ReportMetric(perHour, "merged-MiB/h")
-	b.ReportMetric((36*(perHour+whole)+(12+2*16+1)*whole+mebibytesIn(busyBucket, "0000"))/1024, "week-GiB")
+	b.ReportMetric((30*perHour+(15+2*17)*whole+mebibytesIn(busyBucket, "0000"))/1024, "week-GiB")
 	b.ReportMetric(0, "ns/op")
 }
 

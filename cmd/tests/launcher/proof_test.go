@@ -68,7 +68,7 @@ func (c *cluster) expectRecovery(l *ledger.Ledger, traffic *ledger.Traffic) {
 // At the default retention no proof is due, so it is the cheap check that notices.
 func TestACopyThatIsDeletedUnderWritesIsMadeAnew(t *testing.T) {
 	t.Parallel()
-	for name, folders := range map[string][]string{"all": {""}, "its start": {"0009", "0002", "0001", "0000/0000000000000001-0000000000000001.ltx"}} {
+	for name, folders := range map[string][]string{"all": {""}, "its start": {"0009", "0001", "0000/0000000000000001-0000000000000001.ltx"}} {
 		t.Run(name, func(t *testing.T) {
 			mostlyWaits(t)
 			b := newBucket(t)
@@ -211,7 +211,7 @@ func TestASnapshotThatIsAheadOfTheUploadsIsOvertaken(t *testing.T) {
 	}
 	b.Age() // which makes a snapshot due
 	c.boot().awaitCopy().store.stop()
-	for _, level := range []string{"0000", "0001", "0002"} {
+	for _, level := range []string{"0000", "0001"} {
 		c.must(os.RemoveAll(b.Folder("ns/c/store/" + level)))
 	}
 	c.boot()
@@ -313,7 +313,7 @@ func TestATimeThatTheCopyNoLongerHasComesFromTheHistory(t *testing.T) {
 	b.Age() // so that the history's file is from before the DELETE by more than a second
 	c.undo(l, func() {
 		c.store.stop()
-		for _, level := range []string{"0000", "0001", "0002", "0009"} {
+		for _, level := range []string{"0000", "0001", "0009"} {
 			c.must(os.RemoveAll(b.Folder("ns/c/store/" + level)))
 		}
 		c.boot().awaitCopy()

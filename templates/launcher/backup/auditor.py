@@ -88,7 +88,7 @@ class Auditor:
     def _check_upkeep(self, listing: Listing) -> None:
         """Uploads pile up, in the bucket and in scratch space, if Litestream cannot merge or delete them."""
         times = [piece.uploaded for piece in listing.at(UPLOADS)]
-        longest = self._schedule.uploads_kept + 2 * self._schedule.levels[0]
+        longest = self._schedule.uploads_kept + 2 * self._schedule.merge
         if not times or max(times) - min(times) <= longest:
             self.complaint = ""
         elif self.complaint:

@@ -3,8 +3,9 @@
 import itertools
 from typing import NamedTuple
 
-# Litestream's levels. Those in between have merged uploads.
+# Litestream's levels.
 UPLOADS = 0
+MERGED = 1
 SNAPSHOTS = 9
 
 

@@ -8,7 +8,7 @@ from datetime import datetime
 from http import HTTPStatus
 from pathlib import Path
 
-from launcher.bucket.listing import SNAPSHOTS, UPLOADS, Listing, Piece
+from launcher.bucket.listing import MERGED, SNAPSHOTS, UPLOADS, Listing, Piece
 from launcher.settings import BucketSettings
 from launcher.sqlite import file
 
@@ -52,7 +52,7 @@ class Litestream:
     def listing(self, url: str) -> Listing:
         """Snapshots are few, so only their list has a short time limit. The rest go upwards, as changes do when they are merged."""
         pieces = self.level(url, SNAPSHOTS).pieces
-        for level in (UPLOADS, 1, 2):
+        for level in (UPLOADS, MERGED):
             pieces += self.level(url, level, LONG_SECONDS).pieces
         return Listing(pieces)
 
