@@ -289,6 +289,17 @@ func TestABadDeleteIsUndoneFromTheBucket(t *testing.T) {
 		b.Up()
 		c.awaitCopy().awaitFiles(b, "0009", 2)
 	})
+	if snapshots, _ := filepath.Glob(b.Folder("ns/c/store/0009/*")); len(snapshots) < 2 {
+		t.Error("the snapshot from before the stop is gone")
+	}
+}
+
+func TestABadDeleteIsUndoneAfterAQuietTimeLongerThanTheRetention(t *testing.T) {
+	mostlyWaits(t)
+	c := newBackedUp(t, newBucket(t), "c", "").retaining(24).up(1).awaitCopy()
+	l := c.newLedger(50)
+	l.Write(service)
+	c.awaitProof().awaitProof().undo(l, func() { c.awaitProof() })
 }
 
 func (c *cluster) awaitFiles(b *bucket.Bucket, folder string, least int) {
