@@ -103,7 +103,7 @@ fuzz: ## Fuzz the file reader and the rendering of text, a minute each
 	go test ./render -run '^$$' -fuzz FuzzTextStaysText -fuzztime 1m
 
 soak: $(CONTROL_PLANE) $(SERVERS) ## Kill the store, PostgreSQL and servers 100 times each, and run the model test on SEEDS seeds; ARGS="-first-seed N" starts elsewhere
-	go test -count=1 -timeout 0 ./cmd/tests/launcher -run 'TestKills$$' -v -kills 100
+	go test -count=1 -timeout 0 ./cmd/tests/launcher -run 'TestKills$$|UnderKills$$' -v -kills 100
 	go test -count=1 -timeout 0 ./cmd/tests/integration -run 'TestModel$$' -v -seeds $(SEEDS) $(ARGS)
 
 image: ## Build the operator's image as IMAGE into ARCHIVE, for each GOARCH; PUSH=1 pushes it

@@ -13,7 +13,7 @@ type DisruptionBudget struct {
 	MinAvailable   *intstr.IntOrString `json:"minAvailable,omitempty"`
 }
 
-// Ingress asks for an Ingress that publishes /v1.
+// Ingress asks for an Ingress that publishes /v1 and /health.
 type Ingress struct {
 	Host          string            `json:"host,omitempty"`
 	ClassName     string            `json:"className,omitempty"`
@@ -21,7 +21,7 @@ type Ingress struct {
 	Annotations   map[string]string `json:"annotations,omitempty"`
 }
 
-// HTTPRoute asks for a Gateway API HTTPRoute that publishes /v1.
+// HTTPRoute asks for a Gateway API HTTPRoute that publishes /v1 and /health.
 type HTTPRoute struct {
 	ParentRefs []ParentRef `json:"parentRefs,omitempty"`
 	Hostnames  []string    `json:"hostnames,omitempty"`
@@ -46,4 +46,11 @@ type NetworkPolicy struct {
 type Monitoring struct {
 	Interval string            `json:"interval,omitempty"`
 	Labels   map[string]string `json:"labels,omitempty"`
+	Streams  []StreamChoice    `json:"streams,omitempty"`
+}
+
+// StreamChoice is the streams of a SketchLog namespace whose ids have a prefix.
+type StreamChoice struct {
+	Namespace string `json:"namespace"`
+	Prefix    string `json:"prefix,omitempty"`
 }

@@ -48,6 +48,8 @@ type Spec struct {
 	Backup        *Backup            `json:"backup,omitempty"`
 	RestoreFrom   *RestoreFrom       `json:"restoreFrom,omitempty"`
 	Service       Service            `json:"service,omitzero"`
+
+	MaxStreamsPerNamespace int64 `json:"maxStreamsPerNamespace,omitempty"`
 	// PodTemplate is a strategic-merge patch, which a typed struct cannot hold.
 	PodTemplate map[string]any `json:"podTemplate,omitempty"`
 

@@ -30,6 +30,8 @@ var guardedVariables = map[string]string{
 	"SKETCHLOG_AUTH_TOKEN":       fromAuth,
 	"SKETCHLOG_NAMESPACE_TOKENS": fromAuth,
 	"SKETCHLOG_TOKEN_FILE":       fromAuth,
+	"SKETCHLOG_TEAMS_FILE":       fromAuth,
+	"SKETCHLOG_RETENTION_DAYS":   "it comes from spec.retentionDays",
 	"SKETCHLOG_DB_URI":           fromStorage,
 	"SKETCHLOG_DATABASE_FOLDER":  fromStorage,
 	"SKETCHLOG_AWAITS_EARLIER":   fromUpgrade,

@@ -48,9 +48,6 @@ func settingWarnings(spec crds.Spec) (found []string) {
 	if manualsImage.MatchString(spec.Image) {
 		found = append(found, "spec.image: SketchLog's makers do not publish sketchlog/sketchlog; leave the field out, or use "+defaults().Image)
 	}
-	if spec.RetentionDays != defaults().RetentionDays {
-		found = append(found, "spec.retentionDays: has no effect; a stream is kept until it is deleted")
-	}
 	if spec.Alpha < accuracy {
 		found = append(found, fmt.Sprintf("spec.alpha: is not met; every stream has an accuracy of %v", accuracy))
 	}

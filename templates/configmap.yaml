@@ -36,4 +36,6 @@ retention_days: {{ quote .Spec.RetentionDays }}
 sketch_type: {{ quote .Spec.SketchType }}
 alpha: {{ quote .Alpha }}
 SKETCHLOG_MAX_STREAMS: {{ quote .Spec.MaxStreams }}
+SKETCHLOG_MAX_STREAMS_PER_NAMESPACE: {{ quote .Spec.MaxStreamsPerNamespace }}
+SKETCHLOG_RETENTION_DAYS: {{ quote .Spec.RetentionDays }}
 {{- end }}

@@ -52,25 +52,29 @@ spec:
             # The server fits its cache into this.
             - name: SKETCHLOG_MEMORY_LIMIT_BYTES
               valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
-            {{- with .Token }}
-            - name: SKETCHLOG_AUTH_TOKEN
-              valueFrom: {{ template "secretKeyRef" . }}
+            {{- if .Token }}
             - {name: SKETCHLOG_TOKEN_FILE, value: /sketchlog-token/token}
             {{- end }}
-            {{- with .NamespaceTokens }}
-            - name: SKETCHLOG_NAMESPACE_TOKENS
-              valueFrom: {{ template "secretKeyRef" . }}
+            {{- if .NamespaceTokens }}
+            - {name: SKETCHLOG_TEAMS_FILE, value: /sketchlog-teams/teams}
             {{- end }}
           {{- include "resources" .Resources | nindent 10 }}
           {{- include "probes" (dict "Port" "http" "MayHold" .Database) | nindent 10 }}
           {{- include "restricted" . | nindent 10 }}
           volumeMounts:
             {{- include "commonMounts" . | nindent 12 }}
+            {{- if .NamespaceTokens }}
+            - {name: sketchlog-teams, mountPath: /sketchlog-teams, readOnly: true}
+            {{- end }}
             {{- if .Database }}
             - {name: sketchlog-database, mountPath: /sketchlog-database, readOnly: true}
             {{- end }}
       volumes:
         {{- include "commonVolumes" . | nindent 8 }}
+        {{- with .NamespaceTokens }}
+        - name: sketchlog-teams
+          secret: {secretName: {{ quote .Name }}, items: [{key: {{ quote .Key }}, path: teams}]}
+        {{- end }}
         {{- if .Database }}
         {{- include "databaseVolume" . | nindent 8 }}
         {{- end }}

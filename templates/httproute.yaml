@@ -14,9 +14,10 @@ spec:
   hostnames: {{ flow . }}
   {{- end }}
   rules:
-    # Only /v1: no token guards /metrics.
+    # Not /metrics, which no token guards. The makers' clients ask for /health.
     - matches:
         - path: {type: PathPrefix, value: /v1}
+        - path: {type: Exact, value: /health}
       backendRefs:
         - {name: {{ .NameOf "service.yaml" | quote }}, port: 8080}
       # A request waits for up to 60 s while the store restarts. Some gateways give up after 15 s.

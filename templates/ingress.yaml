@@ -23,9 +23,14 @@ spec:
   rules:
     - http:
         paths:
-          # Only /v1: no token guards /metrics.
+          # Not /metrics, which no token guards.
           - path: /v1
             pathType: Prefix
+            backend:
+              service: {name: {{ .NameOf "service.yaml" | quote }}, port: {name: http}}
+          # The makers' clients ask for this.
+          - path: /health
+            pathType: Exact
             backend:
               service: {name: {{ .NameOf "service.yaml" | quote }}, port: {name: http}}
       {{- with .Spec.Ingress.Host }}

@@ -84,7 +84,3 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 {{- end }}
-
-{{- define "secretKeyRef" -}}
-{secretKeyRef: {name: {{ quote .Name }}, key: {{ quote .Key }}}}
-{{- end }}

@@ -21,3 +21,22 @@ spec:
   targetLabels: [sketchlog-cluster]
   endpoints:
     - {port: http, path: /metrics, interval: {{ quote .Spec.Monitoring.Interval }}}
+    {{- range .Spec.Monitoring.Streams }}
+    - port: http
+      path: {{ printf "/v1/namespaces/%s/prometheus" .Namespace | quote }}
+      {{- with .Prefix }}
+      params: {prefix: [{{ quote . }}]}
+      {{- end }}
+      interval: {{ quote $.Spec.Monitoring.Interval }}
+      {{- with $.Token }}
+      authorization:
+        credentials: {name: {{ quote .Name }}, key: {{ quote .Key }}}
+      {{- end }}
+      # Every server has all the events. These make one target of them, so that an event counts once, and a series outlasts a pod.
+      relabelings:
+        - {action: replace, targetLabel: __address__, replacement: "{{ $.NameOf "service.yaml" }}.{{ $.Namespace }}.svc:8080"}
+        - {action: labeldrop, regex: pod|container|node}
+        - {action: replace, targetLabel: job, replacement: sketchlog-streams}
+        # Targets must differ in a label, or their series up would be one.
+        - {action: replace, targetLabel: instance, replacement: {{ printf "%s/%s" .Namespace .Prefix | replace "$" "$$" | quote }}}
+    {{- end }}

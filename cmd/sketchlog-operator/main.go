@@ -41,7 +41,7 @@ func main() {
 func newRootCommand() *cobra.Command {
 	var root *cobra.Command
 	commands := []*cobra.Command{
-		newRenderCommand(), newDiffCommand(), newStatusCommand(), newBackupCommand(), newRestoreCommand(), newVersionCommand(),
+		newRenderCommand(), newDiffCommand(), newStatusCommand(), newStreamsCommand(), newBackupCommand(), newRestoreCommand(), newVersionCommand(),
 	}
 	switch strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") {
 	case "kubectl-sketchlog":

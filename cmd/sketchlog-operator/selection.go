@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"sketchlog.io/operator/cmd/sketchlog-operator/internal/backup"
@@ -37,6 +38,28 @@ func (s *selection) has(stream backup.Stream) bool {
 		}
 	}
 	return found
+}
+
+// requests returns the fields by which the launcher is asked for each choice, leaving out any that another covers.
+func (s *selection) requests() (requests []map[string]any) {
+	if len(*s) == 0 {
+		return []map[string]any{{}}
+	}
+	var starts []string
+	for _, one := range *s {
+		namespace, prefix, _ := strings.Cut(one.text, "/")
+		starts = append(starts, namespace+"/"+prefix)
+	}
+	slices.Sort(starts)
+	covering := "/" // which starts none
+	for _, start := range starts {
+		if !strings.HasPrefix(start, covering) {
+			covering = start
+			namespace, prefix, _ := strings.Cut(start, "/")
+			requests = append(requests, map[string]any{"namespace": namespace, "prefix": prefix})
+		}
+	}
+	return requests
 }
 
 // expectMatches is for when the whole file has been seen. A choice that matches nothing is probably misspelt.

@@ -10,6 +10,7 @@ import functools
 import struct
 import zlib
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from pydantic_core import from_json, to_json  # several times as fast as json, and part of every server
 
@@ -28,11 +29,18 @@ class Damaged(Exception):
     """An entry is not what was written."""
 
 
+class Bins(NamedTuple):
+    """How many of a stream's latencies are in each bin of the makers' sketch."""
+
+    positive: dict[str, int]
+    negative: dict[str, int]
+    zeros: int
+
+
 def of_events(latencies: Sequence[float], uniques: list[str], events: dict[str, int]) -> Addition:
     """Raises whatever the makers' sketch raises, so that no entry is made that could not be replayed."""
     latencies = sorted(latencies)  # a sketch takes them so much faster that this pays
-    # Only the latencies' bins matter here, so the other two sketches are as small as can be.
-    trial = makers.library().StreamLog(hll_precision=4, cms_width=1, cms_depth=1)
+    trial = _sketch_for_latencies()
     _add(trial, latencies, uniques, events)
     body = struct.pack(f"<I{len(latencies)}d", len(latencies), *latencies)
     if uniques or events:
@@ -78,6 +86,25 @@ def replay(entries: Iterable[bytes], sketch: Sketch | None = None) -> Sketch | N
     return sketch
 
 
+def latency_bins(entries: Iterable[bytes]) -> Bins:
+    """Gives the bins that replay would, in a fraction of its time."""
+    parts = []
+    latencies: list[float] = []
+    try:
+        for entry in entries:
+            if entry.startswith(_STATE):
+                parts.append(decompress(entry[1:])["latency"])
+            else:
+                latencies += _events_in(entry)[0]
+        if latencies:
+            sketch = _sketch_for_latencies()
+            sketch.add_batch(sorted(latencies))
+            parts.append(sketch.to_dict()["latency"])
+        return Bins(_sum(part["positive"] for part in parts), _sum(part["negative"] for part in parts), sum(part["zero_count"] for part in parts))
+    except (struct.error, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+        raise Damaged(str(error)) from error
+
+
 def compressed_state(entries: Sequence[bytes]) -> bytes:
     """Returns what a stream's entries add up to, in the form that a backup has."""
     if len(entries) == 1 and entries[0].startswith(_STATE):
@@ -111,6 +138,18 @@ def _events_in(entry: bytes) -> tuple[Sequence[float], list[str], dict[str, int]
     rest = entry[9 + 8 * count :]
     uniques, events = from_json(rest) if rest else ([], {})
     return struct.unpack_from(f"<{count}d", entry, 9), uniques, events
+
+
+def _sketch_for_latencies() -> Sketch:
+    """Its other two parts are as small as can be."""
+    return makers.library().StreamLog(hll_precision=4, cms_width=1, cms_depth=1)
+
+
+def _sum(parts: Iterable[dict[str, int]]) -> dict[str, int]:
+    total: dict[str, int] = {}
+    for part in parts:
+        total |= {key: count + total.get(key, 0) for key, count in part.items()} if total else part
+    return total
 
 
 def _add(sketch: Sketch, latencies: Sequence[float], uniques: list[str], events: dict[str, int]) -> None:

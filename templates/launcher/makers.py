@@ -15,6 +15,7 @@ _NEEDED = {
     "sketchlog.server": [
         "app.router.lifespan_context",
         "app.user_middleware",
+        "app.add_api_route",
         "logger",
         # For the shortcut.
         "app.routes",

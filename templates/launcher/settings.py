@@ -32,16 +32,19 @@ class DatabaseSettings(NamedTuple):
 
 
 class TokenSettings(NamedTuple):
-    """The first two are as their Secrets have them."""
-
-    main: str | None
-    teams: str
-    has_file: bool
+    # Each is "" if the spec names no such Secret.
+    main_file: str
+    teams_file: str
+    # The makers' own variables for tokens, which can come by envFrom.
+    has_variables: bool
 
 
 class ServerSettings(NamedTuple):
+    cluster: str
     port: int
     max_streams: int
+    max_streams_per_namespace: int
+    retention_seconds: int
     # It is 0 if there is none.
     memory_limit_bytes: int
     tokens: TokenSettings
@@ -113,13 +116,16 @@ class HandOverSettings(NamedTuple):
 
 def for_server(variables: _Variables) -> ServerSettings:
     return ServerSettings(
+        cluster=_identity(variables).cluster,
         port=int(variables["SKETCHLOG_PORT"]),
         max_streams=int(variables["SKETCHLOG_MAX_STREAMS"]),
+        max_streams_per_namespace=int(variables["SKETCHLOG_MAX_STREAMS_PER_NAMESPACE"]),
+        retention_seconds=round(float(variables["SKETCHLOG_RETENTION_DAYS"]) * 24 * 3600),
         memory_limit_bytes=int(variables.get("SKETCHLOG_MEMORY_LIMIT_BYTES", "0")),
         tokens=TokenSettings(
-            main=variables.get("SKETCHLOG_AUTH_TOKEN"),
-            teams=variables.get("SKETCHLOG_NAMESPACE_TOKENS", ""),
-            has_file="SKETCHLOG_TOKEN_FILE" in variables,
+            main_file=_identity(variables).token_file,
+            teams_file=variables.get("SKETCHLOG_TEAMS_FILE", ""),
+            has_variables=_gives_other_tokens(variables),
         ),
         storage=storage(variables),
     )
@@ -189,6 +195,12 @@ def storage(variables: _Variables) -> RemoteSettings | DatabaseSettings:
 
 def data_folder(variables: _Variables) -> Path:
     return Path(variables["SKETCHLOG_DATA_FOLDER"])
+
+
+def _gives_other_tokens(variables: _Variables) -> bool:
+    """Where there is also a file, spec.auth overrules the variable."""
+    pairs = (("SKETCHLOG_AUTH_TOKEN", "SKETCHLOG_TOKEN_FILE"), ("SKETCHLOG_NAMESPACE_TOKENS", "SKETCHLOG_TEAMS_FILE"))
+    return any(value in variables and file not in variables for value, file in pairs)
 
 
 def _identity(variables: _Variables) -> Identity:

@@ -1,10 +1,14 @@
-"""The main token, as people really put it in a Secret. No message may quote it."""
+"""Tokens, as people really put them in a Secret. No message may quote one."""
 
 import hashlib
 import re
 from pathlib import Path
 
-from launcher.faults import stop
+
+class Unusable(Exception):
+    def __init__(self, reason: str, cause: str) -> None:
+        super().__init__(cause)
+        self.reason = reason
 
 
 def trimmed(secret: str) -> str:
@@ -12,19 +16,20 @@ def trimmed(secret: str) -> str:
     return secret.strip("\ufeff \t\r\n")
 
 
-def usable(secret: str) -> str:
-    """Returns the token, or stops the container."""
-    token = trimmed(secret)
+def text_of(secret_file: str) -> str:
+    """The kubelet keeps the file up to date, and replaces it in one step."""
+    return trimmed(Path(secret_file).read_text("utf-8", "replace"))
+
+
+def usable(token: str) -> str:
     if not token:
-        stop("TokenEmpty", "the token in the Secret is empty")
+        raise Unusable("TokenEmpty", "the token in the Secret is empty")
     if not re.fullmatch(r"[\t -~\xa0-\xff]+", token):
-        stop("TokenInvalid", "the token in the Secret has several lines, or a character that no HTTP header can carry")
+        raise Unusable("TokenInvalid", "the token in the Secret has several lines, or a character that no HTTP header can carry")
     return token
 
 
 def proof_of(token_file: str) -> str:
-    """Returns what a server shows the store, or "" if there is no token. The kubelet keeps the file up to date."""
-    if not token_file:
-        return ""
-    token = trimmed(Path(token_file).read_text("utf-8", "replace"))
+    """Returns what a server shows the store, or "" if there is no token."""
+    token = token_file and text_of(token_file)
     return hashlib.sha256(b"sketchlog store " + token.encode()).hexdigest() if token else ""

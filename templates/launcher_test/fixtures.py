@@ -10,7 +10,8 @@ from pathlib import Path
 from unittest import mock
 
 from launcher import entries
-from launcher.settings import BucketSettings, ClaimSettings, EarlierSettings, Identity
+from launcher.server.access import Tokens
+from launcher.settings import BucketSettings, ClaimSettings, EarlierSettings, Identity, TokenSettings
 from launcher.sqlite.file import File
 from launcher.storage.connection import Route
 from launcher.storage.model import Change, Position, Usage
@@ -84,6 +85,8 @@ class LocalStorage:
         self.fold = self.tables.fold
         self.page = self.tables.page
         self.export = self.tables.export
+        self.namespaces = self.tables.namespaces
+        self.share_teams = self.tables.share_teams
         self.has_room = True
         self._batches = 0
 
@@ -95,6 +98,9 @@ class LocalStorage:
 
     async def commit(self, writer, batch, changes, is_repeat):
         return await self.tables.commit(writer, batch, changes, self.has_room)
+
+    async def keep_time(self, seen_uptime, seconds):
+        return await self.tables.keep_time(seen_uptime, seconds, self.has_room)
 
     async def usage(self):
         return Usage(await self.tables.count())
@@ -122,6 +128,14 @@ def write(name, *latencies, origins=()):
 
 def deletion(name):
     return Change(name, None, [])
+
+
+def tokens_in(folder, main, teams=None, notices=None):
+    """Mounts the Secrets, and returns a server's view of them."""
+    (folder / "token").write_text(main)
+    (folder / "teams").write_text(teams or "")
+    settings = TokenSettings(str(folder / "token"), "" if teams is None else str(folder / "teams"), has_variables=False)
+    return Tokens(settings, notices or mock.Mock())
 
 
 def compressed(*latencies):

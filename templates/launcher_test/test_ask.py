@@ -63,7 +63,7 @@ class OperationsTest(fixtures.TestCaseWithoutWaits):
         stream["parts"].append("AAAA")
         with self.assertRaisesRegex(Failure, "stream 'a' in namespace 'ns' cannot be loaded"):
             await self.ask("restore", backup="backup:1", streams=[stream])
-        self.assertEqual(await self.ask("usage"), {"usage": {"streams": 0, "sizeBytes": None, "freeBytes": None}})
+        self.assertEqual(await self.ask("usage"), {"usage": {"streams": 0, "sizeBytes": None, "freeBytes": None, "largestNamespaces": []}})
 
     async def test_a_full_disk_fails_a_restore(self):
         self.storage.has_room = False

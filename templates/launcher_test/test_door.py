@@ -31,6 +31,15 @@ class DoorTest(fixtures.TestCase):
         with mock.patch("time.time", return_value=now + 601):
             self.assertRaises(Fault, self.door.admit, "ns/c", self.proof, ticket)
 
+    def test_an_emptied_secret_lets_nobody_in_and_throws_nobody_out(self):
+        ticket = self.door.admit("ns/c", self.proof, "")
+        self.file.write_text("")
+        self.assertRaises(Fault, self.door.admit, "ns/c", "", "")
+        now = time.time()
+        for seconds in range(0, 5000, 500):
+            with mock.patch("time.time", return_value=now + seconds):
+                ticket = self.door.admit("ns/c", "", ticket)
+
     async def test_a_connection_that_stays_open_outlasts_its_token_no_longer(self):
         keeper = mock.Mock(usage=mock.AsyncMock(return_value=[7]))
         server = await self.enterAsyncContext(await asyncio.start_server(Ports(keeper, self.door).serve_calls, "127.0.0.1"))

@@ -7,11 +7,9 @@ from starlette.responses import Response
 
 from launcher import makers
 from launcher.faults import Fault
-from launcher.server.access import Tokens
 from launcher.server.draining import Draining
 from launcher.server.front import Front
 from launcher.server.registry import Registry
-from launcher.settings import TokenSettings
 from launcher_test import fixtures
 
 
@@ -34,8 +32,8 @@ class FrontTest(fixtures.TestCaseWithoutWaits):
             await Response(status_code=status)(scope, receive, send)
 
         self.sent.clear()
-        tokens = Tokens(TokenSettings("main", "", has_file=True))
-        front = Front(handler, tokens, self.writes, mock.AsyncMock(), mock.Mock(), self.draining)
+        tokens = fixtures.tokens_in(self.folder, "main")
+        front = Front(handler, tokens, self.writes, mock.Mock(check=mock.AsyncMock(return_value="")), mock.Mock(), self.draining)
         scope = {"type": "http", "method": "POST", "path": path, "headers": [(b"x-sketchlog-auth-token", token)]}
         await front(scope, mock.AsyncMock(), mock.AsyncMock(side_effect=self.sent.append))
         return self.sent[0]["status"]

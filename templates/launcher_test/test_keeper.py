@@ -17,7 +17,7 @@ class KeeperTest(fixtures.TestCaseWithoutWaits):
     def setUp(self):
         super().setUp()
         self.file = self.open_file()
-        self.volume = mock.MagicMock(Volume, is_read_only=lambda: False, size_bytes=lambda: 1 << 30)
+        self.volume = mock.MagicMock(Volume, is_read_only=lambda: False, size_bytes=lambda: 1 << 30, free_bytes=lambda: 1 << 29)
         self.keeper = Keeper(self.file, self.volume, None)
 
     async def test_a_full_volume_takes_only_deletions(self):

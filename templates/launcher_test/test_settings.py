@@ -2,11 +2,13 @@ import unittest
 from pathlib import Path
 
 from launcher import settings
-from launcher.settings import DatabaseSettings, EarlierSettings, Identity, RemoteSettings, TokenSettings
+from launcher.settings import DatabaseSettings, EarlierSettings, Identity, RemoteSettings
 
 SERVER = {
     "SKETCHLOG_PORT": "8080",
     "SKETCHLOG_MAX_STREAMS": "1000",
+    "SKETCHLOG_MAX_STREAMS_PER_NAMESPACE": "0",
+    "SKETCHLOG_RETENTION_DAYS": "7",
     "SKETCHLOG_CLUSTER": "ns/c",
     "SKETCHLOG_STORE_ADDRESS": "c-store:7655",
 }
@@ -33,9 +35,11 @@ class SettingsTest(unittest.TestCase):
         remote = settings.storage(SERVER | {"SKETCHLOG_STORE_ADDRESS": "::1:7655"})
         self.assertEqual((remote.host, remote.port), ("::1", 7655))
 
-    def test_an_empty_token_is_not_the_same_as_none(self):
-        self.assertEqual(settings.for_server(SERVER).tokens, TokenSettings(None, "", has_file=False))
-        self.assertEqual(settings.for_server(SERVER | {"SKETCHLOG_AUTH_TOKEN": ""}).tokens.main, "")
+    def test_a_token_in_a_variable_is_never_ignored_in_silence(self):
+        main = SERVER | {"SKETCHLOG_AUTH_TOKEN": ""}
+        with_file = main | {"SKETCHLOG_TOKEN_FILE": "/token"}
+        for variables, is_noticed in ((SERVER, False), (main, True), (with_file, False), (with_file | {"SKETCHLOG_NAMESPACE_TOKENS": "{}"}, True)):
+            self.assertEqual(settings.for_server(variables).tokens.has_variables, is_noticed)
 
     def test_the_makers_see_no_token_and_nothing_that_would_break_a_promise(self):
         hidden = ["SKETCHLOG_AUTH_TOKEN", "SKETCHLOG_NAMESPACE_TOKENS", "UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN", "UVICORN_RELOAD"]

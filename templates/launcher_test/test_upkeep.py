@@ -16,7 +16,7 @@ class FoldsTest(fixtures.TestCaseWithoutWaits):
         self.saved = asyncio.Queue()
         session = mock.Mock(is_closed=lambda: False, fold=lambda folds: self.saved.put([position.name for position, _ in folds]))
         reads = mock.Mock(read=mock.AsyncMock(side_effect=lambda name, _: Read(Stream(Position(name), sketch))))
-        self.upkeep = upkeep.Upkeep(Route(mock.Mock(open=mock.AsyncMock(return_value=session))), reads, mock.Mock())
+        self.upkeep = upkeep.Upkeep(Route(mock.Mock(open=mock.AsyncMock(return_value=session))), reads, mock.Mock(), mock.Mock(), 3600)
         self.addCleanup(asyncio.create_task(self.upkeep.run_folds()).cancel)
 
     async def next_saved(self):

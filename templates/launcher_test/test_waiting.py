@@ -2,6 +2,8 @@ import asyncio
 import time
 from unittest import mock
 
+from starlette.datastructures import Headers
+
 from launcher.faults import Fault
 from launcher.server.access import EVERYTHING
 from launcher.server.batches import Batches, WaitingRoom
@@ -92,22 +94,22 @@ class WaitingTest(fixtures.TestCaseWithoutWaits):
             room.enter(size)
 
     async def test_a_server_stays_ready_for_as_long_as_a_request_would_wait(self):
-        readiness = Readiness(self.route, Draining())
+        readiness = Readiness(self.route, Draining(), mock.Mock())
         self.route.note_success(self)
         self.route.note_failure(self, Unavailable("is read-only", 423))
         await asyncio.sleep(59)
-        await readiness.check(may_hold=False)
+        await readiness.check(Headers(), True)
         await asyncio.sleep(2)
         with self.assert_status(423):
-            await readiness.check(may_hold=False)
+            await readiness.check(Headers(), True)
 
     async def test_a_new_server_names_the_cause_sooner(self):
-        readiness = Readiness(self.route, Draining())
+        readiness = Readiness(self.route, Draining(), mock.Mock())
         self.route.note_failure(self, Unavailable("is read-only", 423))
         for seconds, status in ((19, 503), (2, 423)):
             await asyncio.sleep(seconds)
             with self.assert_status(status):
-                await readiness.check(may_hold=False)
+                await readiness.check(Headers(), True)
 
     def test_the_waits_of_a_request_share_a_deadline_but_not_those_of_a_websocket(self):
         for is_endless, deadlines in ((False, [61, 61]), (True, [61, 110])):
@@ -116,13 +118,13 @@ class WaitingTest(fixtures.TestCaseWithoutWaits):
                 self.assertEqual([request.deadline(), request.deadline()], deadlines)
 
     async def test_a_failed_probe_that_is_no_news_waits_until_there_is_some(self):
-        readiness = Readiness(self.route, Draining())
+        readiness = Readiness(self.route, Draining(), mock.Mock())
         for _ in range(3):
             with self.assertRaises(Fault):
-                await readiness.check(may_hold=True)
-        held = asyncio.create_task(readiness.check(may_hold=True))
+                await readiness.check(Headers({"X-SketchLog-May-Hold": "true"}), True)
+        held = asyncio.create_task(readiness.check(Headers({"X-SketchLog-May-Hold": "true"}), True))
         with self.assertRaises(Fault):
-            await readiness.check(may_hold=False)
+            await readiness.check(Headers(), True)
         await asyncio.sleep(0)
         self.route.note_success(self)
         await held

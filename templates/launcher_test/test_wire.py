@@ -25,7 +25,7 @@ def reader_of(data):
 class WireTest(fixtures.TestCase):
     async def test_a_commit_byte_for_byte(self):
         change = Change(name_of("ns", "é"), Addition(b"entry", 2, b"\x01", b"", 1), ["origin"])
-        text = b'["commit", "writer", 7, [[{"bytes": 5}, [{"bytes": 5}, 2, {"bytes": 1}, {"bytes": 0}, 1], ["origin"]]]]'
+        text = b'["commit", "writer", 7, [[{"bytes": 5}, [{"bytes": 5}, 2, {"bytes": 1}, {"bytes": 0}, 1], ["origin"], null, 0, 0]]]'
         lengths = bytes([0, 0, 0, len(text), 0, 0, 0, 11])
         self.assertEqual(await encoded(["commit", "writer", 7, [change]]), lengths + text + b"ns\xff\xc3\xa9entry\x01")
 

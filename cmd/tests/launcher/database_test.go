@@ -422,7 +422,7 @@ func TestADatabaseThatHasLostItsTablesIsNotFilledAnew(t *testing.T) {
 	mostlyWaits(t)
 	c := newOnDatabase(t, "").up(1)
 	c.write("a", oneEvent)
-	c.addSetting("SKETCHLOG_EXPECTS_DATA", "true").sql("DROP TABLE slc_state, slc_streams, slc_entries, slc_writers")
+	c.addSetting("SKETCHLOG_EXPECTS_DATA", "true").sql("DROP TABLE slc_state, slc_streams, slc_entries, slc_writers, slc_namespaces, slc_keys")
 	server := c.startUnready().awaitStatus("/ready", http.StatusGone)
 	c.sql("CREATE TABLE slc_state (name text, value text)") // as pg_restore begins
 	server.awaitLog("has only a part of its tables")

@@ -208,16 +208,20 @@ func TestTheFileIsAStoredFormat(t *testing.T) {
 	stored.python(`db().executescript(open("testdata/store-1.sql").read())`)
 	want := stored.sql(schema)
 	stored.up(1)
+	const events = `{"latencies": [-1.5, 0, 30, 2000], "uniques": ["é"], "events": {"error": 2}}`
+	stored.expect(stored.sendWithKey("key", "POST", namespaces+"/pay/streams/checkout/events", events), http.StatusAccepted) // it has counted
+	stored.expect(stored.get(namespaces), http.StatusOK, `"name":"pay","streams":1,`)
 	stored.expect(stored.get(service+"/v1/namespaces/pay/streams/checkout/metrics"), http.StatusOK, `"p99":2018.6`, `"unique_count":2,"total_events":11,`)
 	stored.expect(stored.get(service+"/v1/namespaces/pay/streams/checkout/events?name=error"), http.StatusOK, `"count":5`)
 
 	fresh := newCluster(t, "").up(1)
 	fresh.expect(fresh.post(service+"/v1/namespaces/pay/streams/checkout/merge", fresh.state("", "[10, 20]")), http.StatusAccepted)
-	fresh.expect(fresh.post(service+"/v1/namespaces/pay/streams/checkout/events", `{"latencies": [-1.5, 0, 30, 2000], "uniques": ["é"], "events": {"error": 2}}`), http.StatusAccepted)
+	fresh.expect(fresh.sendWithKey("key", "POST", namespaces+"/pay/streams/checkout/events", events), http.StatusAccepted)
 	for _, query := range []string{
 		"SELECT hex(name), version, events, hex(positive_bins), hex(negative_bins) FROM slc_streams",
 		"SELECT hex(data) FROM slc_entries WHERE version = 2",
-		"SELECT * FROM slc_state ORDER BY name",
+		"SELECT * FROM slc_state WHERE name NOT LIKE 'namespace_sizes%' ORDER BY name",
+		"SELECT period, hex(id), hex(request) FROM slc_keys",
 	} {
 		if fresh.sql(query) != stored.sql(query) {
 			t.Errorf("%s:\nstored: %s\nnew:    %s", query, stored.sql(query), fresh.sql(query))

@@ -216,6 +216,10 @@ func (e *endpoints) next() string {
 }
 
 func (c *cluster) send(method, url, body string) ledger.Response {
+	return c.sendWith(nil, method, url, body)
+}
+
+func (c *cluster) sendWith(headers map[string]string, method, url, body string) ledger.Response {
 	started := time.Now()
 	request, err := http.NewRequest(method, url, strings.NewReader(body))
 	c.must(err)
@@ -223,6 +227,9 @@ func (c *cluster) send(method, url, body string) ledger.Response {
 	request.Close = request.URL.Path == "/ready" || request.URL.Path == "/health"
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("X-SketchLog-Auth-Token", c.token)
+	for name, value := range headers {
+		request.Header.Set(name, value)
+	}
 	response, err := c.client.Do(request)
 	if err != nil {
 		return ledger.Response{Body: err.Error()}

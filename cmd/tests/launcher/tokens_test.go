@@ -6,6 +6,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/gorilla/websocket"
 )
 
 const (
@@ -16,15 +19,12 @@ const (
 func TestTokensAsPeopleSaveThem(t *testing.T) {
 	takeTurn(t)
 	c := newCluster(t, withTeams)
-	for _, secret := range []struct{ token, teams, want string }{
-		{"", "", "TokenEmpty: "},
-		{"\n", "", "TokenEmpty: "},
-		{"hidden\nsecond", "", "TokenInvalid: "},
-		{"main", `{"hidden": ["pay"],}`, "TokenInvalid: the Secret of spec.auth.namespaceTokensSecretRef is not JSON"},
-		{"main", `{"hidden": "pay"}`, "a list of namespaces"},
-		{"main", `{"": ["pay"]}`, "a list of namespaces"},
+	for _, secret := range []struct{ token, want string }{
+		{"", "TokenEmpty: "},
+		{"\n", "TokenEmpty: "},
+		{"hidden\nsecond", "TokenInvalid: "},
 	} {
-		c.secrets["s"] = map[string]string{"token": secret.token, "teams": secret.teams}
+		c.secrets["s"] = map[string]string{"token": secret.token, "teams": ""}
 		server := c.newServer()
 		server.expectRefusal(secret.want)
 		if strings.Contains(server.log(), "hidden") {
@@ -127,4 +127,70 @@ func TestRunningServersOutlastANewToken(t *testing.T) {
 	}
 	c.stopWithNoFailure(traffic)
 	c.check(l)
+}
+
+// mount stands for the kubelet's update of a key of the Secret, in some pods.
+func (c *cluster) mount(key, value string, pods ...*pod) {
+	c.secrets["s"][key] = value
+	for _, p := range pods {
+		if p != nil {
+			p.fillVolumes()
+		}
+	}
+}
+
+func (c *cluster) awaitAnswerTo(token string, want int) {
+	c.Helper()
+	for _, server := range c.servers {
+		c.eventually(func() error { return statusIs(c.as(token, "GET", server.origin+"/v1/namespaces", ""), want) })
+	}
+}
+
+func TestTokensChangeWithNoRestart(t *testing.T) {
+	forEachStorage(t, withTeams, func(t *testing.T, c *cluster) {
+		const lasting = `"team": ["default", "team-a", "streams"]`
+		c.secrets["s"] = map[string]string{"token": "first", "teams": `{` + lasting + `, "revoked": ["default"]}`}
+		c.token = "team"
+		l := c.up(2).newLedger(30)
+		l.Pace = 20 * time.Millisecond
+		traffic := l.KeepUsing(service)
+		closings := map[string]chan error{}
+		for _, token := range []string{"first", "revoked", "team"} {
+			_, closings[token], _ = c.watch(token, c.servers[0].origin+"/v1/streams/a/ws")
+		}
+
+		c.mount("teams", `{`+lasting+`, "added": ["pay"]}`, c.servers...)
+		c.mount("token", "second", c.servers...) // the store's node hears of it later
+		for token, want := range map[string]int{"first": 401, "revoked": 401, "second": 200, "added": 200} {
+			c.awaitAnswerTo(token, want)
+		}
+		if c.store != nil {
+			c.restartStorage()
+			c.store.fillVolumes()
+		}
+		for _, token := range []string{"first", "revoked"} {
+			if err := <-closings[token]; !websocket.IsCloseError(err, websocket.ClosePolicyViolation) {
+				t.Error(token, err)
+			}
+		}
+
+		c.mount("teams", `{`+lasting+`, "hidden": ["pay"],}`, c.servers...)
+		c.servers[0].awaitNotice("spec.auth.namespaceTokensSecretRef: the Secret is not JSON")
+		late := c.newServer().launch()
+		c.servers = append(c.servers, late)
+		c.awaitAnswerTo("added", http.StatusOK)
+		c.admit(late)
+
+		c.mount("token", "", append(c.servers, c.store)...)
+		late.awaitNotice("the token in the Secret is empty")
+		for token, want := range map[string]int{"": 401, "hidden": 401, "revoked": 401, "second": 200} {
+			c.awaitAnswerTo(token, want)
+		}
+		c.awaitTraffic(traffic, 50)
+		c.stopWithNoFailure(traffic)
+		c.check(l)
+		if len(closings["team"]) > 0 || strings.Contains(late.log(), "hidden") {
+			t.Error("a WebSocket has closed, or a token is in the log")
+		}
+	})
 }

@@ -1,4 +1,4 @@
-// Package informers watches the clusters of a scope, every object that has the name of a child, the pods and the claims.
+// Package informers watches the clusters of a scope, every object that has the name of a child, the pods, their notices and the claims.
 // It keeps a summary of each, and answers only while its watches run.
 package informers
 
@@ -32,9 +32,13 @@ func Start(ctx context.Context, client *kube.Client, namespaces []string, select
 	c.run = func(i *informer) {
 		i.start.Do(func() { c.running.Go(func() { i.controller.RunWithContext(ctx) }) })
 	}
-	// An object has a child's name whatever its labels, so only these two kinds have a selector.
-	selectors := map[string]string{kube.Cluster: selector, kube.Pod: observe.ManagedByLabel + "=" + kube.FieldManager}
-	isOptional := map[string]bool{kube.Cluster: false, kube.Pod: false, kube.Claim: false}
+	// An object has a child's name whatever its labels, so only these kinds have a selector.
+	selectors := map[string]metav1.ListOptions{
+		kube.Cluster: {LabelSelector: selector},
+		kube.Pod:     {LabelSelector: observe.ManagedByLabel + "=" + kube.FieldManager},
+		kube.Event:   {FieldSelector: observe.NoticeEvents},
+	}
+	isOptional := map[string]bool{kube.Cluster: false, kube.Pod: false, kube.Claim: false, kube.Event: false}
 	for _, row := range observe.Rows {
 		isOptional[row.Kind] = row.Optional
 	}
@@ -150,6 +154,16 @@ func (c *Cache) Overview(cluster *observe.Cluster) (*observe.Overview, Versions)
 	}
 	versions[cluster.ID()] = cluster.ResourceVersion
 	return new(observe.NewOverview(cluster, objects, pods)), versions
+}
+
+// Notices returns all that a cluster's pods have said, and whether that is known.
+func (c *Cache) Notices(cluster observe.Key) (said []observe.Notices, isKnown bool) {
+	i := c.of(cluster.Namespace)[kube.Event]
+	entries, _ := i.store.ByIndex(byCluster, cluster.String()) // fails only for an unknown index
+	for _, found := range entries {
+		said = append(said, found.(*entry).summary.(observe.Notices))
+	}
+	return said, i.whyStale() == nil
 }
 
 // HasSeen reports whether the watches have come as far as these versions. Until then, an overview may be from before them.

@@ -42,13 +42,13 @@ var (
 type entry struct {
 	metav1.PartialObjectMetadata // only the namespace, name and version
 	cluster                      observe.Key
-	summary                      any // a *Cluster, Object or Pod of package observe; nil if it is no cluster's
+	summary                      any // a *Cluster, Object, Pod or Notices of package observe; nil if it is no cluster's
 }
 
 // informer is client-go's, and also knows whether its store is current.
 type informer struct {
 	of       kube.ID
-	selector string
+	selector metav1.ListOptions
 	optional bool
 	client   *kube.Client
 	log      *slog.Logger
@@ -99,6 +99,10 @@ func (i *informer) transform(object metav1.Object) *entry {
 	case id.Kind == kube.Pod:
 		e.cluster.Name = object.GetLabels()[observe.InstanceLabel]
 		e.summary = observe.SummarizePod(e.cluster.Name, object.(*corev1.Pod))
+	case id.Kind == kube.Event:
+		cluster, notices := observe.NoticesIn(object.(*corev1.Event))
+		e.cluster.Name = cluster
+		e.summary = notices
 	case row != nil:
 		e.cluster.Name = cluster
 		e.summary = observe.Summarize(id, object)
@@ -112,7 +116,7 @@ func (i *informer) notify(object any) {
 		object = tombstone.Obj
 	}
 	e, _ := object.(*entry)
-	if e != nil && e.summary != nil {
+	if e != nil && e.cluster.Name != "" {
 		i.changed(e.cluster)
 	}
 }
@@ -140,7 +144,7 @@ func (i *informer) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 			return false, nil
 		}
 		list.Items = nil
-		version, err := i.client.Each(ctx, i.of, metav1.ListOptions{LabelSelector: i.selector}, add)
+		version, err := i.client.Each(ctx, i.of, i.selector, add)
 		if err != nil {
 			i.fail(ctx, err)
 		}
@@ -157,7 +161,8 @@ func (i *informer) watch(ctx context.Context, options metav1.ListOptions) (watch
 		return nil, errListAgain
 	}
 	i.watchEnds = time.Now().Add(i.client.WatchLength())
-	options.LabelSelector = i.selector
+	options.LabelSelector = i.selector.LabelSelector
+	options.FieldSelector = i.selector.FieldSelector
 	started, err := i.client.WatchKind(ctx, i.of, options)
 	if err != nil {
 		i.fail(ctx, err)
@@ -182,6 +187,8 @@ func (i *informer) fail(ctx context.Context, err error) {
 		i.log.Error("cannot watch; retrying", "error", err)
 	case i.optional:
 		i.log.Debug("not watching", "error", err)
+	case i.of.Kind == kube.Event:
+		i.log.Warn("cannot watch, so what servers report does not reach the status; retrying", "error", err)
 	default:
 		i.log.Warn("the SketchLogCluster CRD is not installed; waiting for it")
 	}
@@ -220,10 +227,10 @@ func (i *informer) whyStale() error {
 	return i.err
 }
 
-// canDoWithout reports that an error is no fault of the cache: the kind is not installed, not allowed, or not asked for.
+// canDoWithout reports that an error is no fault of the cache: the kind is not installed, not allowed, or not needed.
 func (i *informer) canDoWithout(err error) bool {
 	if i.optional {
 		return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || errors.Is(err, errNotListed)
 	}
-	return i.of.Kind == kube.Cluster && apierrors.IsNotFound(err)
+	return i.of.Kind == kube.Event || i.of.Kind == kube.Cluster && apierrors.IsNotFound(err)
 }

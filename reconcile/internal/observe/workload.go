@@ -102,7 +102,7 @@ func SetupOf(cluster string, pod corev1.PodTemplateSpec) Setup {
 		isServer := container.Name == render.ServerContainer || len(pod.Spec.Containers) == 1 && container.Name == pod.Spec.Containers[0].Name
 		for _, variable := range container.Env {
 			switch variable.Name {
-			case "SKETCHLOG_AUTH_TOKEN":
+			case "SKETCHLOG_TOKEN_FILE", "SKETCHLOG_AUTH_TOKEN": // ours, and the makers' own
 				s.RequiresToken = s.RequiresToken || isServer && (variable.ValueFrom != nil || variable.Value != "")
 			case "SKETCHLOG_DATABASE_FOLDER":
 				s.UsesDatabase = true

@@ -3,6 +3,7 @@ package preview
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,7 +40,7 @@ func effectsOf(p plan.Plan, item plan.Item) (restarts int32, lines []string) {
 	case item.Role == render.RoleNetworkPolicy && item.Action == diff.Deleted:
 		lines = []string{"it no longer limits who can reach the servers"}
 	case item.Role == render.RoleSettings:
-		lines = restoreEffects(p)
+		lines = append(restoreEffects(p), retentionEffects(item.Live, p.Target.Spec.RetentionDays)...)
 	case item.Role == render.RoleService && item.Action == diff.Configured:
 		lines = addressesLost(item.Live, serviceSpec(item.Result).Type)
 	}
@@ -71,6 +72,19 @@ func tokenEffects(servers plan.Item, token *crds.SecretRef) []string {
 		return []string{"changes auth: " + refusal}
 	}
 	return []string{"adds auth: " + refusal}
+}
+
+// retentionEffects takes the ConfigMap as it is now, or nil.
+func retentionEffects(settings *unstructured.Unstructured, days int64) []string {
+	if settings == nil {
+		return nil
+	}
+	text, _, _ := unstructured.NestedString(settings.Object, "data", "SKETCHLOG_RETENTION_DAYS")
+	before, _ := strconv.ParseInt(text, 10, 64) // 0 for an earlier release, whose streams never expire
+	if days >= before {
+		return nil
+	}
+	return []string{fmt.Sprintf("lowers retentionDays from %d to %d: a stream that has had no write for that long is deleted, with all its events", before, days)}
 }
 
 func restoreEffects(p plan.Plan) []string {

@@ -19,7 +19,7 @@ import (
 	"sketchlog.io/operator/render"
 )
 
-// We do not watch Events. We list a pod's once it has been unready for longer than a normal start,
+// We do not watch the Events of failures. We list a pod's once it has been unready for longer than a normal start,
 // again whenever the pod changes, and otherwise less and less often.
 const (
 	normalStart       = 10 * time.Second
@@ -82,6 +82,7 @@ func (a *attempt) report(ctx context.Context) error {
 	now := time.Now()
 	before := a.cluster
 	status := health.Status(before, a.seen, a.state, a.findings, now)
+	status.Warnings = append(slices.DeleteFunc(slices.Clone(status.Warnings), observe.IsNotice), a.notices()...)
 	isDue := a.Cache == nil || a.history.lastWrite.After(a.history.lastStatus) || a.Heartbeat > 0 && !now.Before(a.nextHeartbeat())
 	if isDue || !equality.Semantic.DeepEqual(status, before.Status) {
 		status.LastReconcileTime = metav1.NewTime(now)
@@ -102,6 +103,20 @@ func (a *attempt) report(ctx context.Context) error {
 		a.state = a.state.Until(max(time.Until(a.nextHeartbeat()), atOnce))
 	}
 	return nil
+}
+
+// notices returns the warnings that the servers give. While we cannot hear them, those in the status stand.
+func (a *attempt) notices() (warnings []string) {
+	if a.Cache != nil && a.seen != nil {
+		said, isKnown := a.Cache.Notices(a.cluster.Key)
+		for _, warning := range a.seen.WarningsFrom(said) {
+			warnings = append(warnings, health.OneLine(warning))
+		}
+		if isKnown {
+			return warnings
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(a.cluster.Status.Warnings), func(warning string) bool { return !observe.IsNotice(warning) })
 }
 
 // recordPatch is a merge patch, in which a null removes a field. It leaves an accepted spec that has

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from launcher import entries
 from launcher.ask.holdings import Saved
-from launcher.storage.model import Exported, Listed, namespace_and_id
+from launcher.storage.model import Exported, Listed, Span, namespace_and_id
 
 _PAGE = 100
 # Streams that are fetched at once. Each may have a quarter of a MiB of entries.
@@ -13,13 +13,13 @@ _CHUNK = 20
 
 
 class Source(Protocol):
-    async def page(self, after: bytes, limit: int) -> list[Listed]: ...
+    async def page(self, span: Span, limit: int) -> list[Listed]: ...
     async def export(self, names: list[bytes]) -> list[Exported | None]: ...
 
 
 async def page(source: Source, after: str) -> dict[str, Any]:
     """Returns the answer to the operation export."""
-    names = [listed.name for listed in await source.page(bytes.fromhex(after), _PAGE)]
+    names = [listed.name for listed in await source.page(Span().after(bytes.fromhex(after)), _PAGE)]
     answer: dict[str, Any] = {"streams": [], "damaged": [], "next": names[-1].hex() if len(names) == _PAGE else ""}
     for name, stored in zip(names, await fetch(source, names), strict=True):
         if stored is None:  # it has just been deleted

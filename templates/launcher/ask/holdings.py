@@ -7,8 +7,8 @@ from typing import NotRequired, TypedDict
 
 from launcher import entries, makers
 from launcher.makers import State
+from launcher.storage.heads import UNKNOWN_ORIGIN
 from launcher.storage.model import Addition, Exported
-from launcher.storage.tables import UNKNOWN_ORIGIN
 
 
 class Saved(TypedDict):

@@ -1,21 +1,23 @@
 """The operations that the commands ask for. docs/architecture.md lists them."""
 
 import asyncio
+import heapq
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from launcher import entries
-from launcher.ask import export
+from launcher import entries, listing
+from launcher.ask import export, percentiles
 from launcher.ask.holdings import Holding, Saved, addition_of, holding
 from launcher.storage.connection import Connection, Route
 from launcher.storage.model import Change, Outcome, name_of
-from launcher.storage.tables import UNKNOWN_ORIGIN
+from launcher.storage.heads import UNKNOWN_ORIGIN
 
 _Json = dict[str, Any]
 _Result = TypeVar("_Result")
 
 UNKNOWN_REQUEST = "the cluster's launcher does not know this request; use the sketchlog-operator of the operator's version"
+_LARGEST_NAMESPACES = 5
 _REFUSALS = {
     Outcome.TOO_MANY_BINS: "its latencies would occupy too many bins",
     Outcome.TOO_MANY_EVENTS: "it would have too many events",
@@ -38,11 +40,13 @@ class Operations:
                 return {"usage": await self._usage()}
             case {"operation": "export"}:
                 return await self._within(60, export.page(self._storage, request.get("after", "")))
+            case {"operation": "streams"}:
+                return await self._within(60, percentiles.page(self._storage, request.get("namespace"), request.get("prefix", ""), request.get("after", "")))
             case {"operation": "compare" | "restore" as operation, "backup": backup_origin}:
-                streams = request.get("streams") or []
-                holdings = await self._compare(streams, backup_origin, request.get("ownUntil", 0))
+                saved = request.get("streams") or []
+                holdings = await self._compare(saved, backup_origin, request.get("ownUntil", 0))
                 if operation == "restore":
-                    await self._add(streams, backup_origin, holdings)
+                    await self._add(saved, backup_origin, holdings)
                 return {"holds": holdings}
         raise Failure(UNKNOWN_REQUEST)
 
@@ -51,7 +55,10 @@ class Operations:
 
     async def _usage(self) -> _Json:
         usage = await self._within(5, self._storage.usage())
-        fields = {"streams": usage.streams, "sizeBytes": usage.size_bytes, "freeBytes": usage.free_bytes}
+        namespaces = await self._within(5, self._storage.namespaces())
+        largest = heapq.nlargest(_LARGEST_NAMESPACES, namespaces, key=lambda namespace: namespace.size_bytes)
+        fields: _Json = {"streams": usage.streams, "sizeBytes": usage.size_bytes, "freeBytes": usage.free_bytes}
+        fields["largestNamespaces"] = list(map(listing.of_namespace, largest))
         if usage.backup_through is not None and usage.backup_lag_seconds is not None:
             fields |= {"backupThrough": int(usage.backup_through), "backupLagSeconds": int(usage.backup_lag_seconds)}
         if usage.backup_proven:

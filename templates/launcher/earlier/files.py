@@ -17,7 +17,8 @@ from launcher.faults import stop
 from launcher.settings import ClaimSettings
 from launcher.sqlite.file import File
 from launcher.storage.model import Change, Outcome, name_of
-from launcher.storage.tables import UNKNOWN_ORIGIN, Tables
+from launcher.storage.heads import UNKNOWN_ORIGIN
+from launcher.storage.tables import Tables
 
 # Puts the copy that a bucket has for an ordinal at a path, or returns False.
 Download = Callable[[int, Path], bool]
@@ -65,7 +66,7 @@ class EarlierFiles:
 
     def add_to(self, staged: File, download: Download | None) -> None:
         shards = self._complete(download)
-        asyncio.run(self._add_all(Tables(staged), shards))
+        asyncio.run(self._add_all(Tables(staged, can_expire=False), shards))
         staged.set_state(claims.TAKEN_IN, " ".join(map(str, self._claims)))
         rollback.note_taking_in(staged, self._volume)
         if "restored_from" in self.first_state():

@@ -84,7 +84,7 @@ class Database:
     async def vacuum(self) -> None:
         """Lets new rows have the room of deleted ones. It skips a table that another server is at."""
         try:
-            await self._connection.execute("VACUUM (SKIP_LOCKED) slc_entries, slc_streams", timeout=_VACUUM_SECONDS)
+            await self._connection.execute("VACUUM (SKIP_LOCKED) slc_entries, slc_streams, slc_keys", timeout=_VACUUM_SECONDS)
         except failures.ERRORS as error:
             raise failures.meaning_of(error) from None
 

@@ -14,7 +14,7 @@ from launcher.postgres.mounted import Mounted
 from launcher.postgres.tenancy import Tenancy
 from launcher.settings import DatabaseSettings
 from launcher.storage.connection import Unavailable
-from launcher.storage.model import Change, Committed, Exported, Listed, Position, Tail, Usage
+from launcher.storage.model import Change, Committed, Exported, Listed, Namespace, Outcome, Position, Span, Tail, Usage
 from launcher.storage.tables import Tables
 
 # A server that was cut off halfway through a transaction would hold its streams' locks until TCP gives up.
@@ -89,7 +89,8 @@ class PostgresSession:
         except failures.Full:
             self._postgres.refused_bytes = max((len(change.addition.entry) for change in changes if change.addition), default=1)
             committed = await tables.commit(writer, batch, changes, has_room=False)
-        if is_repeat:  # the first attempt may be on the primary alone, and only a write waits for a synchronous standby
+        # The first attempt may be on the primary alone, and only a write waits for a synchronous standby.
+        if is_repeat or Outcome.REPEATED in committed.outcomes:
             await self._postgres.tenancy.renew(self._database)
         return committed
 
@@ -99,8 +100,17 @@ class PostgresSession:
     async def fold(self, folds: list[tuple[Position, bytes]]) -> None:
         await Tables(self._database).fold(folds)
 
-    async def page(self, after: bytes, limit: int) -> list[Listed]:
-        return await self._query(lambda tables: tables.page(after, limit))
+    async def page(self, span: Span, limit: int) -> list[Listed]:
+        return await self._query(lambda tables: tables.page(span, limit))
+
+    async def namespaces(self) -> list[Namespace]:
+        return await self._query(Tables.namespaces)
+
+    async def keep_time(self, seen_uptime: int, seconds: int) -> int:
+        return await Tables(self._database).keep_time(seen_uptime, seconds, has_room=not self._postgres.refused_bytes)
+
+    async def share_teams(self, digests: str) -> str:
+        return await Tables(self._database).share_teams(digests)
 
     async def export(self, names: list[bytes]) -> list[Exported | None]:
         return await self._query(lambda tables: tables.export(names))

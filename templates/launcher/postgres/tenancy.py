@@ -9,9 +9,8 @@ from launcher.postgres import room
 from launcher.postgres.database import Database
 from launcher.postgres.mounted import Mounted
 from launcher.storage.connection import Unavailable
-from launcher.storage.tables import SCHEMA, VERSION
+from launcher.storage.schema import SCHEMA, TABLES, VERSION
 
-_TABLES = frozenset({"slc_state", "slc_streams", "slc_entries", "slc_writers"})
 # A cluster that is made again takes over once its predecessor's heartbeat has stood still for this long.
 _QUIET_SECONDS = 15
 # If we have not looked for longer, the database may have been away for the other cluster too.
@@ -33,12 +32,12 @@ class Tenancy:
     async def move_in(self, database: Database) -> None:
         async with database.transaction():
             tables = await _tables_in(database)
-        if _TABLES.isdisjoint(tables):
+        if TABLES.isdisjoint(tables):
             self._has_seen_no_tables = True
             await self._make_tables(database)
         elif self._awaits_earlier and not self._has_seen_no_tables:
             rollback.refuse_second_upgrade()
-        elif not all(tables.get(name) for name in _TABLES):  # pg_restore makes the keys last
+        elif not all(tables.get(name) for name in TABLES):  # pg_restore makes the keys last
             raise Unavailable("has only a part of its tables", HTTPStatus.GONE)
         await self._check(database)
 
@@ -46,7 +45,7 @@ class Tenancy:
         """This is also the write by which a database is found to be read-only, or a table to be unusable."""
         await self._check(database)
         async with database.transaction():
-            await database.run_script(f"LOCK {', '.join(sorted(_TABLES))} IN ROW EXCLUSIVE MODE")
+            await database.run_script(f"LOCK {', '.join(sorted(TABLES))} IN ROW EXCLUSIVE MODE")
             await database.fetch("UPDATE slc_state SET value = ? WHERE name = 'heartbeat'", secrets.token_hex(8))
 
     async def _make_tables(self, database: Database) -> None:

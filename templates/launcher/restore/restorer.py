@@ -16,6 +16,7 @@ from launcher.earlier.files import Download, EarlierFiles
 from launcher.restore import fill
 from launcher.settings import RestoreSettings
 from launcher.sqlite import file
+from launcher.storage import clock, tables
 
 
 class Restorer:
@@ -62,6 +63,7 @@ class Restorer:
                 file.refuse_new_file(self._claim)
                 filled = self._fill_from_elsewhere(staged)
             _note(staged, "cluster_uid", self._claim.cluster_uid)
+            _start_afresh(staged)
             fill.save(filled, self._claim)
             receipt = Receipt(self._volume, self._own)
             receipt.through = started if has_own_copy else 0
@@ -125,3 +127,10 @@ def _state_in(path: Path) -> dict[str, str]:
 def _note(path: Path, name: str, value: str) -> None:
     with closing(file.File(path)) as opened:
         opened.set_state(name, value)
+
+
+def _start_afresh(path: Path) -> None:
+    """No stream is about to expire, and no token that has been revoked since comes back."""
+    with closing(file.File(path)) as opened:
+        opened.query(clock.NOTE_RESTORE)
+        opened.query("DELETE FROM slc_state WHERE name = ?", tables.TEAMS)

@@ -1,15 +1,24 @@
-"""Tokens. They are checked where a stream is touched, since a path does not say which namespace a handler will use."""
+"""Tokens. They are checked where a stream is touched, since a path does not say which namespace a handler will use.
 
-import hmac
+They come from files, which the kubelet keeps up to date. A file that is not usable leaves the last good tokens in force.
+"""
+
+import asyncio
+import hashlib
 import json
+from http import HTTPStatus
 from typing import NamedTuple
 
 from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
 from launcher import tokens
-from launcher.faults import stop
+from launcher.faults import Fault, stop
+from launcher.server.notices import Notices
 from launcher.settings import TokenSettings
+from launcher.storage.connection import Connection
+
+_STILL_IN_FORCE = "the last good Secret stays in force"
 
 
 class Access(NamedTuple):
@@ -19,41 +28,125 @@ class Access(NamedTuple):
     def allows(self, namespace: str) -> bool:
         return self.namespaces is None or namespace in self.namespaces
 
+    def check(self, namespace: str) -> None:
+        if not self.allows(namespace):
+            raise Fault("Forbidden namespace", HTTPStatus.FORBIDDEN)
+
 
 EVERYTHING = Access(None)
 NOTHING = Access(frozenset())
 
 
 class Tokens:
-    def __init__(self, settings: TokenSettings) -> None:
-        """Stops the container if a Secret is not usable."""
-        self._known: list[tuple[bytes, Access]] = []
-        if settings.main is not None:
-            self._known.append((tokens.usable(settings.main).encode(), EVERYTHING))
-        self._known += _teams(tokens.trimmed(settings.teams))
-        if self._known and not settings.has_file:
-            stop("TokenInvalid", "a variable gives the servers a token that the store would not ask for; name its Secret in spec.auth")
+    def __init__(self, settings: TokenSettings, notices: Notices) -> None:
+        """Stops the container if the main token is not usable, since the store would not let it in."""
+        self._settings = settings
+        self._notices = notices
+        # Only digests are kept, so a lookup's time says nothing about a token.
+        self._main = ""
+        self._teams: dict[str, Access] = {}
+        self._teams_text: str | None = None
+        self._is_teams_file_good = False
+        self._is_teams_file_news = False
+        self._knows_teams = not settings.teams_file
+        if settings.has_variables:
+            stop("TokenInvalid", "a variable gives the servers a token, which they would ignore; name its Secret in spec.auth")
+        self.refresh()
 
     def access_of(self, scope: Scope) -> Access:
-        if not self._known:
+        if not self._settings.main_file:
             return EVERYTHING
-        connection = HTTPConnection(scope)
-        given = connection.headers.get("x-sketchlog-auth-token", "")
-        if not given and scope["type"] == "websocket":  # a browser can set no header on one
-            given = connection.cookies.get("sketchlog_auth", "")
-        return next((access for token, access in self._known if hmac.compare_digest(given.encode(), token)), NOTHING)
+        for token in _offered_in(scope):
+            digest = _digest_of(token)
+            if digest == self._main:
+                return EVERYTHING
+            if digest in self._teams:
+                return self._teams[digest]
+        return NOTHING
+
+    def refusal(self) -> Fault:
+        """Returns the answer to a request that has no access."""
+        if not self._knows_teams:
+            return Fault("the server is still fetching the teams' tokens; try again", HTTPStatus.SERVICE_UNAVAILABLE)
+        return Fault("Unauthorized", HTTPStatus.UNAUTHORIZED)
+
+    async def follow_files(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            self.refresh()
+
+    def refresh(self) -> None:
+        if self._settings.main_file:
+            self._read_main()
+        if self._settings.teams_file:
+            self._read_teams()
+
+    async def share_teams(self, connection: Connection) -> None:
+        """Storage has the last good tokens for a server that has started since a broken edit, or has missed the edit before it."""
+        if not self._settings.teams_file:
+            return
+        saved = await connection.share_teams("")
+        teams = self._teams
+        if self._is_teams_file_good and (self._is_teams_file_news or not saved):
+            await connection.share_teams(json.dumps({digest: sorted(access.namespaces or ()) for digest, access in teams.items()}))
+            self._is_teams_file_news = teams is not self._teams
+        elif not self._is_teams_file_good and not self._is_teams_file_news and saved:
+            self._teams = {digest: Access(frozenset(names)) for digest, names in json.loads(saved).items()}
+        self._knows_teams = True
+
+    def _read_main(self) -> None:
+        try:
+            self._main = _digest_of(tokens.usable(tokens.text_of(self._settings.main_file)))
+            self._notices.withdraw("main token")
+        except tokens.Unusable as cause:
+            if not self._main:
+                stop(cause.reason, str(cause))
+            self._notices.post("main token", f"spec.auth.tokenSecretRef: {cause}; {_STILL_IN_FORCE}, but no new server can start")
+
+    def _read_teams(self) -> None:
+        text = tokens.text_of(self._settings.teams_file)
+        if text == self._teams_text:
+            return
+        self._teams_text = text
+        try:
+            self._teams = _teams_in(text)
+        except tokens.Unusable as cause:
+            self._is_teams_file_good = False
+            self._notices.post("teams", f"spec.auth.namespaceTokensSecretRef: {cause}; {_STILL_IN_FORCE}")
+            return
+        self._is_teams_file_good = True
+        self._is_teams_file_news = True
+        self._knows_teams = True
+        self._notices.withdraw("teams")
 
 
-def _teams(text: str) -> list[tuple[bytes, Access]]:
-    field = "the Secret of spec.auth.namespaceTokensSecretRef"
+def _offered_in(scope: Scope) -> list[str]:
+    """A gateway may add an Authorization of its own, so each is tried."""
+    connection = HTTPConnection(scope)
+    offered = [connection.headers.get("x-sketchlog-auth-token", "")]
+    scheme, _, credentials = connection.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        offered.append(credentials.strip())
+    if scope["type"] == "websocket":  # a browser can set no header on one
+        offered.append(connection.cookies.get("sketchlog_auth", ""))
+    return [token for token in offered if token]
+
+
+def _digest_of(token: str) -> str:
+    """A stored format. It differs from the proof that opens the store."""
+    return hashlib.sha256(b"sketchlog token " + token.encode(errors="replace")).hexdigest()
+
+
+def _teams_in(text: str) -> dict[str, Access]:
     try:
         teams = json.loads(text or "{}")
-    except json.JSONDecodeError as error:
-        stop("TokenInvalid", f"{field} is not JSON: {error}")
-    if not isinstance(teams, dict) or not all(token and _is_list_of_names(names) for token, names in teams.items()):
-        stop("TokenInvalid", f'{field} must give each token a list of namespaces, as in {{"TOKEN": ["pay"]}}')
-    return [(token.encode(errors="replace"), Access(frozenset(names))) for token, names in teams.items()]
+    except (ValueError, RecursionError) as error:
+        raise tokens.Unusable("TokenInvalid", f"the Secret is not JSON: {error}") from None
+    if not isinstance(teams, dict) or not all(tokens.trimmed(token) and _is_list_of_names(names) for token, names in teams.items()):
+        raise tokens.Unusable("TokenInvalid", 'the Secret must give each token a list of namespaces, as in {"TOKEN": ["pay"]}')
+    return {_digest_of(tokens.trimmed(token)): Access(frozenset(names)) for token, names in teams.items()}
 
 
 def _is_list_of_names(value: object) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(name, str) and name for name in value)
+    """An empty one takes a team's last namespace away, and must not count as a broken edit."""
+    return isinstance(value, list) and all(isinstance(name, str) and name for name in value)

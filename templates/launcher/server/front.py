@@ -6,20 +6,22 @@ It takes the place of their middlewares for tokens and metrics, which cost four 
 import time
 from http import HTTPStatus
 
-from starlette.responses import JSONResponse
-from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from starlette.websockets import WebSocketClose
 
 from launcher import makers
 from launcher.faults import Fault
-from launcher.server.access import NOTHING, Tokens
+from launcher.server.access import NOTHING, Access, Tokens
 from launcher.server.draining import Draining
 from launcher.server.metrics import Metrics
 from launcher.server.readiness import Readiness
 from launcher.server.registry import Request, current
+from launcher.server.shares import Shares, client_of
+from launcher.server.uploads import MOST_UNFINISHED_BYTES, Upload
+from launcher.server.websockets import WebSockets
 from launcher.server.writes import Writes
-from launcher.storage.model import Addition
+from launcher.storage.model import Change
 
 # Storage fails only with a Fault, and all else in a handler is computation. So these would come again with the same request.
 _BAD_INPUT = (ValueError, TypeError, AttributeError, OverflowError, RuntimeError)
@@ -33,21 +35,26 @@ class Front:
         self._readiness = readiness
         self._metrics = metrics
         self._draining = draining
+        self._uploads = Shares(MOST_UNFINISHED_BYTES)
+        self._websockets = WebSockets(handlers, tokens, metrics)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             await self._serve_http(scope, receive, send)
         elif scope["type"] == "websocket":
-            await self._serve_websocket(scope, receive, send)
+            await self._websockets.serve(scope, receive, send)
         else:
             await self._handlers(scope, receive, send)
 
     async def _serve_http(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
+        access = self._tokens.access_of(scope)
+        upload = Upload(receive, self._uploads, client_of(scope, access))
         try:
-            reply = await self._true_reply(scope, receive)
+            reply = await self._true_reply(scope, access, upload)
         except Fault as fault:
             reply = await _held_reply(_response_for(fault), scope, receive)
+        await upload.drop_unread(scope)
         status = reply[0]["status"]
         self._metrics.count_request(scope, status, time.perf_counter() - started)
         # Failed probes would bury the line that has their cause.
@@ -55,43 +62,33 @@ class Front:
             _log_failure(scope, status)
         if self._draining.has_begun:
             self._draining.note_request(scope["path"])
+        if self._draining.has_begun or status == HTTPStatus.REQUEST_TIMEOUT:
             reply[0]["headers"] = [*reply[0]["headers"], (b"connection", b"close")]
         for message in reply:
             await send(message)
 
-    async def _true_reply(self, scope: Scope, receive: Receive) -> list[Message]:
-        request = Request(self._tokens.access_of(scope), is_deletion=scope["method"] == "DELETE")
-        if request.access is NOTHING and scope["path"].startswith("/v1/"):
-            raise Fault("Unauthorized", HTTPStatus.UNAUTHORIZED)
+    async def _true_reply(self, scope: Scope, access: Access, upload: Upload) -> list[Message]:
+        if access is NOTHING and scope["path"].startswith("/v1/"):
+            raise self._tokens.refusal()
+        headers = dict(scope["headers"])
+        request = Request(access, is_deletion=scope["method"] == "DELETE", idempotency_key=headers.get(b"idempotency-key", b""))
         current.set(request)
         try:
-            reply = await _held_reply(self._handlers, scope, receive)
-            write = _accepted_write(request, reply[0]["status"])
+            reply = await _held_reply(self._handlers, scope, upload.receive)
+            if upload.fault:
+                raise upload.fault
+            write = _accepted_write(request, reply[0]["status"], upload.chunks)
         except _BAD_INPUT as error:
             raise Fault(f"the server cannot take this input: {error!a:.300}", HTTPStatus.UNPROCESSABLE_ENTITY) from error
+        finally:
+            upload.release()
         if write is not None:
-            await self._writes.add(*write, request.deadline())
+            await self._writes.add(write, request.deadline())
         elif scope["path"] == "/ready":
-            await self._readiness.check(may_hold=b"x-sketchlog-may-hold" in dict(scope["headers"]))
+            news = await self._readiness.check(Headers(scope=scope), is_server_ready=reply[0]["status"] == HTTPStatus.OK)
+            if news:
+                return await _held_reply(Response(news, HTTPStatus.MULTIPLE_CHOICES.value), scope, upload.receive)
         return reply
-
-    async def _serve_websocket(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """The handler accepts before it touches its stream. That is held back, so that a wrong token gets no handshake."""
-        held: list[Message] = []
-
-        async def send_once_permitted(message: Message) -> None:
-            held.append(message)
-            while held and message["type"] != "websocket.accept":
-                await send(held.pop(0))
-
-        current.set(Request(self._tokens.access_of(scope), is_endless=True))
-        try:
-            await self._handlers(scope, receive, send_once_permitted)
-        except Fault as fault:
-            if fault.status == HTTPStatus.FORBIDDEN:
-                await WebSocketClose(WS_1008_POLICY_VIOLATION)(scope, receive, send)
-            else:
-                await WebSocketClose(WS_1013_TRY_AGAIN_LATER)(scope, receive, send_once_permitted)
 
 
 async def _held_reply(app: ASGIApp, scope: Scope, receive: Receive) -> list[Message]:
@@ -104,19 +101,19 @@ async def _held_reply(app: ASGIApp, scope: Scope, receive: Receive) -> list[Mess
     return reply
 
 
-def _accepted_write(request: Request, status: int) -> tuple[bytes, Addition] | None:
+def _accepted_write(request: Request, status: int, body: list[bytes]) -> Change | None:
     """Lets go of the draft, which is larger than its entry, before the wait."""
     draft, request.draft = request.draft, None
     if draft is None and status == HTTPStatus.ACCEPTED:
         raise Fault("this server takes writes in a way that the operator does not know, so they are not saved", HTTPStatus.NOT_IMPLEMENTED)
     if draft is None or status >= HTTPStatus.MULTIPLE_CHOICES:
         return None
-    return draft.name, draft.finish()
+    return Change(draft.name, draft.finish(), [], request.key_for(draft.name, body))
 
 
 def _response_for(fault: Fault) -> JSONResponse:
-    headers = {"Retry-After": "5"} if fault.status == HTTPStatus.SERVICE_UNAVAILABLE else None
-    return JSONResponse({"detail": str(fault)}, int(fault.status), headers)
+    may_pass = fault.status in (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.TOO_MANY_REQUESTS)
+    return JSONResponse({"detail": str(fault)}, int(fault.status), {"Retry-After": "5"} if may_pass else None)
 
 
 def _log_failure(scope: Scope, status: int) -> None:

@@ -2,8 +2,10 @@
 
 import gc
 import os
+import tempfile
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any
 
 import uvicorn
@@ -18,9 +20,13 @@ from launcher.server.batches import WaitingRoom
 from launcher.server.draining import Draining
 from launcher.server.front import Front
 from launcher.server.metrics import Metrics
+from launcher.server.namespaces import Namespaces
+from launcher.server.notices import Notices
+from launcher.server.queries import Queries
 from launcher.server.readiness import Readiness
 from launcher.server.reads import Reads, cache_size
 from launcher.server.registry import Registry
+from launcher.server.scrapes import Scrapes
 from launcher.server.shortcut import Shortcut
 from launcher.server.upkeep import Upkeep
 from launcher.server.writes import Writes
@@ -36,7 +42,8 @@ def main() -> None:
 
 
 def _assemble(given: ServerSettings) -> None:
-    tokens = Tokens(given.tokens)
+    notices = Notices(given.cluster, Path(tempfile.gettempdir()) / "sketchlog-notices")
+    tokens = Tokens(given.tokens, notices)
     makers.library()
     server = makers.server()
     if server.PEERS or server.ADVERTISED_ADDRESS or server.storage_backend:
@@ -46,11 +53,12 @@ def _assemble(given: ServerSettings) -> None:
     room = WaitingRoom()
     metrics = Metrics()
     draining = Draining()
-    readiness = Readiness(route, draining)
+    readiness = Readiness(route, draining, notices)
     most_cached = cache_size(given.max_streams, given.memory_limit_bytes)
     reads = Reads(route, room, metrics, most_cached)
-    upkeep = Upkeep(route, reads, metrics)
-    writes = Writes(route, room, metrics, upkeep.fold_soon)
+    upkeep = Upkeep(route, reads, metrics, tokens, given.retention_seconds)
+    writes = Writes(route, room, metrics, notices, upkeep.fold_soon, given.max_streams_per_namespace)
+    queries = Queries(route, room)
 
     server.ACTIVE_STREAMS.set_function(reads.count_cached)
     metrics.add_gauge("sketchlog_max_streams", "Streams that the server caches, at most", lambda: most_cached)
@@ -58,8 +66,9 @@ def _assemble(given: ServerSettings) -> None:
     metrics.add_gauge("sketchlog_store_up", "Whether this server can use the store, or the database", lambda: route.has_worked and not route.problem())
 
     server.registry = Registry(reads, writes)
+    Namespaces(queries, writes, Scrapes(queries, metrics)).add_routes(server.app)
     _replace_middlewares(server, lambda handlers: Front(Shortcut(handlers), tokens, writes, readiness, metrics, draining))
-    _run_beside(server, [reads.run, writes.run, upkeep.run_folds, upkeep.run_rounds])
+    _run_beside(server, [reads.run, writes.run, queries.run, upkeep.run_folds, upkeep.run_rounds, tokens.follow_files])
     draining.take_over_signals()
 
 

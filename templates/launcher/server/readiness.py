@@ -4,9 +4,12 @@ import asyncio
 import time
 from http import HTTPStatus
 
+from starlette.datastructures import Headers
+
 from launcher.faults import Fault
 from launcher.server.batches import WAIT_SECONDS
 from launcher.server.draining import Draining
+from launcher.server.notices import Notices
 from launcher.storage.connection import Route
 
 # A new server must name the cause before the kubelet stops reporting its probes.
@@ -17,13 +20,20 @@ _MOST_HOLD_SECONDS = 25
 
 
 class Readiness:
-    def __init__(self, route: Route, draining: Draining) -> None:
+    def __init__(self, route: Route, draining: Draining, notices: Notices) -> None:
         self._route = route
         self._draining = draining
+        self._notices = notices
         self._last_status = 0
         self._repeats = 0
 
-    async def check(self, may_hold: bool) -> None:
+    async def check(self, headers: Headers, is_server_ready: bool) -> str:
+        """Raises a Fault, or returns the notices that the reply must carry. is_server_ready is what the makers' own check has said."""
+        await self._check_storage(may_hold="x-sketchlog-may-hold" in headers)
+        is_kubelet = headers.get("user-agent", "").startswith("kube-probe/")
+        return self._notices.take_news() if is_kubelet and is_server_ready else ""
+
+    async def _check_storage(self, may_hold: bool) -> None:
         """The kubelet reports 25 of a pod's failed probes, and then one in five minutes.
 
         So where the probe allows it, a failure that is no news waits until there is some.

@@ -1,5 +1,6 @@
 """Stands in for the server's registry, from which every handler gets its streams."""
 
+import hashlib
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from launcher.server.access import Access
 from launcher.server.batches import new_deadline
 from launcher.server.reads import Reads
 from launcher.server.writes import Writes
-from launcher.storage.model import Addition, name_of
+from launcher.storage.model import Addition, Change, Key, name_of, namespace_of
 
 # The route events allows no longer one. The route merge would, but PostgreSQL's index could not hold it.
 _MOST_NAME_BYTES = 2048
@@ -49,6 +50,7 @@ class Request:
     access: Access
     is_deletion: bool = False
     is_endless: bool = False
+    idempotency_key: bytes = b""
     draft: Draft | None = None
     _deadline: float = 0
 
@@ -57,6 +59,12 @@ class Request:
         if self.is_endless or not self._deadline:
             self._deadline = new_deadline()
         return self._deadline
+
+    def key_for(self, name: bytes, body: list[bytes]) -> Key | None:
+        """The digests are a stored format. A deletion has no body, and every write has one."""
+        if not self.idempotency_key:
+            return None
+        return Key(_digest_of(namespace_of(name), self.idempotency_key)[:16], _digest_of(name, b"".join(body))[:8])
 
 
 current: ContextVar[Request] = ContextVar("request")
@@ -76,8 +84,10 @@ class Registry:
     async def get(self, namespace: str, stream_id: str) -> Sketch | None:
         name = _permitted_name(namespace, stream_id)
         # That handler asks whether there is a stream, and then deletes it. One step does both, and also works on a damaged one.
-        if current.get().is_deletion:
-            return object() if await self._writes.delete(name, current.get().deadline()) else None
+        request = current.get()
+        if request.is_deletion:
+            deletion = Change(name, None, [], request.key_for(name, []))
+            return object() if await self._writes.delete(deletion, request.deadline()) else None
         return await self._read(name)
 
     async def delete(self, namespace: str, stream_id: str) -> None:
@@ -101,6 +111,9 @@ class Registry:
 
 
 def _permitted_name(namespace: str, stream_id: str) -> bytes:
-    if not current.get().access.allows(namespace):
-        raise Fault("Forbidden namespace", HTTPStatus.FORBIDDEN)
+    current.get().access.check(namespace)
     return name_of(namespace, stream_id)
+
+
+def _digest_of(name: bytes, content: bytes) -> bytes:
+    return hashlib.sha256(b"%d:%b%b" % (len(name), name, content)).digest()

@@ -1,4 +1,4 @@
-"""What a server does besides answering: it folds streams, and keeps in touch with storage.
+"""What a server does besides answering: it folds streams, lets them expire, and keeps in touch with storage.
 
 Folding puts one state in the place of a stream's entries. That bounds the room that the stream takes, and the time of a first read.
 """
@@ -10,15 +10,19 @@ from contextlib import suppress
 
 from launcher import entries
 from launcher.faults import Fault
+from launcher.server.access import Tokens
 from launcher.server.batches import new_deadline
 from launcher.server.metrics import Metrics
 from launcher.server.reads import Reads
+from launcher.server.retention import Retention
 from launcher.storage.connection import Connection, Route
+from launcher.storage.model import Span
 
 _ROUND_SECONDS = 2
 # Each round looks at so many streams, and folds those with an entry that is this old. Entries have uniques in clear, and a state does not.
 _SWEEP_STREAMS = 100
 _SWEEP_AGE_SECONDS = 3600
+_MOST_SWEEP_PAGES = 20
 # The entries of many streams share a page, so folds that are saved together change fewer pages.
 _FOLDS_AT_ONCE = 32
 _GATHER_SECONDS = 5
@@ -27,10 +31,13 @@ _READS_AT_ONCE = 8
 
 
 class Upkeep:
-    def __init__(self, route: Route, reads: Reads, metrics: Metrics) -> None:
+    def __init__(self, route: Route, reads: Reads, metrics: Metrics, tokens: Tokens, retention_seconds: int) -> None:
         self._connection = Connection(route)
         self._reads = reads
         self._metrics = metrics
+        self._tokens = tokens
+        self._retention = Retention(self._connection, metrics, retention_seconds)
+        self._unswept = Span()
         self._due: dict[bytes, None] = {}  # a set that keeps its order
         self._is_urgent = asyncio.Event()
 
@@ -53,19 +60,27 @@ class Upkeep:
                 self._is_urgent.clear()
 
     async def run_rounds(self) -> None:
-        after = b""
         while True:
-            with suppress(Fault):  # these reach the status by other ways
-                await self._connection.keep_in_touch()
-                self._metrics.note_usage(await self._connection.usage())
-                after = await self._sweep(after)
+            for chore in (self._keep_in_touch, self._share_teams, self._retention.keep_time, self._sweep):
+                with suppress(Fault):  # these reach the status by other ways
+                    await chore()
             await asyncio.sleep(_ROUND_SECONDS)
 
-    async def _sweep(self, after: bytes) -> bytes:
-        """Returns where to go on."""
-        page = await self._connection.page(after, _SWEEP_STREAMS)
-        self.fold_soon([name for name, since in page if 0 < since < time.time() - _SWEEP_AGE_SECONDS])
-        return page[-1].name if len(page) == _SWEEP_STREAMS else b""
+    async def _keep_in_touch(self) -> None:
+        await self._connection.keep_in_touch()
+        self._metrics.note_usage(await self._connection.usage())
+
+    async def _share_teams(self) -> None:
+        await self._tokens.share_teams(self._connection)
+
+    async def _sweep(self) -> None:
+        """Goes on to the next page at once while streams are expiring."""
+        for _ in range(_MOST_SWEEP_PAGES):
+            page = await self._connection.page(self._unswept, _SWEEP_STREAMS)
+            self._unswept = Span().after(page[-1].name) if len(page) == _SWEEP_STREAMS else Span()
+            self.fold_soon([stream.name for stream in page if 0 < stream.unfolded_since < time.time() - _SWEEP_AGE_SECONDS])
+            if not await self._retention.expire(page):
+                return
 
     async def _fold(self, names: list[bytes]) -> None:
         folds = []

@@ -7,38 +7,55 @@ from http import HTTPStatus
 from launcher.faults import Fault
 from launcher.server.batches import Batches, WaitingRoom
 from launcher.server.metrics import Metrics
+from launcher.server.notices import Notices
 from launcher.storage.connection import Connection, Route
-from launcher.storage.model import Addition, Change, Outcome
-from launcher.storage.tables import MOST_BINS
+from launcher.storage.heads import MOST_BINS
+from launcher.storage.model import Change, Outcome, namespace_and_id
 
-_PLACES = 256
+PLACES = 256
 # A deletion may change a page for each of a stream's entries. On a full volume, a batch of them must fit in the store's reserve.
-_DELETION_PLACES = 32
+DELETION_PLACES = 32
+# The status names a namespace for so long after its last refusal.
+_NOTICE_SECONDS = 600
 
 _REFUSALS = {
     Outcome.TOO_MANY_BINS: (f"the stream's latencies would occupy more than {MOST_BINS} bins", HTTPStatus.UNPROCESSABLE_ENTITY),
     Outcome.TOO_MANY_EVENTS: ("the stream would have more than 2^63 - 1 events", HTTPStatus.UNPROCESSABLE_ENTITY),
+    Outcome.KEY_REUSED: ("this Idempotency-Key has been used for another stream or body", HTTPStatus.UNPROCESSABLE_ENTITY),
     Outcome.NO_ROOM: ("cannot save: the disk is full", HTTPStatus.INSUFFICIENT_STORAGE),
+}
+# The field of the spec that would lift each, and its cause.
+_REFUSALS_OF_NEW_STREAMS = {
+    Outcome.TOO_MANY_STREAMS: ("spec.maxStreamsPerNamespace", "it has as many as maxStreamsPerNamespace allows"),
+    Outcome.CROWDING: ("spec.storage.volume.size", "it is filling the disk"),
 }
 
 
 class Writes:
     """Each method returns once its change would survive a power cut, or raises a Fault."""
 
-    def __init__(self, route: Route, room: WaitingRoom, metrics: Metrics, fold_soon: Callable[[list[bytes]], None]) -> None:
+    def __init__(
+        self, route: Route, room: WaitingRoom, metrics: Metrics, notices: Notices, fold_soon: Callable[[list[bytes]], None], most_streams: int
+    ) -> None:
         self._metrics = metrics
+        self._notices = notices
         self._fold_soon = fold_soon
-        self._batches: Batches[Change, Outcome] = Batches(route, room, self._commit, _PLACES)
+        self._most_streams = most_streams
+        self._batches: Batches[Change, Outcome] = Batches(route, room, self._commit, PLACES)
         self.run = self._batches.run
 
-    async def add(self, name: bytes, addition: Addition, deadline: float) -> None:
-        size = len(name) + len(addition.entry) + len(addition.positive_bins) + len(addition.negative_bins)
-        await self._batches.submit(Change(name, addition, []), size, deadline)
-        self._metrics.events.inc(addition.events)
+    async def add(self, change: Change, deadline: float) -> None:
+        addition = change.addition
+        assert addition is not None
+        if self._most_streams:
+            change = change._replace(most_streams=self._most_streams)
+        size = len(change.name) + len(addition.entry) + len(addition.positive_bins) + len(addition.negative_bins)
+        if await self._batches.submit(change, size, deadline) is Outcome.DONE:
+            self._metrics.events.inc(addition.events)
 
-    async def delete(self, name: bytes, deadline: float) -> bool:
+    async def delete(self, change: Change, deadline: float, places: int = DELETION_PLACES) -> bool:
         """Returns False if there was no such stream."""
-        return await self._batches.submit(Change(name, None, []), len(name), deadline, _DELETION_PLACES) is Outcome.DONE
+        return await self._batches.submit(change, len(change.name), deadline, places) in (Outcome.DONE, Outcome.REPEATED)
 
     async def _commit(self, connection: Connection, changes: list[Change]) -> list[Outcome | Fault]:
         started = time.monotonic()
@@ -51,4 +68,16 @@ class Writes:
         if Outcome.NO_ROOM in outcomes:
             self._metrics.count_commit_failure()
         self._fold_soon(due)
-        return [Fault(*_REFUSALS[outcome]) if outcome in _REFUSALS else outcome for outcome in outcomes]
+        return [self._answer_for(change, outcome) for change, outcome in zip(changes, outcomes, strict=True)]
+
+    def _answer_for(self, change: Change, outcome: Outcome) -> Outcome | Fault:
+        if outcome in _REFUSALS:
+            return Fault(*_REFUSALS[outcome])
+        if outcome not in _REFUSALS_OF_NEW_STREAMS:
+            return outcome
+        field, cause = _REFUSALS_OF_NEW_STREAMS[outcome]
+        namespace, _ = namespace_and_id(change.name)
+        refusal = f"the namespace {namespace[:64]!r} is refused new streams, since {cause}"
+        self._metrics.refused_streams.labels(cause=outcome.value).inc()
+        self._notices.post(refusal, f"{field}: {refusal}", _NOTICE_SECONDS)
+        return Fault(f"{refusal}; the streams that it has still take writes", HTTPStatus.INSUFFICIENT_STORAGE)

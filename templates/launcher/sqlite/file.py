@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from launcher.faults import PERHAPS_COUNTED, Fault, stop
 from launcher.settings import ClaimSettings
 from launcher.sqlite import pragmas
-from launcher.storage.tables import SCHEMA, VERSION
+from launcher.storage.schema import SCHEMA, VERSION
 
 NAME = "store.db"
 LOCK_NAME = "store.lock"
@@ -145,6 +145,11 @@ class File:
         """Returns by how many bytes the file will grow when it takes in its log."""
         size: int = self.query("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0]
         return max(0, size - self._path.stat().st_size)
+
+    def unused_bytes(self) -> int:
+        """Returns the room in the file that deletions have left."""
+        size: int = self.query("SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size")[0][0]
+        return size
 
     async def shrink(self) -> None:
         """Gives unused pages back to the volume, a few at a time, since moving them takes room in the log."""

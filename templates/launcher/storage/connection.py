@@ -12,7 +12,7 @@ from http import HTTPStatus
 from typing import NamedTuple, Protocol, TypeVar
 
 from launcher.faults import PERHAPS_COUNTED, Fault
-from launcher.storage.model import Change, Committed, Exported, Listed, Position, Tail, Usage
+from launcher.storage.model import Change, Committed, Exported, Listed, Namespace, Position, Span, Tail, Usage
 
 _Result = TypeVar("_Result")
 
@@ -31,7 +31,10 @@ class Session(Protocol):
     async def commit(self, writer: str, batch: int, changes: list[Change], is_repeat: bool) -> Committed: ...
     async def read(self, positions: list[Position]) -> list[Tail]: ...
     async def fold(self, folds: list[tuple[Position, bytes]]) -> None: ...
-    async def page(self, after: bytes, limit: int) -> list[Listed]: ...
+    async def page(self, span: Span, limit: int) -> list[Listed]: ...
+    async def namespaces(self) -> list[Namespace]: ...
+    async def keep_time(self, seen_uptime: int, seconds: int) -> int: ...
+    async def share_teams(self, digests: str) -> str: ...
     async def export(self, names: list[bytes]) -> list[Exported | None]: ...
     async def usage(self) -> Usage: ...
     async def keep_in_touch(self) -> None: ...
@@ -114,8 +117,17 @@ class Connection:
     async def fold(self, folds: list[tuple[Position, bytes]]) -> None:
         await self._call(lambda session: session.fold(folds))
 
-    async def page(self, after: bytes, limit: int) -> list[Listed]:
-        return await self._call(lambda session: session.page(after, limit))
+    async def page(self, span: Span, limit: int) -> list[Listed]:
+        return await self._call(lambda session: session.page(span, limit))
+
+    async def namespaces(self) -> list[Namespace]:
+        return await self._call(lambda session: session.namespaces())
+
+    async def keep_time(self, seen_uptime: int, seconds: int) -> int:
+        return await self._call(lambda session: session.keep_time(seen_uptime, seconds))
+
+    async def share_teams(self, digests: str) -> str:
+        return await self._call(lambda session: session.share_teams(digests))
 
     async def export(self, names: list[bytes]) -> list[Exported | None]:
         return await self._call(lambda session: session.export(names))

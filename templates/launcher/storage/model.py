@@ -19,6 +19,25 @@ def namespace_and_id(name: bytes) -> tuple[str, str]:
     return namespace.decode(errors="surrogatepass"), stream_id.decode(errors="surrogatepass")
 
 
+def namespace_of(name: bytes) -> bytes:
+    return name.partition(_SEPARATOR)[0]
+
+
+class Span(NamedTuple):
+    """The names from the start up to, but without, the end. By default that is all."""
+
+    start: bytes = b""
+    end: bytes = _SEPARATOR * 2
+
+    def after(self, name: bytes) -> "Span":
+        return Span(max(self.start, name + b"\0"), self.end)
+
+
+def span_of(namespace: str, prefix: str = "") -> Span:
+    start = name_of(namespace, prefix)
+    return Span(start, start + _SEPARATOR)
+
+
 class Addition(NamedTuple):
     """An entry, and all that storage must know of it to tell whether a stream has room for it."""
 
@@ -31,12 +50,24 @@ class Addition(NamedTuple):
     work: int
 
 
+class Key(NamedTuple):
+    """Two digests: of an Idempotency-Key with its namespace, and of what the request asks for."""
+
+    id: bytes
+    request: bytes
+
+
 class Change(NamedTuple):
     name: bytes
     # None deletes the stream.
     addition: Addition | None
     # Where a backup's events come from. A stream that has one of these already is left alone.
     origins: list[str]
+    key: Key | None = None
+    # No stream is made in a namespace that has so many. 0 is no limit.
+    most_streams: int = 0
+    # A deletion spares a stream that has been idle for less.
+    least_idle_seconds: int = 0
 
 
 class Outcome(StrEnum):
@@ -46,6 +77,11 @@ class Outcome(StrEnum):
     TOO_MANY_EVENTS = "too-many-events"
     HAS_ORIGIN = "has-origin"
     NO_ROOM = "no-room"
+    REPEATED = "repeated"  # it has counted before, with its key
+    KEY_REUSED = "key-reused"
+    TOO_MANY_STREAMS = "too-many-streams"
+    CROWDING = "crowding"
+    IN_USE = "in-use"
 
 
 class Committed(NamedTuple):
@@ -73,8 +109,20 @@ class Tail(NamedTuple):
 
 class Listed(NamedTuple):
     name: bytes
-    # When its oldest unfolded entry came, in Unix seconds, or 0 if it has none.
+    events: int
+    size_bytes: int
+    # In Unix seconds, as is the next.
+    last_write: int
+    # When its oldest unfolded entry came, or 0 if it has none.
     unfolded_since: int
+    # By the cluster's own clock. It is always 0 for a stream that never expires.
+    idle_seconds: int
+
+
+class Namespace(NamedTuple):
+    name: bytes
+    streams: int
+    size_bytes: int
 
 
 class Exported(NamedTuple):

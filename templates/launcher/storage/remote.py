@@ -11,7 +11,7 @@ from launcher.faults import Fault
 from launcher.settings import RemoteSettings
 from launcher.storage import wire
 from launcher.storage.connection import Unavailable
-from launcher.storage.model import Change, Committed, Exported, Listed, Outcome, Position, Tail, Usage
+from launcher.storage.model import Change, Committed, Exported, Listed, Namespace, Outcome, Position, Span, Tail, Usage
 
 # The address of a pod that has gone may swallow a connection, and a node that has died closes none.
 _CONNECT_SECONDS = 1
@@ -89,8 +89,17 @@ class StoreSession:
     async def fold(self, folds: list[tuple[Position, bytes]]) -> None:
         await self.call("fold", folds)
 
-    async def page(self, after: bytes, limit: int) -> list[Listed]:
-        return [Listed(*listed) for listed in await self.call("page", after, limit)]
+    async def page(self, span: Span, limit: int) -> list[Listed]:
+        return [Listed(*listed) for listed in await self.call("page", span, limit)]
+
+    async def namespaces(self) -> list[Namespace]:
+        return [Namespace(*namespace) for namespace in await self.call("namespaces")]
+
+    async def keep_time(self, seen_uptime: int, seconds: int) -> int:
+        return int(await self.call("keep_time", seen_uptime, seconds))
+
+    async def share_teams(self, digests: str) -> str:
+        return str(await self.call("share_teams", digests))
 
     async def export(self, names: list[bytes]) -> list[Exported | None]:
         return [stream and Exported(*stream) for stream in await self.call("export", names)]

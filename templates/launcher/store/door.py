@@ -25,11 +25,16 @@ class Door:
         """Returns the ticket for next time."""
         if cluster != self._cluster:
             raise Fault("it is the store of another cluster", HTTPStatus.FAILED_DEPENDENCY)
-        if not self._token_file or proof and _equal(proof, tokens.proof_of(self._token_file)):
-            return self._ticket_until(int(time.time()) + _TICKET_SECONDS)
-        if not has_expired(ticket) and _equal(ticket, self._ticket_until(_expiry_of(ticket))):
-            return ticket
-        raise Fault("it refuses this pod's token", HTTPStatus.UNAUTHORIZED)
+        expected = tokens.proof_of(self._token_file)
+        if not self._token_file or proof and _equal(proof, expected):
+            return self._new_ticket()
+        if has_expired(ticket) or not _equal(ticket, self._ticket_until(_expiry_of(ticket))):
+            raise Fault("it refuses this pod's token", HTTPStatus.UNAUTHORIZED)
+        # A Secret that has been emptied opens nothing, but those who are in may stay until it is mended.
+        return ticket if expected else self._new_ticket()
+
+    def _new_ticket(self) -> str:
+        return self._ticket_until(int(time.time()) + _TICKET_SECONDS)
 
     def _ticket_until(self, expiry: int) -> str:
         return f"{expiry}:{hmac.digest(self._key, str(expiry).encode(), 'sha256').hex()}"

@@ -10,7 +10,9 @@ from launcher.bucket.freshness import SharedFolder
 from launcher.faults import Fault
 from launcher.sqlite.file import File, Full
 from launcher.storage.model import Change, Committed, Position, Usage
-from launcher.storage.tables import MOST_FOLD_BYTES, Tables
+from launcher.storage.commit import MOST_FOLD_BYTES, Terms
+from launcher.storage.tables import Tables
+from launcher.store.crowding import Crowding
 from launcher.store.volume import Volume
 
 # After a failed commit the store stays unready for long enough that the status shows it, even if smaller ones succeed.
@@ -30,6 +32,7 @@ class Keeper:
         self._file = file
         self._volume = volume
         self._backup = backup
+        self._crowding = Crowding(file, self.tables)
         self._started = time.time()
         self._failure: Fault | None = None
         self._unready_until = 0.0
@@ -55,6 +58,16 @@ class Keeper:
             raise Full()
         await self.tables.fold(folds)
 
+    async def keep_time(self, seen_uptime: int, seconds: int) -> int:
+        """This forgets old keys, which may be what has filled the volume."""
+        if self._has_room():
+            return await self.tables.keep_time(seen_uptime, seconds, has_room=self._failure is None)
+        return await self._with_reserve(lambda: self.tables.keep_time(seen_uptime, seconds, has_room=False))
+
+    async def share_teams(self, digests: str) -> str:
+        """A revocation must be saved on a full volume too."""
+        return await self._with_reserve(lambda: self.tables.share_teams(digests))
+
     def fact(self, name: str) -> str:
         return self._file.state().get(name, "")
 
@@ -72,9 +85,7 @@ class Keeper:
             with self._volume.spending_reserve():
                 self._file.stop_as_deleted()
         try:
-            # Unfolded entries get a quarter of the volume between them.
-            share = self._volume.size_bytes() // 4 // max(1, await self.tables.count())
-            self.tables.fold_bytes = max(_LEAST_FOLD_BYTES, min(share, MOST_FOLD_BYTES))
+            self.tables.terms = await self._terms()
             if self._failure is not None and time.monotonic() >= self._unready_until and self._has_room():
                 self._file.try_a_write()
                 self._failure = None
@@ -97,6 +108,13 @@ class Keeper:
         copy = self._backup.freshness()
         if not copy.is_trusted or time.time() - copy.through > _STALE_SECONDS:
             raise Fault(f"the copy in the bucket is not up to date: {copy.problem or 'it is being uploaded or proven'}", copy.status)
+
+    async def _terms(self) -> Terms:
+        size = self._volume.size_bytes()
+        # Unfolded entries get a quarter of the volume between them.
+        share = size // 4 // max(1, await self.tables.count())
+        room = self._volume.free_bytes() - self._file.coming_growth() + self._file.unused_bytes()
+        return Terms(max(_LEAST_FOLD_BYTES, min(share, MOST_FOLD_BYTES)), await self._crowding.culprits(size, room))
 
     def _has_room(self) -> bool:
         # The file cannot grow by more than its log, whose size is quicker to ask.

@@ -8,7 +8,7 @@ from typing import Any
 
 from launcher.faults import Fault
 from launcher.storage import wire
-from launcher.storage.model import Addition, Change, Position
+from launcher.storage.model import Addition, Change, Key, Position, Span
 from launcher.store.door import Door, has_expired
 from launcher.store.keeper import Keeper
 
@@ -69,15 +69,21 @@ class Ports:
         keeper = self._keeper
         match call:
             case ["commit", writer, batch, changes]:
-                typed = [Change(name, addition and Addition(*addition), origins) for name, addition, origins in changes]
+                typed = [Change(name, addition and Addition(*addition), origins, key and Key(*key), *rest) for name, addition, origins, key, *rest in changes]
                 return await keeper.commit(writer, batch, typed)
             case ["read", positions]:
                 return await keeper.tables.read([Position(*position) for position in positions])
             case ["fold", folds]:
                 await keeper.fold([(Position(*position), entry) for position, entry in folds])
                 return None
-            case ["page", after, limit]:
-                return await keeper.tables.page(after, limit)
+            case ["page", span, limit]:
+                return await keeper.tables.page(Span(*span), limit)
+            case ["namespaces"]:
+                return await keeper.tables.namespaces()
+            case ["keep_time", seen_uptime, seconds]:
+                return await keeper.keep_time(seen_uptime, seconds)
+            case ["share_teams", digests]:
+                return await keeper.share_teams(digests)
             case ["export", names]:
                 return await keeper.tables.export(names)
             case ["usage"]:

@@ -79,6 +79,15 @@ type usage struct {
 	CopyThrough int64 `json:"backupThrough,omitempty"`
 	// CopyProven is the Unix time at which the copy was last restored and found to match the store, or 0.
 	CopyProven int64 `json:"backupProven,omitempty"`
+
+	LargestNamespaces []namespace `json:"largestNamespaces"`
+}
+
+// namespace is one of SketchLog's, not of Kubernetes'.
+type namespace struct {
+	Name    string `json:"name"`
+	Streams int64  `json:"streams"`
+	Bytes   int64  `json:"bytes"`
 }
 
 func (r *reader) describe(ctx context.Context, cluster *unstructured.Unstructured) Cluster {

@@ -20,6 +20,7 @@ func Print(w io.Writer, clusters []Cluster) error {
 		s.verdict(c)
 		s.objects(c)
 		s.usage(c)
+		s.namespaces(c.Usage)
 	}
 	return s.Flush() // reports a failure of any write
 }
@@ -97,6 +98,16 @@ func (s screen) usage(c Cluster) {
 	}
 	s.heading(1, "STREAMS", "DISK", "COPY IN THE BUCKET", "PROVEN TO RESTORE")
 	s.row(fmt.Sprint(usage.Streams), disk, age, proven)
+}
+
+func (s screen) namespaces(usage *usage) {
+	if usage == nil {
+		return
+	}
+	s.heading(len(usage.LargestNamespaces), "LARGEST NAMESPACES", "STREAMS", "SIZE")
+	for _, namespace := range usage.LargestNamespaces {
+		s.row(namespace.Name, fmt.Sprint(namespace.Streams), fmt.Sprintf("%.1f MiB", float64(namespace.Bytes)/(1<<20)))
+	}
 }
 
 // Printable keeps what others wrote, such as a webhook or a pod, from controlling the terminal.

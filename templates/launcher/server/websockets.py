@@ -1,0 +1,58 @@
+"""Stands before the makers' WebSocket. Each sends a whole state every second, so a server takes only so many."""
+
+from http import HTTPStatus
+
+from starlette.responses import JSONResponse
+from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocket, WebSocketClose
+
+from launcher.faults import Fault
+from launcher.server.access import NOTHING, Access, Tokens
+from launcher.server.metrics import Metrics
+from launcher.server.registry import Request, current
+from launcher.server.shares import Shares, client_of
+
+_MOST_OPEN = 64
+
+
+class WebSockets:
+    def __init__(self, handlers: ASGIApp, tokens: Tokens, metrics: Metrics) -> None:
+        self._handlers = handlers
+        self._tokens = tokens
+        self._metrics = metrics
+        self._shares = Shares(_MOST_OPEN)
+
+    async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        access = self._tokens.access_of(scope)
+        client = client_of(scope, access)
+        if access is NOTHING:
+            return await WebSocketClose(WS_1008_POLICY_VIOLATION)(scope, receive, send)
+        if not self._shares.take(client, 1):
+            self._metrics.count_request(scope | {"method": "GET"}, HTTPStatus.TOO_MANY_REQUESTS.value, 0)
+            refusal = JSONResponse({"detail": "this client has too many WebSockets on this server"}, HTTPStatus.TOO_MANY_REQUESTS.value, {"Retry-After": "5"})
+            return await WebSocket(scope, receive, send).send_denial_response(refusal)
+        try:
+            await self._run_handler(scope, receive, send, access)
+        finally:
+            self._shares.give_back(client, 1)
+
+    async def _run_handler(self, scope: Scope, receive: Receive, send: Send, access: Access) -> None:
+        """The handler accepts before it touches its stream. That is held back, so that a wrong token gets no handshake."""
+        request = Request(access, is_endless=True)
+        held: list[Message] = []
+
+        async def send_once_permitted(message: Message) -> None:
+            held.append(message)
+            while held and message["type"] != "websocket.accept":
+                await send(held.pop(0))
+            request.access = self._tokens.access_of(scope)  # if the token has been revoked, the next read fails
+
+        current.set(request)
+        try:
+            await self._handlers(scope, receive, send_once_permitted)
+        except Fault as fault:
+            if fault.status == HTTPStatus.FORBIDDEN:
+                await WebSocketClose(WS_1008_POLICY_VIOLATION)(scope, receive, send)
+            else:
+                await WebSocketClose(WS_1013_TRY_AGAIN_LATER)(scope, receive, send_once_permitted)
