@@ -18,7 +18,9 @@ import (
 func (c *cluster) fillLikeProduction() {
 	const streams = 5000
 	state := c.state("", "[10_000 ** (i / 2000) for i in range(2000)]")
-	inParallel(streams, func(n int) { c.expect(c.post(fmt.Sprintf("%s/v1/streams/s%d/merge", service, n), state), http.StatusAccepted) })
+	inParallel(streams, func(n int) {
+		c.expect(c.post(fmt.Sprintf("%s/v1/streams/s%d/merge", service, n), state), http.StatusAccepted)
+	})
 	for turn := range 111 {
 		c.fill(service, streams*(111-turn)/111, bodies(10))
 	}

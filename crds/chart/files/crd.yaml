@@ -87,8 +87,15 @@ spec:
                   format: int64
                   default: 1000
                   minimum: 1
+                maxStreamsPerNamespace:
+                  description: A SketchLog namespace that has so many streams is refused new ones. None is ever deleted for it. 0 is no limit.
+                  type: integer
+                  format: int64
+                  minimum: 0
                 retentionDays:
-                  description: Written to the ConfigMap, but has no effect. A stream is kept until it is deleted.
+                  description: >-
+                    A stream that has had no write for so many days is deleted. Only the time in which the cluster runs counts.
+                    Streams that an earlier release stored never expire.
                   type: integer
                   format: int64
                   default: 7
@@ -429,7 +436,7 @@ spec:
                       maximum: 2147483647
                       pattern: ^(100|[1-9]?[0-9])%$
                 ingress:
-                  description: Adds an Ingress that publishes /v1, and nothing else.
+                  description: Adds an Ingress that publishes /v1 and /health, and nothing else.
                   type: object
                   properties:
                     host:
@@ -453,7 +460,7 @@ spec:
                       additionalProperties:
                         type: string
                 httpRoute:
-                  description: Adds a Gateway API HTTPRoute that publishes /v1, and nothing else.
+                  description: Adds a Gateway API HTTPRoute that publishes /v1 and /health, and nothing else.
                   type: object
                   properties:
                     parentRefs:
@@ -556,6 +563,23 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
+                    streams:
+                      description: The streams whose latencies it also scrapes, as native histograms and with the main token.
+                      type: array
+                      maxItems: 100
+                      items:
+                        type: object
+                        required: [namespace]
+                        properties:
+                          namespace:
+                            description: A SketchLog namespace. That of /v1/streams is default.
+                            type: string
+                            maxLength: 255
+                            pattern: ^[^/*]+$
+                          prefix:
+                            description: Only the streams whose ids start with this.
+                            type: string
+                            maxLength: 255
                 patches:
                   description: Strategic-merge patches on the children, for what has no field of its own. They apply in order.
                   type: array
