@@ -35,7 +35,7 @@ $(MINIO)/fetched:      PACKAGES := minio-server=2025.01.20.14.49.07
 $(POSTGRES)/fetched:   PACKAGES := postgresql=18.6
 $(SCRIPTS)/fetched:    PACKAGES := ruff=0.16.9 mypy=2.3.0
 
-# conda-forge has no promtool, so it is the one on PATH or else Debian's.
+# conda-forge has no promtool, so it is the one on PATH or else Debian's. e2e runs the prometheus beside it.
 PROMTOOL ?= $(or $(shell command -v promtool),$(CACHE)/prometheus-2.42.0/usr/bin/promtool)
 # Nor has it PgBouncer.
 PGBOUNCER := $(CACHE)/pgbouncer-1.18.0
@@ -91,7 +91,7 @@ lint: $(LINT)/fetched $(SCRIPTS)/fetched $(SKETCHLOG)/installed $(PROMTOOL) ## C
 	go mod tidy -diff
 	'$(SCRIPTS)/bin/ruff' check --no-cache --line-length 160 --select E,F,B,UP,I --config 'src = ["templates"]' $(PYTHON) templates/launcher_test
 	for program in $(PYTHON); do '$(SCRIPTS)/bin/mypy' --cache-dir .build/mypy --strict --python-executable '$(SKETCHLOG)/bin/python' $$program || exit; done
-	'$(PROMTOOL)' check rules crds/monitoring/alerts.yaml
+	'$(PROMTOOL)' check rules crds/monitoring/alerts.yaml crds/monitoring/latency-example.yaml
 	'$(PROMTOOL)' test rules crds/monitoring/alerts_test.yaml
 
 golden: ## Rewrite the expected manifests in golden/, the chart's copies of the manifests, and the docs' table of reasons

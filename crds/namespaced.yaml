@@ -48,10 +48,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, delete]
-  # Only an Event says that a mount or a probe fails.
+  # Only an Event says that a mount or a probe fails, or what a server has to report.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, list]
+    verbs: [create, list, watch]
   # The store's claim is never deleted. A patch raises its size or sets its labels and annotations.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]

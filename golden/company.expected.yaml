@@ -2,6 +2,8 @@
 apiVersion: v1
 data:
   SKETCHLOG_MAX_STREAMS: "1000"
+  SKETCHLOG_MAX_STREAMS_PER_NAMESPACE: "0"
+  SKETCHLOG_RETENTION_DAYS: "7"
   alpha: "0.01"
   max_streams: "1000"
   retention_days: "7"
@@ -47,7 +49,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "3101602424478966"
+        sketchlog.io/config-hash: bed09e434cf4b1a0
         sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: server
@@ -76,18 +78,10 @@ spec:
             resourceFieldRef:
               divisor: "1"
               resource: limits.memory
-        - name: SKETCHLOG_AUTH_TOKEN
-          valueFrom:
-            secretKeyRef:
-              key: token
-              name: admin
         - name: SKETCHLOG_TOKEN_FILE
           value: /sketchlog-token/token
-        - name: SKETCHLOG_NAMESPACE_TOKENS
-          valueFrom:
-            secretKeyRef:
-              key: tokens
-              name: teams
+        - name: SKETCHLOG_TEAMS_FILE
+          value: /sketchlog-teams/teams
         envFrom:
         - configMapRef:
             name: company-config
@@ -140,6 +134,9 @@ spec:
         - mountPath: /sketchlog-token
           name: sketchlog-token
           readOnly: true
+        - mountPath: /sketchlog-teams
+          name: sketchlog-teams
+          readOnly: true
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
@@ -159,6 +156,12 @@ spec:
           - key: token
             path: token
           secretName: admin
+      - name: sketchlog-teams
+        secret:
+          items:
+          - key: tokens
+            path: teams
+          secretName: teams
 ---
 apiVersion: v1
 kind: Service
@@ -479,6 +482,13 @@ spec:
               name: http
         path: /v1
         pathType: Prefix
+      - backend:
+          service:
+            name: company-sketchlog
+            port:
+              name: http
+        path: /health
+        pathType: Exact
   tls:
   - hosts:
     - sketchlog.example.com
@@ -513,6 +523,9 @@ spec:
     - path:
         type: PathPrefix
         value: /v1
+    - path:
+        type: Exact
+        value: /health
     timeouts:
       request: 90s
 ---

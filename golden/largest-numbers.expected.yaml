@@ -1,8 +1,9 @@
-# warning: spec.retentionDays: has no effect; a stream is kept until it is deleted
 ---
 apiVersion: v1
 data:
   SKETCHLOG_MAX_STREAMS: "9223372036854775807"
+  SKETCHLOG_MAX_STREAMS_PER_NAMESPACE: "0"
+  SKETCHLOG_RETENTION_DAYS: "10000000000000000"
   alpha: "0.1"
   max_streams: "9223372036854775807"
   retention_days: "10000000000000000"
@@ -42,7 +43,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: 0495d927662bdb10
+        sketchlog.io/config-hash: 3a6bb9aa59e7182a
         sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: server

@@ -1,9 +1,10 @@
 # warning: spec.image: SketchLog's makers do not publish sketchlog/sketchlog; leave the field out, or use ghcr.io/sbalavignesh123/sketchlog:1.2.5
-# warning: spec.retentionDays: has no effect; a stream is kept until it is deleted
 ---
 apiVersion: v1
 data:
   SKETCHLOG_MAX_STREAMS: "5000"
+  SKETCHLOG_MAX_STREAMS_PER_NAMESPACE: "0"
+  SKETCHLOG_RETENTION_DAYS: "30"
   alpha: "0.01"
   max_streams: "5000"
   retention_days: "30"
@@ -43,7 +44,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: 2281e3f8b2146ddf
+        sketchlog.io/config-hash: 3f1d2065987b7722
         sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: server

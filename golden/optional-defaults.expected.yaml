@@ -4,6 +4,8 @@
 apiVersion: v1
 data:
   SKETCHLOG_MAX_STREAMS: "1000"
+  SKETCHLOG_MAX_STREAMS_PER_NAMESPACE: "0"
+  SKETCHLOG_RETENTION_DAYS: "7"
   alpha: "0.01"
   max_streams: "1000"
   retention_days: "7"
@@ -43,7 +45,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "3101602424478966"
+        sketchlog.io/config-hash: bed09e434cf4b1a0
         sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: server
@@ -71,11 +73,6 @@ spec:
             resourceFieldRef:
               divisor: "1"
               resource: limits.memory
-        - name: SKETCHLOG_AUTH_TOKEN
-          valueFrom:
-            secretKeyRef:
-              key: token
-              name: optional-defaults-token
         - name: SKETCHLOG_TOKEN_FILE
           value: /sketchlog-token/token
         envFrom:
@@ -429,6 +426,13 @@ spec:
               name: http
         path: /v1
         pathType: Prefix
+      - backend:
+          service:
+            name: optional-defaults-sketchlog
+            port:
+              name: http
+        path: /health
+        pathType: Exact
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
@@ -450,6 +454,9 @@ spec:
     - path:
         type: PathPrefix
         value: /v1
+    - path:
+        type: Exact
+        value: /health
     timeouts:
       request: 90s
 ---

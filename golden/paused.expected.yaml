@@ -2,6 +2,8 @@
 apiVersion: v1
 data:
   SKETCHLOG_MAX_STREAMS: "1000"
+  SKETCHLOG_MAX_STREAMS_PER_NAMESPACE: "0"
+  SKETCHLOG_RETENTION_DAYS: "7"
   alpha: "0.01"
   max_streams: "1000"
   retention_days: "7"
@@ -41,7 +43,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: "3101602424478966"
+        sketchlog.io/config-hash: bed09e434cf4b1a0
         sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: server

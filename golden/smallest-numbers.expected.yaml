@@ -1,9 +1,10 @@
-# warning: spec.retentionDays: has no effect; a stream is kept until it is deleted
 # warning: spec.alpha: is not met; every stream has an accuracy of 0.01
 ---
 apiVersion: v1
 data:
   SKETCHLOG_MAX_STREAMS: "1"
+  SKETCHLOG_MAX_STREAMS_PER_NAMESPACE: "0"
+  SKETCHLOG_RETENTION_DAYS: "1"
   alpha: "0.0001"
   max_streams: "1"
   retention_days: "1"
@@ -43,7 +44,7 @@ spec:
   template:
     metadata:
       annotations:
-        sketchlog.io/config-hash: 5c8f7b75832fe41a
+        sketchlog.io/config-hash: ad4fddd55156cc8d
         sketchlog.io/launcher-hash: (its hash)
       labels:
         app.kubernetes.io/component: server

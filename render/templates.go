@@ -22,7 +22,7 @@ var parsed = sync.OnceValue(func() *template.Template {
 	functions := template.FuncMap{"flow": flow, "hashYAML": hashYAML}
 	// Named one by one: sprig's own "hermetic" set still has random and clock-reading functions.
 	all := sprig.TxtFuncMap()
-	for _, name := range []string{"dict", "nindent", "quote"} {
+	for _, name := range []string{"dict", "nindent", "quote", "replace"} {
 		functions[name] = all[name]
 	}
 	functions["include"] = func(name string, data any) (string, error) {

@@ -10,7 +10,6 @@ func TestWarnings(t *testing.T) {
 		"sketchType: hll, alpha: 0.05, replicas: 3, auth: {anonymous: true}": "",
 		"maxStreams: 1000000, resources: {limits: {memory: 128Mi}}":          "",
 		"alpha: 0.005":                       "spec.alpha: is not met",
-		"retentionDays: 30":                  "spec.retentionDays: has no effect",
 		"storage: {ephemeral: true}":         "spec.storage.ephemeral: every stream is lost",
 		"sharding: {}":                       "spec.sharding: can be removed; ",
 		"mesh: {}, storage: {durable: true}": "spec.mesh: can be removed, as can spec.storage.durable; ",

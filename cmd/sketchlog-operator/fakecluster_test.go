@@ -26,7 +26,7 @@ import (
 type fakeCluster struct {
 	crds.SketchLogCluster
 	pods []corev1.Pod
-	// pages are the answers to export, by their cursor.
+	// pages are the answers to export, by their cursor, and to streams, by NAMESPACE/PREFIX@CURSOR.
 	pages map[string]string
 	// holds are the answers to compare, by the streams' ids. changed replaces them for restore.
 	holds, changed map[string]holding
@@ -41,6 +41,7 @@ type fakeCluster struct {
 
 type request struct {
 	Operation, After, Backup, At string
+	Namespace, Prefix            string
 	OwnUntil                     int64
 	Streams                      []backup.Stream
 }
@@ -122,6 +123,9 @@ func (f *fakeCluster) answer(line []byte) string {
 	if f.last.Operation == "fetch" {
 		f.fetched = append(f.fetched, f.container+" "+f.last.At)
 		return `{"lastWrite": 1767225600}`
+	}
+	if f.last.Operation == "streams" {
+		return f.pages[f.last.Namespace+"/"+f.last.Prefix+"@"+f.last.After]
 	}
 	if f.last.Operation == "export" {
 		return f.pages[f.last.After]

@@ -117,6 +117,12 @@ groups:
         annotations:
           summary: The volume of {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} is {{ $value | humanizePercentage }} full; raise storage.volume.size.
           runbook_url: docs/runbooks.md#a-full-disk
+      - alert: SketchLogNewStreamsAreRefused
+        expr: sum by (namespace, sketchlog_cluster, cause) (increase(sketchlog_refused_streams_total{job="sketchlog"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} refuses a team new streams ({{ $labels.cause }}); its status names the team.
+          runbook_url: docs/security.md#what-one-team-can-take
       - alert: SketchLogCommitsAreSlow
         expr: |
           sum by (namespace, sketchlog_cluster) (rate(sketchlog_commit_duration_seconds_sum{job="sketchlog"}[5m]))

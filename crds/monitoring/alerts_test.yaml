@@ -188,3 +188,17 @@ tests:
             exp_annotations:
               summary: "The copy of ns/stuck in the bucket has not been shown to restore for a day."
               runbook_url: docs/runbooks.md#a-stale-backup
+  - interval: 1m
+    input_series:
+      - series: sketchlog_refused_streams_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", cause="crowding"}
+        values: 0x20 5x20
+    alert_rule_test:
+      - alertname: SketchLogNewStreamsAreRefused
+        eval_time: 20m
+      - alertname: SketchLogNewStreamsAreRefused
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c, cause: crowding}
+            exp_annotations:
+              summary: "Cluster ns/c refuses a team new streams (crowding); its status names the team."
+              runbook_url: docs/security.md#what-one-team-can-take

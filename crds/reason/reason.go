@@ -125,7 +125,7 @@ var (
 		"The image lacks what the launcher needs, or its variables or file do not fit.",
 		"See the message. Use an image of SketchLog 1.2.4 or 1.2.5.")
 	TokenInvalid = add(crds.PhaseError, "TokenInvalid",
-		"No HTTP header can carry the token, or the teams' tokens are malformed.",
+		"No HTTP header can carry the token, or a variable gives one that the spec does not name.",
 		"Mend the Secret as the message says. The pod takes it at its next start.")
 	TokenEmpty = add(crds.PhaseError, "TokenEmpty",
 		"The token is empty.",

@@ -90,21 +90,9 @@ func TestATeamReachesOnlyItsNamespaces(t *testing.T) {
 		w.token = "pay"
 		pay.check()
 	})
-	w.step("the main token is changed while a team writes", func() {
-		w.token = "team"
-		w.startLedger(manual, 60).useDuring(func() {
-			w.setSecret("metrics", "token=main-2")
-			old := ids(w.servers(manual))
-			w.Kubectl("", "rollout", "restart", "deployment/"+manual+"-sketchlog")
-			w.AwaitGone(old...)
-		})
-		w.expect(w.sendAs("main-1", "GET", pay.Streams[0].URL(service(manual), 0, "/metrics"), ""), 401)
-		w.token = "main-2"
-		pay.check()
-	})
 }
 
-func TestARealIngressControllerPublishesOnlyV1(t *testing.T) {
+func TestARealIngressControllerPublishesNoMetrics(t *testing.T) {
 	needsOwnNode(t, "Traefik runs beside the tests")
 	w := newWorld(t)
 	gatewayCRDs, err := testbed.GatewayAPICRDs.Fetch()
@@ -142,7 +130,8 @@ func TestARealIngressControllerPublishesOnlyV1(t *testing.T) {
 		w.Eventually(func() error { return expect(401, "POST", stream+"/events", "wrong", "Unauthorized") })
 		w.Must(expect(202, "POST", stream+"/events", "letmein", ""))
 		w.Must(expect(200, "GET", stream+"/metrics", "letmein", `"total_events":2`))
-		for _, path := range []string{"/metrics", "/health"} {
+		w.Must(expect(200, "GET", "/health", "", "ok"))
+		for _, path := range []string{"/metrics", "/ready", "/health/../metrics"} {
 			w.Must(expect(404, "GET", path, "letmein", "page not found"))
 		}
 	}

@@ -147,6 +147,24 @@ func BenchmarkStoreRestart(b *testing.B) {
 	b.ReportMetric(deleted, "pod-deleted-s")
 }
 
+// Each stream has one write of 100 events.
+func BenchmarkCommands(b *testing.B) {
+	needsOwnNode(b, "the clients run beside the tests")
+	w := serialWorld(b)
+	for _, streams := range []int{size(5000), size(200_000)} {
+		name := fmt.Sprint("c", streams)
+		w.Apply(name, `{`+image+`}`)
+		w.awaitServing(name)
+		load{"", "POST", "/events", writeOf(100), http.StatusAccepted, streams, streams}.send(b, w.clusterIP(name+"-sketchlog"))
+		for unit, args := range map[string][]string{"status": {"status"}, "streams": {"streams"}, "one-stream": {"streams", "--only", "default/s0"}} {
+			started := time.Now()
+			w.succeeds(append(args, name)...)
+			b.ReportMetric(time.Since(started).Seconds(), fmt.Sprintf("%s-of-%d-s", unit, streams))
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+}
+
 func BenchmarkBackupAndRestore(b *testing.B) {
 	w := serialWorld(b)
 	w.Apply("from", `{`+image+`}`)

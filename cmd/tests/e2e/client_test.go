@@ -58,11 +58,16 @@ func (w *world) startClient(keptConnections int) client {
 }
 
 // send makes one request. The method WEBSOCKET returns the first message.
-func (c client) send(token, method, url, body string) (reply ledger.Response) {
-	headers := map[string]string{"Content-Type": "application/json"}
+func (c client) send(token, method, url, body string) ledger.Response {
+	headers := map[string]string{}
 	if token != "" {
 		headers["X-SketchLog-Auth-Token"] = token
 	}
+	return c.sendWith(headers, method, url, body)
+}
+
+func (c client) sendWith(headers map[string]string, method, url, body string) (reply ledger.Response) {
+	headers["Content-Type"] = "application/json"
 	if c.requests.Encode([]any{method, url, body, headers}) != nil || c.responses.Decode(&reply) != nil {
 		return ledger.Response{Body: "the client pod is gone"}
 	}

@@ -24,6 +24,10 @@ func TestTheClientsPageAsWritten(t *testing.T) {
 	w.expect(w.get(service("c")+"/v1/streams/checkout/metrics"), 404)
 	r.read("With a team's token", 1, 0)
 	r.read("With a team's token", 2, 0, `"total_events":2,`)
+	r.read("Send a key, and retry", 1, 0)
+	r.read("List and remove", 1, 0, `{"name":"pay","streams":1,`, `{"id":"checkout","total_events":3,`)
+	r.read("List and remove", 2, 0)
+	w.expect(w.get(service("c")+"/v1/namespaces"), 200, `"namespaces":[]`)
 	r.expectAllRead()
 }
 

@@ -26,7 +26,7 @@ func (w *world) expectRealSeries(cluster string) {
 
 	queries := slices.Concat(w.alertQueries(), w.dashboardQueries())
 	w.expectValidPromQL(queries)
-	for _, query := range queries {
+	for _, query := range slices.DeleteFunc(queries, isOfStreams) {
 		if err := query.check(scraped); err != nil {
 			w.Errorf("%s: %v", query.expr, err)
 		}
@@ -155,6 +155,9 @@ func (w *world) dashboardQueries() (queries []query) {
 	values := []string{"$__rate_interval", "5m"}
 	labelValues := regexp.MustCompile(`^label_values\((.*), (\w+)\)$`)
 	for _, variable := range file.Templating.List {
+		if variable.Type == "textbox" {
+			values = append(values, "$"+variable.Name, variable.Query)
+		}
 		if variable.Type == "query" {
 			queries = append(queries, query{expr: labelValues.ReplaceAllString(variable.Query, "count by ($2) ($1)")})
 			values = append(values, "$"+variable.Name, variable.AllValue)

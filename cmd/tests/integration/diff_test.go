@@ -324,3 +324,13 @@ func hasEveryValue(live, rendered *unstructured.Unstructured) error {
 	}
 	return nil
 }
+
+func TestDiffMarksALowerRetention(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	r.ready("{retentionDays: 30}")
+	r.expectText(r.diff("{}").String(), "! lowers retentionDays from 30 to 7")
+	if text := r.diff("{retentionDays: 31}").String(); strings.Contains(text, "lowers") {
+		t.Error(text)
+	}
+}

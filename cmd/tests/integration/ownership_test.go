@@ -258,7 +258,7 @@ func TestWhatTheSpecDropsGoesWhoeverElseOwnsIt(t *testing.T) {
 			r.ready(spec)
 			r.awaitQuiet()
 			r.Patch(service, "{metadata: {annotations: {theirs: x}}}")
-			r.expectText(r.diff("{}").String(), "- metadata.annotations.ours", "- spec.template.spec.nodeSelector.a", "env[SKETCHLOG_AUTH_TOKEN]")
+			r.expectText(r.diff("{}").String(), "- metadata.annotations.ours", "- spec.template.spec.nodeSelector.a", "env[SKETCHLOG_TOKEN_FILE]")
 			r.ready("{}")
 			r.Expect(deployment, server+".env[*].name", "SKETCHLOG_PORT SKETCHLOG_CLUSTER SKETCHLOG_STORE_ADDRESS SKETCHLOG_MEMORY_LIMIT_BYTES")
 			r.Expect(store, ".spec.template.spec.nodeSelector", "")

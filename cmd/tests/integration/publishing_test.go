@@ -12,7 +12,7 @@ import (
 	"sketchlog.io/operator/crds"
 )
 
-const tokenSecret = `.env[?(@.name=="SKETCHLOG_AUTH_TOKEN")].valueFrom.secretKeyRef['name', 'key']`
+const tokenSecret = `.spec.template.spec.volumes[?(@.name=="sketchlog-token")].secret..['secretName', 'key']`
 
 // waysToPublish are the fields that let outsiders in.
 var waysToPublish = map[string]string{
@@ -51,7 +51,7 @@ func (r *rig) checkNoneIsExposed(name string) {
 }
 
 func runsWithoutToken(pod *unstructured.Unstructured) bool {
-	return scene.Field(pod, ".status.phase") == "Running" && !strings.Contains(scene.Field(pod, ".spec.containers[*].env[*].name"), "SKETCHLOG_AUTH_TOKEN")
+	return scene.Field(pod, ".status.phase") == "Running" && !strings.Contains(scene.Field(pod, ".spec.containers[*].env[*].name"), "SKETCHLOG_TOKEN_FILE")
 }
 
 func TestAPublishedClusterWithNoAuthWaitsForItsToken(t *testing.T) {
@@ -62,7 +62,7 @@ func TestAPublishedClusterWithNoAuthWaitsForItsToken(t *testing.T) {
 			r.start()
 			r.Apply("c", "{"+field+"}")
 			status := r.Await("c", crds.PhaseError, "SecretMissing", "create secret generic c-token", r.Namespace, "token=", "anonymous")
-			r.Expect(deployment, server+tokenSecret, "c-token token")
+			r.Expect(deployment, tokenSecret, "c-token token")
 			if status.ReadyReplicas > 0 {
 				t.Error("a server runs")
 			}
@@ -85,7 +85,7 @@ func TestAnonymousPublishesWithNoToken(t *testing.T) {
 	r.ready("{serviceType: NodePort, ingress: {}, " + anonymous + "}")
 	r.Expect(service, ".spec.type", "NodePort")
 	r.Get(ingress)
-	r.Expect(deployment, server+tokenSecret, "")
+	r.Expect(deployment, tokenSecret, "")
 	r.expectPods(pods)
 }
 
@@ -161,11 +161,11 @@ func TestNoServerLosesItsTokenUntilNothingIsPublished(t *testing.T) {
 			r.Apply("c", "{}")
 			r.Await("c", crds.PhaseError, "APIError", "injected")
 			r.awaitSweeps()
-			r.Expect(deployment, server+tokenSecret, "c-token token")
+			r.Expect(deployment, tokenSecret, "c-token token")
 
 			r.proxy.inject(nil)
 			r.AwaitReady("c")
-			r.Expect(deployment, server+tokenSecret, "")
+			r.Expect(deployment, tokenSecret, "")
 			if doors := r.doors("c"); doors != "" {
 				t.Errorf("still open through %s", doors)
 			}
@@ -181,11 +181,11 @@ func TestAnIngressThatIsSlowToGoKeepsTheTokenOn(t *testing.T) {
 	r.Apply("c", "{}")
 	r.Await("c", crds.PhasePending, "WaitingForDeletion", "Ingress")
 	r.awaitSweeps()
-	r.Expect(deployment, server+tokenSecret, "a k")
+	r.Expect(deployment, tokenSecret, "a k")
 
 	r.Patch(ingress, "{metadata: {finalizers: null}}")
 	r.AwaitReady("c")
-	r.Expect(deployment, server+tokenSecret, "")
+	r.Expect(deployment, tokenSecret, "")
 }
 
 func TestDiffMarksTheRemovalOfAuth(t *testing.T) {

@@ -176,6 +176,34 @@ func TestStatusNamesWhatOnlyTheKubeletsEventsSay(t *testing.T) {
 	}
 }
 
+func TestWhatAServerLastReportedIsAWarning(t *testing.T) {
+	r := newRig(t)
+	stop := r.start()
+	r.ready("{}")
+	server := r.List("pod", "sketchlog-cluster=c")[0].GetUID()
+	clock := time.Now()
+	says := func(pod types.UID, notices string) {
+		clock = clock.Add(time.Second)
+		message := `Readiness probe warning: Probe terminated redirects, Response body: {"sketchlogCluster": "ns/c", "notices": ` + notices + "}"
+		r.Create("event", "kubelet", fmt.Sprintf(`{apiVersion: v1, kind: Event, metadata: {generateName: e}, type: Warning, reason: ProbeWarning, message: %q,
+			lastTimestamp: %q, involvedObject: {kind: Pod, namespace: %s, uid: %q}}`, message, clock.Format(time.RFC3339), r.Namespace, pod))
+	}
+	says(server, `["first"]`)
+	r.AwaitField("slc/c", ".status.warnings[*]", "from a server: first")
+	says("a-pod-that-has-gone", `["stale"]`)
+	says(server, `["second\u001b"]`)
+	r.AwaitField("slc/c", ".status.warnings[*]", `from a server: second\x1b`)
+	r.AwaitReady("c")
+
+	stop()
+	_, err := r.operator().RunOnce(r.Context())
+	r.Must(err)
+	r.Expect("slc/c", ".status.warnings[*]", `from a server: second\x1b`)
+	says(server, "[]")
+	r.start()
+	r.AwaitField("slc/c", ".status.warnings[*]", "")
+}
+
 func TestARefusedReplicaSetIsNamed(t *testing.T) {
 	r := newRig(t)
 	r.quota("count/replicasets.apps=2")

@@ -1,0 +1,429 @@
+---
+apiVersion: v1
+data:
+  SKETCHLOG_MAX_STREAMS: "1000"
+  SKETCHLOG_MAX_STREAMS_PER_NAMESPACE: "5000"
+  SKETCHLOG_RETENTION_DAYS: "30"
+  alpha: "0.01"
+  max_streams: "1000"
+  retention_days: "30"
+  sketch_type: ddsketch
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: teams
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: teams
+  name: teams-config
+  namespace: monitoring
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: teams
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: teams
+  name: teams-sketchlog
+  namespace: monitoring
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      sketchlog-cluster: teams
+  strategy:
+    rollingUpdate:
+      maxSurge: 25%
+      maxUnavailable: 0
+    type: RollingUpdate
+  template:
+    metadata:
+      annotations:
+        sketchlog.io/config-hash: d0b853080b91f470
+        sketchlog.io/launcher-hash: (its hash)
+      labels:
+        app.kubernetes.io/component: server
+        app.kubernetes.io/instance: teams
+        app.kubernetes.io/managed-by: sketchlog-operator
+        app.kubernetes.io/name: sketchlog
+        sketchlog-cluster: teams
+        sketchlog.io/workload: servers
+    spec:
+      automountServiceAccountToken: false
+      containers:
+      - command:
+        - python
+        - /scripts/launcher.pyz
+        - server
+        env:
+        - name: SKETCHLOG_PORT
+          value: "8000"
+        - name: SKETCHLOG_CLUSTER
+          value: monitoring/teams
+        - name: SKETCHLOG_STORE_ADDRESS
+          value: teams-store:7655
+        - name: SKETCHLOG_MEMORY_LIMIT_BYTES
+          valueFrom:
+            resourceFieldRef:
+              divisor: "1"
+              resource: limits.memory
+        - name: SKETCHLOG_TOKEN_FILE
+          value: /sketchlog-token/token
+        - name: SKETCHLOG_TEAMS_FILE
+          value: /sketchlog-teams/teams
+        envFrom:
+        - configMapRef:
+            name: teams-config
+        image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /health
+            port: http
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: sketchlog
+        ports:
+        - containerPort: 8000
+          name: http
+          protocol: TCP
+        - containerPort: 7654
+          name: grpc
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 2
+          httpGet:
+            path: /ready
+            port: http
+          periodSeconds: 2
+          timeoutSeconds: 5
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 600
+          httpGet:
+            path: /health
+            port: http
+          periodSeconds: 1
+          timeoutSeconds: 2
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /scripts
+          name: sketchlog-scripts
+          readOnly: true
+        - mountPath: /sketchlog-token
+          name: sketchlog-token
+          readOnly: true
+        - mountPath: /sketchlog-teams
+          name: sketchlog-teams
+          readOnly: true
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: default
+      terminationGracePeriodSeconds: 100
+      volumes:
+      - emptyDir: {}
+        name: tmp
+      - configMap:
+          name: teams-scripts
+        name: sketchlog-scripts
+      - name: sketchlog-token
+        secret:
+          items:
+          - key: token
+            path: token
+          secretName: metrics
+      - name: sketchlog-teams
+        secret:
+          items:
+          - key: tokens
+            path: teams
+          secretName: teams
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: teams
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: teams
+  name: teams-sketchlog
+  namespace: monitoring
+spec:
+  ports:
+  - name: http
+    port: 8080
+    protocol: TCP
+    targetPort: http
+  - name: grpc
+    port: 7654
+    protocol: TCP
+    targetPort: grpc
+  selector:
+    sketchlog-cluster: teams
+  type: ClusterIP
+---
+apiVersion: v1
+binaryData:
+  launcher.pyz: (templates/launcher)
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: teams
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: teams
+  name: teams-scripts
+  namespace: monitoring
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  labels:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: teams
+  name: data-teams-sketchlog-0
+  namespace: monitoring
+spec:
+  accessModes:
+  - ReadWriteOnce
+  resources:
+    requests:
+      storage: 1Gi
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: teams
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: teams
+  name: teams-store
+  namespace: monitoring
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/component: store
+      app.kubernetes.io/instance: teams
+      sketchlog.io/workload: store
+  strategy:
+    type: Recreate
+  template:
+    metadata:
+      annotations:
+        sketchlog.io/launcher-hash: (its hash)
+      labels:
+        app.kubernetes.io/component: store
+        app.kubernetes.io/instance: teams
+        app.kubernetes.io/managed-by: sketchlog-operator
+        app.kubernetes.io/name: sketchlog
+        sketchlog.io/workload: store
+    spec:
+      automountServiceAccountToken: false
+      containers:
+      - command:
+        - python
+        - /scripts/launcher.pyz
+        - store
+        env:
+        - name: SKETCHLOG_CLUSTER
+          value: monitoring/teams
+        - name: SKETCHLOG_DATA_FOLDER
+          value: /data
+        - name: SKETCHLOG_LISTEN_PORT
+          value: "7655"
+        - name: SKETCHLOG_TOKEN_FILE
+          value: /sketchlog-token/token
+        - name: SKETCHLOG_PROBE_PORT
+          value: "7656"
+        envFrom:
+        - configMapRef:
+            name: teams-config
+        image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /health
+            port: probes
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: store
+        ports:
+        - containerPort: 7655
+          name: store
+          protocol: TCP
+        - containerPort: 7656
+          name: probes
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 2
+          httpGet:
+            path: /ready
+            port: probes
+          periodSeconds: 2
+          timeoutSeconds: 5
+        resources:
+          limits:
+            cpu: 500m
+            memory: 256Mi
+          requests:
+            cpu: 50m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 600
+          httpGet:
+            path: /health
+            port: probes
+          periodSeconds: 1
+          timeoutSeconds: 2
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /scripts
+          name: sketchlog-scripts
+          readOnly: true
+        - mountPath: /sketchlog-token
+          name: sketchlog-token
+          readOnly: true
+        - mountPath: /data
+          name: data
+      enableServiceLinks: false
+      securityContext:
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: default
+      volumes:
+      - emptyDir: {}
+        name: tmp
+      - configMap:
+          name: teams-scripts
+        name: sketchlog-scripts
+      - name: sketchlog-token
+        secret:
+          items:
+          - key: token
+            path: token
+          secretName: metrics
+      - name: data
+        persistentVolumeClaim:
+          claimName: data-teams-sketchlog-0
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: teams
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: teams
+  name: teams-store
+  namespace: monitoring
+spec:
+  ports:
+  - name: tcp-store
+    port: 7655
+    protocol: TCP
+    targetPort: 7655
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/component: store
+    app.kubernetes.io/instance: teams
+    sketchlog.io/workload: store
+  type: ClusterIP
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  labels:
+    app.kubernetes.io/component: server
+    app.kubernetes.io/instance: teams
+    app.kubernetes.io/managed-by: sketchlog-operator
+    app.kubernetes.io/name: sketchlog
+    sketchlog-cluster: teams
+  name: teams-sketchlog
+  namespace: monitoring
+spec:
+  endpoints:
+  - interval: 30s
+    path: /metrics
+    port: http
+  - authorization:
+      credentials:
+        key: token
+        name: metrics
+    interval: 30s
+    path: /v1/namespaces/pay/prometheus
+    port: http
+    relabelings:
+    - action: replace
+      replacement: teams-sketchlog.monitoring.svc:8080
+      targetLabel: __address__
+    - action: labeldrop
+      regex: pod|container|node
+    - action: replace
+      replacement: sketchlog-streams
+      targetLabel: job
+    - action: replace
+      replacement: pay/
+      targetLabel: instance
+  - authorization:
+      credentials:
+        key: token
+        name: metrics
+    interval: 30s
+    params:
+      prefix:
+      - cart/$1 "é"
+    path: /v1/namespaces/shop/prometheus
+    port: http
+    relabelings:
+    - action: replace
+      replacement: teams-sketchlog.monitoring.svc:8080
+      targetLabel: __address__
+    - action: labeldrop
+      regex: pod|container|node
+    - action: replace
+      replacement: sketchlog-streams
+      targetLabel: job
+    - action: replace
+      replacement: shop/cart/$$1 "é"
+      targetLabel: instance
+  jobLabel: app.kubernetes.io/name
+  selector:
+    matchLabels:
+      app.kubernetes.io/component: server
+      sketchlog-cluster: teams
+  targetLabels:
+  - sketchlog-cluster
