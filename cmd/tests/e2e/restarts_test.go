@@ -46,7 +46,7 @@ func TestARestartOfTheStoreFailsNoRequest(t *testing.T) {
 	w.expectNoRestarts(servers)
 }
 
-var kills = flag.Int("kills", 3, "how often TestKills kills the store, and how often a server")
+var kills = flag.Int("kills", 3, "how often a test of kills ends the store, or a server")
 
 // A killed pod is deleted too, since the kubelet would wait ever longer before it restarts its container.
 func TestKills(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"sketchlog.io/operator/cmd/internal/ledger"
-	"sketchlog.io/operator/cmd/internal/scene"
 )
 
 // awaitWarning waits until the status has one with the text, or until it has none.
@@ -110,6 +109,7 @@ while not os.path.exists("/tmp/stop"):
 print(rounds)`
 
 func TestTheMakersAgentLosesNothingInARollout(t *testing.T) {
+	longTrial(t)
 	w := newWorld(t)
 	w.startManual()
 	var output string
@@ -138,6 +138,7 @@ func TestTheMakersAgentLosesNothingInARollout(t *testing.T) {
 }
 
 func TestClientsThatRetryWithAKeyAreExactUnderKills(t *testing.T) {
+	longTrial(t)
 	w := newWorld(t)
 	w.startManual()
 	retrier := &ledger.Retrier{SendWithKey: func(key, method, url, body string) ledger.Response {
@@ -148,15 +149,10 @@ func TestClientsThatRetryWithAKeyAreExactUnderKills(t *testing.T) {
 	l := worldLedger{ledger.New(t, 30, parallelCalls, retrier.Send), w, manual}.in("keyed")
 	l.useDuring(func() {
 		for range *kills {
-			w.AwaitReady(manual)
-			// Only a container's first restart is at once.
-			for _, server := range w.servers(manual) {
-				if scene.Field(&server, ".status.containerStatuses[0]['restartCount', 'ready']") == "0 true" && server.GetDeletionTimestamp() == nil {
-					w.kill("pod/"+server.GetName(), "sketchlog")
-					w.Kubectl("", "delete", "pod", server.GetName(), "--grace-period=1")
-					break
-				}
-			}
+			server := ids(w.servers(manual))[0]
+			w.kill(server, "sketchlog")
+			w.Kubectl("", "delete", server, "--grace-period=1") // only a container's first restart is at once
+			w.awaitServers(manual, 3)
 		}
 	})
 	t.Logf("%d kills, and %d tries in doubt", *kills, retrier.InDoubt.Load())

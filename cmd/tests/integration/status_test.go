@@ -196,8 +196,7 @@ func TestWhatAServerLastReportedIsAWarning(t *testing.T) {
 	r.AwaitReady("c")
 
 	stop()
-	_, err := r.operator().RunOnce(r.Context())
-	r.Must(err)
+	r.Must(r.operator().RunOnce(r.Context()))
 	r.Expect("slc/c", ".status.warnings[*]", `from a server: second\x1b`)
 	says(server, "[]")
 	r.start()
