@@ -190,15 +190,15 @@ tests:
               runbook_url: docs/runbooks.md#a-stale-backup
   - interval: 1m
     input_series:
-      - series: sketchlog_refused_streams_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", cause="crowding"}
+      - series: sketchlog_refused_writes_total{job="sketchlog", namespace="ns", sketchlog_cluster="c", cause="crowding"}
         values: 0x20 5x20
     alert_rule_test:
-      - alertname: SketchLogNewStreamsAreRefused
+      - alertname: SketchLogTeamIsAtALimit
         eval_time: 20m
-      - alertname: SketchLogNewStreamsAreRefused
+      - alertname: SketchLogTeamIsAtALimit
         eval_time: 25m
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c, cause: crowding}
             exp_annotations:
-              summary: "Cluster ns/c refuses a team new streams (crowding); its status names the team."
+              summary: "Cluster ns/c refuses some of a team's writes (crowding); its status names the team."
               runbook_url: docs/security.md#what-one-team-can-take

@@ -16,7 +16,7 @@ PROGRAM_FOLDERS = {program.replace("-", "_") for program in PROGRAMS}
 
 # All that a module may call to define a constant or a type.
 DEFINING_CALLS = {
-    "Access", "ContextVar", "TypeVar", "Struct", "compile", "crc32", "dataclass", "encode", "frozenset", "join", "len", "lru_cache", "places",
+    "Access", "ContextVar", "TypeVar", "Struct", "compile", "crc32", "dataclass", "encode", "frozenset", "join", "len", "lru_cache", "placeholders",
     "Header", "Query",
 }
 

@@ -114,3 +114,22 @@ class ChangeTest(fixtures.TestCaseWithoutWaits):
             await known.share_teams(self.storage)
             self.assertEqual((self.working(known), known.refusal().status), (["main", "new"], 401))
         self.assertNotIn("new", await self.storage.share_teams(""))
+
+    async def test_storage_that_has_gone_back_in_time_brings_no_token_back(self):
+        await self.known.share_teams(self.storage)
+        earlier = await self.storage.share_teams("")
+        self.edit("teams", '{"new": ["pay"]}')
+        await self.known.share_teams(self.storage)
+        self.edit("teams", "{,}")
+        for restored in (earlier, "[0, {}]"):
+            await self.storage.share_teams(restored)
+            for known in (self.known, fixtures.tokens_in(self.folder, "main", "{,}")):
+                await known.share_teams(self.storage)
+                self.assertEqual(self.working(known), ["main", "new"])
+
+    async def test_teams_that_have_left_the_spec_do_not_come_back_with_a_broken_secret(self):
+        await self.known.share_teams(self.storage)
+        for teams in (None, "{,}"):
+            known = fixtures.tokens_in(self.folder, "main", teams)
+            await known.share_teams(self.storage)
+            self.assertEqual(self.working(known), ["main"])

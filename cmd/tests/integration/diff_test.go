@@ -333,4 +333,6 @@ func TestDiffMarksALowerRetention(t *testing.T) {
 	if text := r.diff("{retentionDays: 31}").String(); strings.Contains(text, "lowers") {
 		t.Error(text)
 	}
+	r.Kubectl("", "delete", "slc/c", "--cascade=foreground")
+	r.expectText(r.diff("{}").String(), "! retentionDays is 7: a stream on the claim")
 }

@@ -206,3 +206,23 @@ func TestANamespaceCanBeRemovedFromAFullVolume(t *testing.T) {
 	c.expect(c.delete(namespaces+"/default"), http.StatusNoContent)
 	c.awaitRoom(c.newLedger(30))
 }
+
+func TestATeamWhoseStreamsKeepGrowingLeavesRoomForTheOthers(t *testing.T) {
+	takeTurn(t)
+	c := newCluster(t, "")
+	c.onSmallVolume("64m")
+	c.up(1).write("a", oneEvent)
+	const streams = 4000
+	inParallel(streams, func(n int) { c.expect(c.writeTo("ids", fmt.Sprint(n)), http.StatusAccepted) })
+	body := largeWrite()
+	var reply ledger.Response
+	for n := 0; n < 10*streams && reply.Status != http.StatusInsufficientStorage; n++ {
+		reply = c.post(fmt.Sprintf("%s/ids/streams/%d/events", namespaces, n%streams), body)
+	}
+	c.eventually(func() error {
+		if reply := c.writeTo("ids", "0"); !strings.Contains(reply.Body, "'ids' is refused all writes") {
+			return fmt.Errorf("%v", reply)
+		}
+		return statusIs(c.writeTo("default", "new"), http.StatusAccepted)
+	})
+}

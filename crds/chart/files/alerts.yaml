@@ -117,11 +117,11 @@ groups:
         annotations:
           summary: The volume of {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} is {{ $value | humanizePercentage }} full; raise storage.volume.size.
           runbook_url: docs/runbooks.md#a-full-disk
-      - alert: SketchLogNewStreamsAreRefused
-        expr: sum by (namespace, sketchlog_cluster, cause) (increase(sketchlog_refused_streams_total{job="sketchlog"}[15m])) > 0
+      - alert: SketchLogTeamIsAtALimit
+        expr: sum by (namespace, sketchlog_cluster, cause) (increase(sketchlog_refused_writes_total{job="sketchlog"}[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: Cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} refuses a team new streams ({{ $labels.cause }}); its status names the team.
+          summary: Cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} refuses some of a team's writes ({{ $labels.cause }}); its status names the team.
           runbook_url: docs/security.md#what-one-team-can-take
       - alert: SketchLogCommitsAreSlow
         expr: |

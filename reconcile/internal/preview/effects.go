@@ -40,7 +40,7 @@ func effectsOf(p plan.Plan, item plan.Item) (restarts int32, lines []string) {
 	case item.Role == render.RoleNetworkPolicy && item.Action == diff.Deleted:
 		lines = []string{"it no longer limits who can reach the servers"}
 	case item.Role == render.RoleSettings:
-		lines = append(restoreEffects(p), retentionEffects(item.Live, p.Target.Spec.RetentionDays)...)
+		lines = append(restoreEffects(p), retentionEffects(p, item)...)
 	case item.Role == render.RoleService && item.Action == diff.Configured:
 		lines = addressesLost(item.Live, serviceSpec(item.Result).Type)
 	}
@@ -74,17 +74,24 @@ func tokenEffects(servers plan.Item, token *crds.SecretRef) []string {
 	return []string{"adds auth: " + refusal}
 }
 
-// retentionEffects takes the ConfigMap as it is now, or nil.
-func retentionEffects(settings *unstructured.Unstructured, days int64) []string {
-	if settings == nil {
+// retentionEffects takes the item of the ConfigMap, which has the value that is in force.
+func retentionEffects(p plan.Plan, settings plan.Item) []string {
+	days := p.Target.Spec.RetentionDays
+	if settings.Live == nil && p.Seen.Claim.IsActive() {
+		return []string{fmt.Sprintf("retentionDays is %d: a stream on the claim that has had no write for that long is deleted", days)}
+	}
+	if settings.Live == nil {
 		return nil
 	}
-	text, _, _ := unstructured.NestedString(settings.Object, "data", "SKETCHLOG_RETENTION_DAYS")
-	before, _ := strconv.ParseInt(text, 10, 64) // 0 for an earlier release, whose streams never expire
-	if days >= before {
-		return nil
+	text, _, _ := unstructured.NestedString(settings.Live.Object, "data", "SKETCHLOG_RETENTION_DAYS")
+	before, err := strconv.ParseInt(text, 10, 64)
+	switch {
+	case err != nil: // an earlier release's
+		return []string{fmt.Sprintf("retentionDays takes effect: a stream that is made from now on is deleted after %d days with no write", days)}
+	case days < before:
+		return []string{fmt.Sprintf("lowers retentionDays from %d to %d: a stream that has had no write for that long is deleted", before, days)}
 	}
-	return []string{fmt.Sprintf("lowers retentionDays from %d to %d: a stream that has had no write for that long is deleted, with all its events", before, days)}
+	return nil
 }
 
 func restoreEffects(p plan.Plan) []string {

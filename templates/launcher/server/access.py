@@ -6,6 +6,7 @@ They come from files, which the kubelet keeps up to date. A file that is not usa
 import asyncio
 import hashlib
 import json
+import time
 from http import HTTPStatus
 from typing import NamedTuple
 
@@ -46,9 +47,9 @@ class Tokens:
         self._main = ""
         self._teams: dict[str, Access] = {}
         self._teams_text: str | None = None
-        self._is_teams_file_good = False
-        self._is_teams_file_news = False
-        self._knows_teams = not settings.teams_file
+        self._is_teams_file_broken = False
+        # When a server read the teams from a good file. It is 0 if none has, and None until storage has been asked.
+        self._teams_read_at: float | None = None
         if settings.has_variables:
             stop("TokenInvalid", "a variable gives the servers a token, which they would ignore; name its Secret in spec.auth")
         self.refresh()
@@ -66,7 +67,7 @@ class Tokens:
 
     def refusal(self) -> Fault:
         """Returns the answer to a request that has no access."""
-        if not self._knows_teams:
+        if self._teams_read_at is None:
             return Fault("the server is still fetching the teams' tokens; try again", HTTPStatus.SERVICE_UNAVAILABLE)
         return Fault("Unauthorized", HTTPStatus.UNAUTHORIZED)
 
@@ -78,21 +79,17 @@ class Tokens:
     def refresh(self) -> None:
         if self._settings.main_file:
             self._read_main()
-        if self._settings.teams_file:
-            self._read_teams()
+        self._read_teams()
 
     async def share_teams(self, connection: Connection) -> None:
-        """Storage has the last good tokens for a server that has started since a broken edit, or has missed the edit before it."""
-        if not self._settings.teams_file:
-            return
-        saved = await connection.share_teams("")
-        teams = self._teams
-        if self._is_teams_file_good and (self._is_teams_file_news or not saved):
-            await connection.share_teams(json.dumps({digest: sorted(access.namespaces or ()) for digest, access in teams.items()}))
-            self._is_teams_file_news = teams is not self._teams
-        elif not self._is_teams_file_good and not self._is_teams_file_news and saved:
-            self._teams = {digest: Access(frozenset(names)) for digest, names in json.loads(saved).items()}
-        self._knows_teams = True
+        """A good file always wins. With a broken one, the tokens that any server has read last do, so storage keeps those."""
+        saved_at, saved = json.loads(await connection.share_teams("") or "[0, {}]")
+        read_at = self._teams_read_at or 0
+        if self._is_teams_file_broken and saved_at >= read_at:
+            self._teams = {digest: Access(frozenset(names)) for digest, names in saved.items()}
+            self._teams_read_at = saved_at
+        elif saved_at < read_at and (saved or self._settings.teams_file):
+            await connection.share_teams(json.dumps([read_at, {digest: sorted(access.namespaces or ()) for digest, access in self._teams.items()}]))
 
     def _read_main(self) -> None:
         try:
@@ -104,19 +101,18 @@ class Tokens:
             self._notices.post("main token", f"spec.auth.tokenSecretRef: {cause}; {_STILL_IN_FORCE}, but no new server can start")
 
     def _read_teams(self) -> None:
-        text = tokens.text_of(self._settings.teams_file)
+        text = self._settings.teams_file and tokens.text_of(self._settings.teams_file)
         if text == self._teams_text:
             return
         self._teams_text = text
         try:
             self._teams = _teams_in(text)
         except tokens.Unusable as cause:
-            self._is_teams_file_good = False
+            self._is_teams_file_broken = True
             self._notices.post("teams", f"spec.auth.namespaceTokensSecretRef: {cause}; {_STILL_IN_FORCE}")
             return
-        self._is_teams_file_good = True
-        self._is_teams_file_news = True
-        self._knows_teams = True
+        self._is_teams_file_broken = False
+        self._teams_read_at = time.time()
         self._notices.withdraw("teams")
 
 

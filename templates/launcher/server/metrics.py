@@ -30,9 +30,9 @@ class Metrics:
         self.commit_seconds = Histogram("sketchlog_commit_duration_seconds", "Time that a commit took", buckets=buckets, registry=self._registry)
         self.damaged_reads = Counter("sketchlog_damaged_stream_reads_total", "Reads that met a damaged stream", registry=self._registry)
         self.expired_streams = Counter("sketchlog_expired_streams_total", "Streams deleted for retentionDays", registry=self._registry)
-        self.refused_streams = Counter("sketchlog_refused_streams_total", "Writes that were refused a new stream", ["cause"], registry=self._registry)
-        for cause in (Outcome.TOO_MANY_STREAMS, Outcome.CROWDING):  # or an alert would miss the first
-            self.refused_streams.labels(cause=cause.value)
+        self.refused_writes = Counter("sketchlog_refused_writes_total", "Writes refused for a namespace's limits", ["cause"], registry=self._registry)
+        for cause in (Outcome.TOO_MANY_STREAMS, Outcome.CROWDING, Outcome.CROWDING_THE_LAST):  # or an alert would miss the first
+            self.refused_writes.labels(cause=cause.value)
         self._failures = Counter("sketchlog_commit_failures_total", "Commits that storage did not take", registry=self._registry)
         self._last_failure = Gauge("sketchlog_last_commit_failure_timestamp_seconds", "When a commit last failed, or 0", registry=self._registry)
         self.add_gauge("sketchlog_stored_streams", "Streams in storage", lambda: self._used("streams"))

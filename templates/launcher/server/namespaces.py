@@ -16,10 +16,13 @@ from launcher.server.batches import new_deadline
 from launcher.server.queries import Queries
 from launcher.server.registry import current
 from launcher.server.scrapes import Scrapes
+from launcher.server.shares import Shares
 from launcher.server.writes import DELETION_PLACES, Writes
 from launcher.storage.model import Change, Listed, name_of, span_of
 
 _MOST_PAGE = 1000
+# They are answered one at a time, and wait in the room that writes need too.
+_MOST_LISTINGS = 128
 _DELETIONS_AT_ONCE = 64
 # Even a stream of the smallest entries has few in so many bytes.
 _BYTES_FOR_A_PLACE = 512
@@ -30,6 +33,7 @@ class Namespaces:
         self._queries = queries
         self._writes = writes
         self._scrapes = scrapes
+        self._listings = Shares(_MOST_LISTINGS)
 
     def add_routes(self, app: FastAPI) -> None:
         routes: list[tuple[str, str, Callable[..., Awaitable[Response]]]] = [
@@ -44,8 +48,9 @@ class Namespaces:
         app.add_api_route("/v1/namespaces/{namespace}/", lambda: Response(status_code=HTTPStatus.NOT_FOUND.value), methods=["DELETE"], include_in_schema=False)
 
     async def list_namespaces(self) -> Response:
-        found = map(listing.of_namespace, await self._queries.namespaces())
         access = current.get().access
+        with self._listings.holding_one(access, "listings"):
+            found = map(listing.of_namespace, await self._queries.namespaces())
         return _json({"namespaces": [namespace for namespace in found if access.allows(namespace["name"])]})
 
     async def list_streams(self, namespace: str, prefix: str = "", after: str = "", limit: Annotated[int, Query(ge=1, le=_MOST_PAGE)] = 100) -> Response:
@@ -53,7 +58,8 @@ class Namespaces:
         span = span_of(namespace, prefix)
         if after:
             span = span.after(name_of(namespace, after))
-        found = await self._queries.page(span, limit + 1)
+        with self._listings.holding_one(current.get().access, "listings"):
+            found = await self._queries.page(span, limit + 1)
         streams = [listing.of_stream(stream) for stream in found[:limit]]
         return _json({"streams": streams, "next": streams[-1]["id"] if len(found) > limit else None})
 

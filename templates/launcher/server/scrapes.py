@@ -28,12 +28,8 @@ class Scrapes:
         self._shares = Shares(_MOST_AT_ONCE)
 
     async def scrape(self, namespace: str, prefix: str) -> bytes:
-        if not self._shares.take(namespace, 1):
-            raise Fault("this server has too many scrapes of this namespace under way; try again", HTTPStatus.TOO_MANY_REQUESTS)
-        try:
+        with self._shares.holding_one(namespace, "scrapes"):
             return histograms.family(await self._metrics_of(await self._streams_in(span_of(namespace, prefix))))
-        finally:
-            self._shares.give_back(namespace, 1)
 
     async def _streams_in(self, span: Span) -> list[Listed]:
         streams: list[Listed] = []

@@ -1,10 +1,13 @@
 """Divides something that a server has little of among its clients."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
 
 from starlette.types import Scope
 
+from launcher.faults import Fault
 from launcher.server.access import Access
 
 
@@ -19,6 +22,15 @@ class Shares:
     def __init__(self, total: int) -> None:
         self._left = total
         self._held: Counter[Hashable] = Counter()
+
+    @contextmanager
+    def holding_one(self, client: Hashable, what: str) -> Iterator[None]:
+        if not self.take(client, 1):
+            raise Fault(f"this server has too many {what} under way; try again", HTTPStatus.TOO_MANY_REQUESTS)
+        try:
+            yield
+        finally:
+            self.give_back(client, 1)
 
     def take(self, client: Hashable, amount: int) -> bool:
         if self._held[client] + amount > self._left - amount:

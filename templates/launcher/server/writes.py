@@ -24,10 +24,11 @@ _REFUSALS = {
     Outcome.KEY_REUSED: ("this Idempotency-Key has been used for another stream or body", HTTPStatus.UNPROCESSABLE_ENTITY),
     Outcome.NO_ROOM: ("cannot save: the disk is full", HTTPStatus.INSUFFICIENT_STORAGE),
 }
-# The field of the spec that would lift each, and its cause.
-_REFUSALS_OF_NEW_STREAMS = {
-    Outcome.TOO_MANY_STREAMS: ("spec.maxStreamsPerNamespace", "it has as many as maxStreamsPerNamespace allows"),
-    Outcome.CROWDING: ("spec.storage.volume.size", "it is filling the disk"),
+# For each of a namespace's limits: the field of the spec that would lift it, and what is refused.
+_LIMITS = {
+    Outcome.TOO_MANY_STREAMS: ("spec.maxStreamsPerNamespace", "new streams, since it has as many as maxStreamsPerNamespace allows"),
+    Outcome.CROWDING: ("spec.storage.volume.size", "new streams, since it is filling the disk"),
+    Outcome.CROWDING_THE_LAST: ("spec.storage.volume.size", "all writes, since it is filling the disk, and little is left"),
 }
 
 
@@ -73,11 +74,11 @@ class Writes:
     def _answer_for(self, change: Change, outcome: Outcome) -> Outcome | Fault:
         if outcome in _REFUSALS:
             return Fault(*_REFUSALS[outcome])
-        if outcome not in _REFUSALS_OF_NEW_STREAMS:
+        if outcome not in _LIMITS:
             return outcome
-        field, cause = _REFUSALS_OF_NEW_STREAMS[outcome]
+        field, refused = _LIMITS[outcome]
         namespace, _ = namespace_and_id(change.name)
-        refusal = f"the namespace {namespace[:64]!r} is refused new streams, since {cause}"
-        self._metrics.refused_streams.labels(cause=outcome.value).inc()
+        refusal = f"the namespace {namespace[:64]!r} is refused {refused}"
+        self._metrics.refused_writes.labels(cause=outcome.value).inc()
         self._notices.post(refusal, f"{field}: {refusal}", _NOTICE_SECONDS)
-        return Fault(f"{refusal}; the streams that it has still take writes", HTTPStatus.INSUFFICIENT_STORAGE)
+        return Fault(refusal, HTTPStatus.INSUFFICIENT_STORAGE)

@@ -24,6 +24,8 @@ class Terms(NamedTuple):
     fold_bytes: int = MOST_FOLD_BYTES
     # The namespaces that get no new stream, since they are filling the disk.
     crowding: frozenset[bytes] = frozenset()
+    # Then those get no write at all.
+    is_nearly_full: bool = False
     # Whether new streams do. Those of an earlier release were stored with the promise that they would stay.
     can_expire: bool = True
 
@@ -68,7 +70,7 @@ class Commit:
             return Outcome.NO_ROOM
         name = change.name
         stored = self._heads.get(name)
-        refusal = None if stored else await self._refusal_of_new_stream(change)
+        refusal = await self._refusal_of(change, is_new=stored is None)
         if refusal:
             return refusal
         before = stored or heads.new(name, change.origins, self._now, self._terms.can_expire)
@@ -82,14 +84,15 @@ class Commit:
             self._due.append(name)
         return Outcome.DONE
 
-    async def _refusal_of_new_stream(self, change: Change) -> Outcome | None:
+    async def _refusal_of(self, change: Change, is_new: bool) -> Outcome | None:
         namespace = namespace_of(change.name)
-        if change.most_streams and await self._tally.count_streams(namespace) >= change.most_streams:
-            return Outcome.TOO_MANY_STREAMS
         is_restored = bool(change.origins)
-        if namespace in self._terms.crowding and not is_restored:
-            return Outcome.CROWDING
-        return None
+        is_crowding = namespace in self._terms.crowding and not is_restored
+        if is_crowding and self._terms.is_nearly_full:
+            return Outcome.CROWDING_THE_LAST
+        if is_new and change.most_streams and await self._tally.count_streams(namespace) >= change.most_streams:
+            return Outcome.TOO_MANY_STREAMS
+        return Outcome.CROWDING if is_new and is_crowding else None
 
     def _has_become_due(self, before: Head, after: Head) -> bool:
         """Only the write that crosses a line is told, so that one server folds. If that one fails, there is a next line."""

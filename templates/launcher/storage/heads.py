@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from launcher.storage.model import Addition, Outcome
-from launcher.storage.schema import Database, places
+from launcher.storage.schema import Database, placeholders
 
 # The makers' sketch raises an error beyond either.
 MOST_BINS = 1024
@@ -39,12 +39,12 @@ class Head(NamedTuple):
 
 
 SELECT = f"SELECT {', '.join(Head._fields)} FROM slc_streams"
-_SAVE = f"""INSERT INTO slc_streams ({", ".join(Head._fields)}) VALUES ({places(len(Head._fields))})
+_SAVE = f"""INSERT INTO slc_streams ({", ".join(Head._fields)}) VALUES ({placeholders(len(Head._fields))})
     ON CONFLICT (name) DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in Head._fields[1:])}"""
 
 
 async def load(database: Database, names: Collection[bytes]) -> dict[bytes, Head]:
-    rows = await database.fetch(f"{SELECT} WHERE name IN ({places(len(names))})", *names)
+    rows = await database.fetch(f"{SELECT} WHERE name IN ({placeholders(len(names))})", *names)
     return {row[0]: Head(*row) for row in rows}
 
 

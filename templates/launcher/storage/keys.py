@@ -4,7 +4,7 @@ They are sorted by the period of the uptime in which they came, so forgetting th
 """
 
 from launcher.storage.model import Key
-from launcher.storage.schema import Database, places
+from launcher.storage.schema import Database, placeholders
 
 # Four whole periods, less one step of the clock, are more than the hour that the docs promise.
 _PERIOD_SECONDS = 1200
@@ -17,7 +17,7 @@ async def load(database: Database, keys: list[Key], uptime: int) -> dict[bytes, 
     if not keys:
         return {}
     periods = _kept_periods(uptime)
-    sql = f"SELECT id, request FROM slc_keys WHERE period IN ({places(len(periods))}) AND id IN ({places(len(keys))})"
+    sql = f"SELECT id, request FROM slc_keys WHERE period IN ({placeholders(len(periods))}) AND id IN ({placeholders(len(keys))})"
     return dict(await database.fetch(sql, *periods, *(key.id for key in keys)))
 
 

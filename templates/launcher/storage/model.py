@@ -81,6 +81,7 @@ class Outcome(StrEnum):
     KEY_REUSED = "key-reused"
     TOO_MANY_STREAMS = "too-many-streams"
     CROWDING = "crowding"
+    CROWDING_THE_LAST = "crowding-the-last"
     IN_USE = "in-use"
 
 

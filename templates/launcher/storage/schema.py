@@ -33,6 +33,6 @@ class Database(Protocol):
         """Two that have a lock in common run one after the other. When one ends without an error, it would survive a power cut."""
 
 
-def places(count: int) -> str:
+def placeholders(count: int) -> str:
     """Returns those of so many values in a statement."""
     return ", ".join("?" * count)

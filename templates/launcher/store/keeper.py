@@ -61,7 +61,9 @@ class Keeper:
     async def keep_time(self, seen_uptime: int, seconds: int) -> int:
         """This forgets old keys, which may be what has filled the volume."""
         if self._has_room():
-            return await self.tables.keep_time(seen_uptime, seconds, has_room=self._failure is None)
+            terms = self.tables.terms
+            refuses_writes = self._failure is not None or terms.is_nearly_full and bool(terms.crowding)
+            return await self.tables.keep_time(seen_uptime, seconds, has_room=not refuses_writes)
         return await self._with_reserve(lambda: self.tables.keep_time(seen_uptime, seconds, has_room=False))
 
     async def share_teams(self, digests: str) -> str:
@@ -114,7 +116,8 @@ class Keeper:
         # Unfolded entries get a quarter of the volume between them.
         share = size // 4 // max(1, await self.tables.count())
         room = self._volume.free_bytes() - self._file.coming_growth() + self._file.unused_bytes()
-        return Terms(max(_LEAST_FOLD_BYTES, min(share, MOST_FOLD_BYTES)), await self._crowding.culprits(size, room))
+        fold_bytes = max(_LEAST_FOLD_BYTES, min(share, MOST_FOLD_BYTES))
+        return Terms(fold_bytes, await self._crowding.culprits(size, room), is_nearly_full=room < size // 16)
 
     def _has_room(self) -> bool:
         # The file cannot grow by more than its log, whose size is quicker to ask.
