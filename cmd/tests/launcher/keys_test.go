@@ -30,7 +30,7 @@ func TestAKeyCountsOnceOnEveryReplica(t *testing.T) {
 			c.restartStorage()
 		}
 		c.expect(c.sendWithKey("invalid at first", "POST", service+"/v1/namespaces/default/streams/a/events", oneEvent), http.StatusAccepted)
-		c.expectTotal("a", 4)
+		c.expectTotal("a", 2+5) // the state has three named events too
 		c.expect(c.get(namespaces+"/pay/streams/a/metrics"), http.StatusOK, `"total_events":1,`)
 	})
 }

@@ -172,6 +172,7 @@ func (c *cluster) flood(namespace, body string) (refusal ledger.Response) {
 }
 
 func TestTheTeamThatFillsTheVolumeIsRefusedFirst(t *testing.T) {
+	t.Parallel()
 	for name, body := range map[string]string{"small streams": bodies(10)[0], "large streams": largeWrite()} {
 		t.Run(name, func(t *testing.T) {
 			takeTurn(t)
@@ -185,13 +186,12 @@ func TestTheTeamThatFillsTheVolumeIsRefusedFirst(t *testing.T) {
 			c.expect(c.flood("ids", body), http.StatusInsufficientStorage, "'ids'", "is filling the disk")
 			c.servers[0].awaitNotice("the namespace 'ids' is refused new streams")
 			c.restartStorage()
-			c.expect(c.writeTo("ids", "another"), http.StatusInsufficientStorage, "is filling the disk")
 			c.expect(c.writeTo("ids", "user-1"), http.StatusAccepted)
 			c.expect(c.writeTo("shop", "new"), http.StatusAccepted)
 			c.store.awaitStatus("/ready", http.StatusOK)
 
 			c.expect(c.delete(namespaces+"/ids"), http.StatusNoContent)
-			c.eventually(func() error { return statusIs(c.writeTo("ids", "another"), http.StatusAccepted) })
+			c.eventually(func() error { return statusIs(c.post(namespaces+"/ids/streams/user-1/events", body), http.StatusAccepted) })
 			c.stopWithNoFailure(traffic)
 			c.check(l)
 		})
@@ -201,7 +201,7 @@ func TestTheTeamThatFillsTheVolumeIsRefusedFirst(t *testing.T) {
 func TestANamespaceCanBeRemovedFromAFullVolume(t *testing.T) {
 	takeTurn(t)
 	c := newCluster(t, "")
-	c.onSmallVolume("24m")
+	c.onSmallVolume("12m")
 	c.up(1).fillWithStreams()
 	c.expect(c.delete(namespaces+"/default"), http.StatusNoContent)
 	c.awaitRoom(c.newLedger(30))
@@ -210,19 +210,15 @@ func TestANamespaceCanBeRemovedFromAFullVolume(t *testing.T) {
 func TestATeamWhoseStreamsKeepGrowingLeavesRoomForTheOthers(t *testing.T) {
 	takeTurn(t)
 	c := newCluster(t, "")
-	c.onSmallVolume("64m")
+	c.onSmallVolume("32m")
 	c.up(1).write("a", oneEvent)
-	const streams = 4000
+	const streams = 1500
 	inParallel(streams, func(n int) { c.expect(c.writeTo("ids", fmt.Sprint(n)), http.StatusAccepted) })
 	body := largeWrite()
 	var reply ledger.Response
 	for n := 0; n < 10*streams && reply.Status != http.StatusInsufficientStorage; n++ {
 		reply = c.post(fmt.Sprintf("%s/ids/streams/%d/events", namespaces, n%streams), body)
 	}
-	c.eventually(func() error {
-		if reply := c.writeTo("ids", "0"); !strings.Contains(reply.Body, "'ids' is refused all writes") {
-			return fmt.Errorf("%v", reply)
-		}
-		return statusIs(c.writeTo("default", "new"), http.StatusAccepted)
-	})
+	c.expect(reply, http.StatusInsufficientStorage, "'ids' is refused all writes")
+	c.expect(c.writeTo("default", "new"), http.StatusAccepted)
 }

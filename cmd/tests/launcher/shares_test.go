@@ -72,6 +72,7 @@ func (c *cluster) stallUploads(team string, count int) chan string {
 }
 
 func TestOneTeamCannotTakeEveryWebSocket(t *testing.T) {
+	t.Parallel()
 	for name, libraries := range map[string]string{"newest": newestLibraries, "image": imageLibraries} {
 		t.Run(name, func(t *testing.T) {
 			takeTurn(t)

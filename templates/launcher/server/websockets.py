@@ -1,11 +1,12 @@
 """Stands before the makers' WebSocket. Each sends a whole state every second, so a server takes only so many."""
 
+import asyncio
 from http import HTTPStatus
 
 from starlette.responses import JSONResponse
 from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from starlette.websockets import WebSocket, WebSocketClose
+from starlette.websockets import WebSocket, WebSocketClose, WebSocketDisconnect
 
 from launcher.faults import Fault
 from launcher.server.access import NOTHING, Access, Tokens
@@ -41,8 +42,16 @@ class WebSockets:
         """The handler accepts before it touches its stream. That is held back, so that a wrong token gets no handshake."""
         request = Request(access, is_endless=True)
         held: list[Message] = []
+        connect = await receive()
+        # The handler never listens, and some versions of uvicorn let it send to a client that has gone, for ever.
+        departure = asyncio.create_task(_await_departure(receive))
+
+        async def receive_connect() -> Message:
+            return connect
 
         async def send_once_permitted(message: Message) -> None:
+            if departure.done():
+                raise WebSocketDisconnect()
             held.append(message)
             while held and message["type"] != "websocket.accept":
                 await send(held.pop(0))
@@ -50,9 +59,18 @@ class WebSockets:
 
         current.set(request)
         try:
-            await self._handlers(scope, receive, send_once_permitted)
+            await self._handlers(scope, receive_connect, send_once_permitted)
         except Fault as fault:
+            if departure.done():
+                return
             if fault.status == HTTPStatus.FORBIDDEN:
                 await WebSocketClose(WS_1008_POLICY_VIOLATION)(scope, receive, send)
             else:
                 await WebSocketClose(WS_1013_TRY_AGAIN_LATER)(scope, receive, send_once_permitted)
+        finally:
+            departure.cancel()
+
+
+async def _await_departure(receive: Receive) -> None:
+    while (await receive())["type"] != "websocket.disconnect":
+        pass

@@ -36,10 +36,12 @@ class Keeper:
         self._started = time.time()
         self._failure: Fault | None = None
         self._unready_until = 0.0
+        self._bytes_until_look = 0
 
     async def commit(self, writer: str, batch: int, changes: list[Change]) -> Committed:
         """On a full volume only the deletions are made."""
         try:
+            await self._look_again_after(changes)
             if self._has_room():
                 return await self.tables.commit(writer, batch, changes, has_room=True)
         except Fault as fault:
@@ -87,7 +89,7 @@ class Keeper:
             with self._volume.spending_reserve():
                 self._file.stop_as_deleted()
         try:
-            self.tables.terms = await self._terms()
+            await self._set_terms()
             if self._failure is not None and time.monotonic() >= self._unready_until and self._has_room():
                 self._file.try_a_write()
                 self._failure = None
@@ -111,13 +113,22 @@ class Keeper:
         if not copy.is_trusted or time.time() - copy.through > _STALE_SECONDS:
             raise Fault(f"the copy in the bucket is not up to date: {copy.problem or 'it is being uploaded or proven'}", copy.status)
 
-    async def _terms(self) -> Terms:
+    async def _look_again_after(self, changes: list[Change]) -> None:
+        """Large writes can fill a small volume within the second between two rounds."""
+        self._bytes_until_look -= sum(len(change.addition.entry) for change in changes if change.addition)
+        if self._bytes_until_look < 0:
+            await self._set_terms()
+
+    async def _set_terms(self) -> None:
         size = self._volume.size_bytes()
+        self._bytes_until_look = size // 64
+        if self._file.log_bytes() > size // 32 and self._volume.free_bytes() < size // 2:  # on a small volume it could take what is left
+            self._file.empty_log()
         # Unfolded entries get a quarter of the volume between them.
         share = size // 4 // max(1, await self.tables.count())
-        room = self._volume.free_bytes() - self._file.coming_growth() + self._file.unused_bytes()
+        room = self._volume.free_bytes() + self._file.log_bytes() + self._file.unused_bytes() - self._file.coming_growth()
         fold_bytes = max(_LEAST_FOLD_BYTES, min(share, MOST_FOLD_BYTES))
-        return Terms(fold_bytes, await self._crowding.culprits(size, room), is_nearly_full=room < size // 16)
+        self.tables.terms = Terms(fold_bytes, await self._crowding.culprits(size, room), is_nearly_full=room < size // 16)
 
     def _has_room(self) -> bool:
         # The file cannot grow by more than its log, whose size is quicker to ask.
