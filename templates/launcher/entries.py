@@ -7,6 +7,7 @@ The two numbers are 32 bits wide and each latency is a double, all little-endian
 """
 
 import functools
+import json
 import struct
 import zlib
 from collections.abc import Iterable, Sequence
@@ -93,7 +94,7 @@ def latency_bins(entries: Iterable[bytes]) -> Bins:
     try:
         for entry in entries:
             if entry.startswith(_STATE):
-                parts.append(decompress(entry[1:])["latency"])
+                parts.append(_latency_in(entry[1:]))
             else:
                 latencies += _events_in(entry)[0]
         if latencies:
@@ -122,6 +123,13 @@ def decompress(compressed: bytes) -> State:
     except ValueError as error:
         raise Damaged(str(error)) from error
     return state
+
+
+def _latency_in(compressed: bytes) -> State:
+    """Parses only that part of a state. The other two are nine tenths of it."""
+    text = _inflate(compressed).decode()
+    latency: State = json.JSONDecoder().raw_decode(text, text.index("{", text.index('"latency"')))[0]
+    return latency
 
 
 def _inflate(compressed: bytes) -> bytes:

@@ -24,11 +24,11 @@ func (w *world) awaitWarning(cluster, text string, isWanted bool) {
 	})
 }
 
-// awaitAnswerTo asks each server until a token gets the status.
-func (w *world) awaitAnswerTo(cluster, token string, want int) {
+// awaitAnswerTo asks each server of the cluster c until a token gets the status.
+func (w *world) awaitAnswerTo(token string, want int) {
 	w.Helper()
 	started := time.Now()
-	for _, origin := range w.origins(cluster) {
+	for _, origin := range w.origins("c") {
 		w.Eventually(func() error {
 			if reply := w.sendAs(token, "GET", origin+"/v1/namespaces", ""); reply.Status != want {
 				return fmt.Errorf("%s with the token %s: %v", origin, token, reply)
@@ -58,9 +58,9 @@ func TestTokensChangeWithNoRestart(t *testing.T) {
 		w.step("new tokens", func() {
 			w.setSecret("metrics", "token=main-2")
 			w.setSecret("teams", `tokens={`+lasting+`, "new": ["pay"]}`)
-			w.awaitAnswerTo("c", "old", http.StatusUnauthorized)
-			w.awaitAnswerTo("c", "main-1", http.StatusUnauthorized)
-			w.awaitAnswerTo("c", "main-2", http.StatusOK)
+			w.awaitAnswerTo("old", http.StatusUnauthorized)
+			w.awaitAnswerTo("main-1", http.StatusUnauthorized)
+			w.awaitAnswerTo("main-2", http.StatusOK)
 			w.expectNoRestarts(pods)
 		})
 		w.step("a trailing comma, and a server that starts with it", func() {
@@ -69,7 +69,7 @@ func TestTokensChangeWithNoRestart(t *testing.T) {
 			w.awaitWarning("c", "spec.auth.namespaceTokensSecretRef: the Secret is not JSON", true)
 			w.Kubectl("", "scale", "slc/c", "--replicas=3")
 			w.awaitServers("c", 3)
-			w.awaitAnswerTo("c", "new", http.StatusOK)
+			w.awaitAnswerTo("new", http.StatusOK)
 			w.setSecret("teams", `tokens={`+lasting+`}`)
 			hurry()
 			w.awaitWarning("c", "not JSON", false)

@@ -191,7 +191,9 @@ func TestTheTeamThatFillsTheVolumeIsRefusedFirst(t *testing.T) {
 			c.store.awaitStatus("/ready", http.StatusOK)
 
 			c.expect(c.delete(namespaces+"/ids"), http.StatusNoContent)
-			c.eventually(func() error { return statusIs(c.post(namespaces+"/ids/streams/user-1/events", body), http.StatusAccepted) })
+			c.eventually(func() error {
+				return statusIs(c.post(namespaces+"/ids/streams/user-1/events", body), http.StatusAccepted)
+			})
 			c.stopWithNoFailure(traffic)
 			c.check(l)
 		})

@@ -20,7 +20,8 @@ import (
 func (c *cluster) watch(token, url string) (socket *websocket.Conn, closed chan error, status int) {
 	socket, response, err := websocket.DefaultDialer.Dial("ws"+strings.TrimPrefix(url, "http"), http.Header{"Authorization": {"Bearer " + token}})
 	if response == nil {
-		c.Fatal(err)
+		c.Error(err)
+		return nil, nil, 0
 	}
 	defer response.Body.Close()
 	closed = make(chan error, 1)
