@@ -37,7 +37,7 @@ func (c *cluster) beside(work func()) (took, longestWrite float64) {
 	return time.Since(started).Seconds(), c.stopWithNoFailure(traffic).Longest
 }
 
-// The streams beyond the first 5,000 have one write of 100 events each, and other ids.
+// Apart from those of fillLikeProduction, each stream has one write of 100 events.
 func BenchmarkNamespaces(b *testing.B) {
 	for _, storage := range []struct {
 		name       string
@@ -45,11 +45,11 @@ func BenchmarkNamespaces(b *testing.B) {
 	}{{"store", newCluster}, {"PostgreSQL", newOnDatabase}} {
 		b.Run(storage.name, func(b *testing.B) {
 			c := storage.newCluster(b, "").up(1)
-			c.fillLikeProduction()
-			b.Run("5000", c.timeRoutes)
+			writes := bodies(100)
+			c.fill(service, 5000, writes)
 			c.timeRemoval(b, "5000")
 			c.fillLikeProduction()
-			writes := bodies(100)
+			b.Run("5000", c.timeRoutes)
 			inParallel(195_000, func(n int) { c.write(fmt.Sprint("t", n), writes[n%len(writes)]) })
 			b.Run("200000", c.timeRoutes)
 			c.timeRemoval(b, "200000")

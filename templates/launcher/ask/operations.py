@@ -10,8 +10,8 @@ from launcher import entries, listing
 from launcher.ask import export, percentiles
 from launcher.ask.holdings import Holding, Saved, addition_of, holding
 from launcher.storage.connection import Connection, Route
-from launcher.storage.model import Change, Outcome, name_of
 from launcher.storage.heads import UNKNOWN_ORIGIN
+from launcher.storage.model import Change, Outcome, name_of
 
 _Json = dict[str, Any]
 _Result = TypeVar("_Result")

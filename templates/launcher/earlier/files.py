@@ -16,8 +16,8 @@ from launcher.earlier import claims, rollback
 from launcher.faults import stop
 from launcher.settings import ClaimSettings
 from launcher.sqlite.file import File
-from launcher.storage.model import Change, Outcome, name_of
 from launcher.storage.heads import UNKNOWN_ORIGIN
+from launcher.storage.model import Change, Outcome, name_of
 from launcher.storage.tables import Tables
 
 # Puts the copy that a bucket has for an ordinal at a path, or returns False.

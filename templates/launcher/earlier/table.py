@@ -5,8 +5,8 @@ import json
 from launcher import entries
 from launcher.earlier import rollback
 from launcher.postgres.database import Database
-from launcher.storage.model import Change, name_of
 from launcher.storage.heads import UNKNOWN_ORIGIN
+from launcher.storage.model import Change, name_of
 from launcher.storage.tables import Tables
 
 _NAME = "sketchlog_streams"

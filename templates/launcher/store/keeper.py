@@ -9,8 +9,8 @@ from typing import TypeVar
 from launcher.bucket.freshness import SharedFolder
 from launcher.faults import Fault
 from launcher.sqlite.file import File, Full
-from launcher.storage.model import Change, Committed, Position, Usage
 from launcher.storage.commit import MOST_FOLD_BYTES, Terms
+from launcher.storage.model import Change, Committed, Position, Usage
 from launcher.storage.tables import Tables
 from launcher.store.crowding import Crowding
 from launcher.store.volume import Volume
