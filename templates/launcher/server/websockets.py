@@ -30,7 +30,7 @@ class WebSockets:
         if access is NOTHING:
             return await WebSocketClose(WS_1008_POLICY_VIOLATION)(scope, receive, send)
         if not self._shares.take(client, 1):
-            self._metrics.count_request(scope | {"method": "GET"}, HTTPStatus.TOO_MANY_REQUESTS.value, 0)
+            self._metrics.count_request({**scope, "method": "GET"}, HTTPStatus.TOO_MANY_REQUESTS.value, 0)
             refusal = JSONResponse({"detail": "this client has too many WebSockets on this server"}, HTTPStatus.TOO_MANY_REQUESTS.value, {"Retry-After": "5"})
             return await WebSocket(scope, receive, send).send_denial_response(refusal)
         try:
