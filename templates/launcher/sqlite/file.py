@@ -96,7 +96,8 @@ class File:
 
     async def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         try:
-            self._connection.executemany(sql, rows)
+            if rows:
+                self._connection.executemany(sql, rows)
         except sqlite3.DatabaseError as error:
             raise self._fault_for(error) from error
 

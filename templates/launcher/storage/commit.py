@@ -42,6 +42,7 @@ class Commit:
         self._requests_by_key: dict[bytes, bytes] = {}
         self._new_keys: list[Key] = []
         self._new_entries: dict[bytes, list[tuple[bytes, int, int, bytes]]] = {}
+        self._deleted: list[tuple[bytes]] = []
         self._due: list[bytes] = []
 
     async def make(self, writer: str, changes: list[Change]) -> Committed:
@@ -49,6 +50,8 @@ class Commit:
         self._heads = await heads.load(database, {change.name for change in changes})
         self._requests_by_key = await keys.load(database, [change.key for change in changes if change.key], self._clock.uptime)
         outcomes = [await self._make_once(change) for change in changes]
+        await database.execute_many("DELETE FROM slc_entries WHERE name = ?", self._deleted)
+        await database.execute_many("DELETE FROM slc_streams WHERE name = ?", self._deleted)
         await heads.save(database, [self._heads[name] for name in self._new_entries])
         await database.execute_many(ADD_ENTRY, [row for run in self._new_entries.values() for row in run])
         await keys.save(database, self._new_keys, self._clock.uptime)
@@ -59,7 +62,7 @@ class Commit:
         key = change.key
         if key and key.id in self._requests_by_key:
             return Outcome.REPEATED if self._requests_by_key[key.id] == key.request else Outcome.KEY_REUSED
-        outcome = await (self._add(change, change.addition) if change.addition else self._delete(change))
+        outcome = await self._add(change, change.addition) if change.addition else self._delete(change)
         if key and outcome is Outcome.DONE:
             self._requests_by_key[key.id] = key.request
             self._new_keys.append(key)
@@ -100,15 +103,14 @@ class Commit:
         by_size = before.unfolded_bytes // self._terms.fold_bytes != after.unfolded_bytes // self._terms.fold_bytes
         return by_work or by_size
 
-    async def _delete(self, change: Change) -> Outcome:
+    def _delete(self, change: Change) -> Outcome:
         name = change.name
         head = self._heads.get(name)
         if head is None:
             return Outcome.NO_SUCH_STREAM
         if change.least_idle_seconds and self._clock.idle_seconds(head) < change.least_idle_seconds:
             return Outcome.IN_USE
-        await self._database.fetch("DELETE FROM slc_entries WHERE name = ?", name)
-        await self._database.fetch("DELETE FROM slc_streams WHERE name = ?", name)
+        self._deleted.append((name,))
         del self._heads[name]
         self._new_entries.pop(name, None)
         self._tally.note(name, head, None)
