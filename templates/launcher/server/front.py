@@ -75,8 +75,8 @@ class Front:
         current.set(request)
         try:
             reply = await _held_reply(self._handlers, scope, upload.receive)
-            if upload.fault:
-                raise upload.fault
+            if upload.refusal:
+                raise Fault(*upload.refusal)
             write = _accepted_write(request, reply[0]["status"], upload.chunks)
         except _BAD_INPUT as error:
             raise Fault(f"the server cannot take this input: {error!a:.300}", HTTPStatus.UNPROCESSABLE_ENTITY) from error

@@ -21,20 +21,21 @@ class Upload:
         self._receive = receive
         self._shares = shares
         self._client = client
-        self._deadline = asyncio.get_running_loop().time() + _MOST_SECONDS
+        self._deadline = 0.0
         self._held_bytes = 0
         self._is_whole = False
         self.chunks: list[bytes] = []
-        self.fault: Fault | None = None
+        # The message and status of a Fault. The Fault itself would keep the body alive, through its traceback.
+        self.refusal: tuple[str, int] | None = None
 
     async def receive(self) -> Message:
         if self._is_whole:
             return await self._receive()
-        if self.fault is None:
+        if self.refusal is None:
             try:
                 return await self._next_chunk()
             except Fault as fault:
-                self.fault = fault
+                self.refusal = (str(fault), fault.status)
         return {"type": "http.disconnect"}
 
     def release(self) -> None:
@@ -55,16 +56,21 @@ class Upload:
                     await self._receive()
 
     async def _next_chunk(self) -> Message:
-        try:
-            async with asyncio.timeout_at(self._deadline):
-                message = await self._receive()
-        except TimeoutError:
-            raise Fault(f"the body did not arrive within {_MOST_SECONDS} s", HTTPStatus.REQUEST_TIMEOUT) from None
+        # Most bodies come in one piece, and need no timer. Until the first piece, a request holds no more than an idle connection.
+        message = await (self._receive_in_time() if self._deadline else self._receive())
         chunk = message.get("body", b"")
         self._is_whole = not message.get("more_body")
         if not self._is_whole:
             if not self._shares.take(self._client, len(chunk)):
                 raise Fault("this client has too many unfinished uploads on this server; try again", HTTPStatus.TOO_MANY_REQUESTS)
             self._held_bytes += len(chunk)
+            self._deadline = self._deadline or asyncio.get_running_loop().time() + _MOST_SECONDS
         self.chunks.append(chunk)
         return message
+
+    async def _receive_in_time(self) -> Message:
+        try:
+            async with asyncio.timeout_at(self._deadline):
+                return await self._receive()
+        except TimeoutError:
+            raise Fault(f"the body did not arrive within {_MOST_SECONDS} s", HTTPStatus.REQUEST_TIMEOUT) from None
