@@ -46,7 +46,7 @@ class Upload:
 
     async def drop_unread(self, scope: Scope) -> None:
         """uvicorn drops what comes after the reply, but would keep what has come before for as long as the connection lasts."""
-        if self._is_whole:
+        if self._is_whole or self.refusal:
             return
         headers = dict(scope["headers"])
         has_body = b"content-length" in headers or b"transfer-encoding" in headers
