@@ -122,7 +122,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Cluster {{ $labels.namespace }}/{{ $labels.sketchlog_cluster }} refuses some of a team's writes ({{ $labels.cause }}); its status names the team.
-          runbook_url: docs/security.md#what-one-team-can-take
+          runbook_url: docs/runbooks.md#a-team-at-a-limit
       - alert: SketchLogCommitsAreSlow
         expr: |
           sum by (namespace, sketchlog_cluster) (rate(sketchlog_commit_duration_seconds_sum{job="sketchlog"}[5m]))

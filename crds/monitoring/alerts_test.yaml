@@ -201,4 +201,4 @@ tests:
           - exp_labels: {severity: warning, namespace: ns, sketchlog_cluster: c, cause: crowding}
             exp_annotations:
               summary: "Cluster ns/c refuses some of a team's writes (crowding); its status names the team."
-              runbook_url: docs/security.md#what-one-team-can-take
+              runbook_url: docs/runbooks.md#a-team-at-a-limit

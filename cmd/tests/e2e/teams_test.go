@@ -102,7 +102,7 @@ runner = agent.SketchLogAgent(agent.AgentConfig(
     [agent.PrometheusTarget("app", f"http://127.0.0.1:{target.server_port}")],
     [agent.StreamMapping("latency", f"agent-{n}", agent.MappingKind.LATENCY) for n in range(50)]))
 rounds = 0
-while not os.path.exists("/tmp/stop"):
+while not os.path.exists("/dev/shm/stop"):
     runner.run_once()
     rounds += 1
     time.sleep(0.2)
@@ -126,7 +126,7 @@ func TestTheMakersAgentLosesNothingInARollout(t *testing.T) {
 		return nil
 	})
 	w.rollOut("{maxStreams: 77}")
-	w.Kubectl("", "exec", "client", "--", "python", "-c", "open('/tmp/stop', 'w')")
+	w.Kubectl("", "exec", "client", "--", "python", "-c", "open('/dev/shm/stop', 'w')")
 	w.Must(<-ended)
 	var rounds int
 	_, err := fmt.Sscan(output, &rounds)

@@ -26,7 +26,7 @@ func TestTheManualsExample(t *testing.T) {
 		t.Error(diff)
 	}
 	status := r.AwaitReady("production")
-	if status.Replicas != 3 || status.ReadyReplicas != 3 || status.LastReconcileTime.IsZero() || len(status.Warnings) != 1 {
+	if status.Replicas != 3 || status.ReadyReplicas != 3 || status.LastReconcileTime.IsZero() || len(status.Warnings) != 0 {
 		t.Errorf("%+v", status)
 	}
 	for id := range r.children("app.kubernetes.io/managed-by=sketchlog-operator") {
@@ -37,7 +37,7 @@ func TestTheManualsExample(t *testing.T) {
 	r.Expect("service/production-sketchlog", ".spec.ports[*].port", "8080 7654")
 
 	r.Kubectl("", "scale", "slc/production", "--replicas=1")
-	if status := r.AwaitReady("production"); status.Replicas != 1 || len(status.Warnings) != 1 {
+	if status := r.AwaitReady("production"); status.Replicas != 1 || len(status.Warnings) != 0 {
 		t.Errorf("%+v", status)
 	}
 	r.expectText(r.Kubectl("", "get", "slc/production", "--subresource=scale", "-o", "json"), `"selector": "sketchlog-cluster=production"`)

@@ -39,8 +39,8 @@ func TestEachOptionalChildIsDiffedRepairedAndPruned(t *testing.T) {
 	for kind, test := range map[string]struct{ field, edit, path, want string }{
 		"poddisruptionbudget": {"disruptionBudget: {}", "{maxUnavailable: null, minAvailable: 5}", ".spec['maxUnavailable', 'minAvailable']", "1"},
 		"networkpolicy":       {"networkPolicy: {}", "{ingress: [{}]}", ".spec.ingress[1].from", `[{"podSelector":{}}]`},
-		"ingress":             {"ingress: {host: a.b}", "{rules: [{host: c.d}]}", "..paths[*].path", "/v1"},
-		"httproute":           {"httpRoute: {parentRefs: [{name: g}]}", "{rules: [{}]}", "..path.value", "/v1"},
+		"ingress":             {"ingress: {host: a.b}", "{rules: [{host: c.d}]}", "..paths[*].path", "/v1 /health"},
+		"httproute":           {"httpRoute: {parentRefs: [{name: g}]}", "{rules: [{}]}", "..path.value", "/v1 /health"},
 		"servicemonitor":      {"monitoring: {}", "{endpoints: []}", ".spec.endpoints[*].interval", "30s"},
 	} {
 		t.Run(kind, func(t *testing.T) {
