@@ -98,7 +98,7 @@ func TestURIsAsPeopleHaveThem(t *testing.T) {
 	} {
 		c.expectText(c.useURI(form).ask(`{"operation": "usage"}`), `"streams": 1`)
 	}
-	c.database.Await("SELECT count(*), bool_and(ssl) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE usename = 'app'", "3 t")
+	c.database.Await("SELECT count(*), bool_and(ssl) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE usename = 'app'", "4 t")
 }
 
 func TestANewServerNamesWhatIsWrongWithItsDatabase(t *testing.T) {

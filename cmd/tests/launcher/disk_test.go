@@ -85,6 +85,9 @@ func TestDeletingMakesRoomOnAFullVolume(t *testing.T) {
 			c := newCluster(t)
 			c.onSmallVolume("32m")
 			l := c.up(2).newLedger(100)
+			for i := range l.Streams {
+				l.Streams[i].Namespace = "default" // only a namespace that is alone may fill the volume
+			}
 			l.Write(service)
 			streams := c.fillWithStreams()
 			c.store.awaitStatus("/ready", http.StatusInsufficientStorage).kill()

@@ -263,7 +263,7 @@ func (c *cluster) undo(l *ledger.Ledger, follows func()) {
 }
 
 func TestABadDeleteIsUndoneFromTheBucket(t *testing.T) {
-	takeTurn(t)
+	mostlyWaits(t)
 	b := newBucket(t)
 	c := newBackedUp(t, b, "c", "").up(1).awaitCopy()
 	l := c.newLedger(50)
@@ -282,7 +282,7 @@ func TestABadDeleteIsUndoneFromTheBucket(t *testing.T) {
 	}
 
 	// The store has been stopped for longer than the retention, and the DELETE comes before its first upload.
-	c.awaitCopy().store.stop()
+	c.awaitCopy().awaitMerge(b).store.stop()
 	b.Age()
 	b.Down()
 	c.boot().undo(l, func() {
@@ -292,6 +292,26 @@ func TestABadDeleteIsUndoneFromTheBucket(t *testing.T) {
 	if snapshots, _ := filepath.Glob(b.Folder("ns/c/store/0009/*")); len(snapshots) < 2 {
 		t.Error("the snapshot from before the stop is gone")
 	}
+}
+
+// awaitMerge waits until every upload is in a minute's file. Until then, it can come to share one with what follows a stop.
+func (c *cluster) awaitMerge(b *bucket.Bucket) *cluster {
+	lastTransaction := func(level string) string {
+		files, _ := filepath.Glob(b.Folder("ns/c/store/" + level + "/*.ltx"))
+		if len(files) == 0 {
+			return ""
+		}
+		_, last, _ := strings.Cut(filepath.Base(files[len(files)-1]), "-")
+		return last
+	}
+	uploaded := lastTransaction("0000")
+	c.eventually(func() error {
+		if merged := lastTransaction("0001"); merged < uploaded {
+			return fmt.Errorf("%s is uploaded, and %q merged", uploaded, merged)
+		}
+		return nil
+	})
+	return c
 }
 
 func TestABadDeleteIsUndoneAfterAQuietTimeLongerThanTheRetention(t *testing.T) {

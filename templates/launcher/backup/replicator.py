@@ -79,9 +79,10 @@ class Replicator:
             if self.auditor.wants_new_copy or not session.upload_changes(is_last):
                 return False
             self._report_upload(started)
+            is_first_copy = not receipt.through
             receipt.through = self._freshness.through
             receipt.proven = self._freshness.proven
-            if is_last or started - saved > _RECEIPT_SECONDS:
+            if is_last or is_first_copy or started - saved > _RECEIPT_SECONDS:
                 saved = started
                 receipt.write(receipt.transaction)
             if is_last:
