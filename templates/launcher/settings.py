@@ -35,7 +35,7 @@ class TokenSettings(NamedTuple):
     # Each is "" if the spec names no such Secret.
     main_file: str
     teams_file: str
-    # The makers' own variables for tokens, which can come by envFrom.
+    # There is no file, but one of the makers' own variables for tokens, which can come by envFrom.
     has_variables: bool
 
 
@@ -125,7 +125,7 @@ def for_server(variables: _Variables) -> ServerSettings:
         tokens=TokenSettings(
             main_file=_identity(variables).token_file,
             teams_file=variables.get("SKETCHLOG_TEAMS_FILE", ""),
-            has_variables=_gives_other_tokens(variables),
+            has_variables=_gives_only_token_variables(variables),
         ),
         storage=storage(variables),
     )
@@ -197,10 +197,10 @@ def data_folder(variables: _Variables) -> Path:
     return Path(variables["SKETCHLOG_DATA_FOLDER"])
 
 
-def _gives_other_tokens(variables: _Variables) -> bool:
-    """Where there is also a file, spec.auth overrules the variable."""
-    pairs = (("SKETCHLOG_AUTH_TOKEN", "SKETCHLOG_TOKEN_FILE"), ("SKETCHLOG_NAMESPACE_TOKENS", "SKETCHLOG_TEAMS_FILE"))
-    return any(value in variables and file not in variables for value, file in pairs)
+def _gives_only_token_variables(variables: _Variables) -> bool:
+    """Beside a file they open nothing, and during an upgrade the earlier release's ConfigMap has one."""
+    has_variable = "SKETCHLOG_AUTH_TOKEN" in variables or bool(variables.get("SKETCHLOG_NAMESPACE_TOKENS"))
+    return has_variable and "SKETCHLOG_TOKEN_FILE" not in variables
 
 
 def _identity(variables: _Variables) -> Identity:

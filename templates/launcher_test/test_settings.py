@@ -35,10 +35,10 @@ class SettingsTest(unittest.TestCase):
         remote = settings.storage(SERVER | {"SKETCHLOG_STORE_ADDRESS": "::1:7655"})
         self.assertEqual((remote.host, remote.port), ("::1", 7655))
 
-    def test_a_token_in_a_variable_is_never_ignored_in_silence(self):
+    def test_a_token_that_is_only_in_a_variable_does_not_leave_the_cluster_open(self):
         main = SERVER | {"SKETCHLOG_AUTH_TOKEN": ""}
-        with_file = main | {"SKETCHLOG_TOKEN_FILE": "/token"}
-        for variables, is_noticed in ((SERVER, False), (main, True), (with_file, False), (with_file | {"SKETCHLOG_NAMESPACE_TOKENS": "{}"}, True)):
+        teams = SERVER | {"SKETCHLOG_NAMESPACE_TOKENS": '{"team": ["pay"]}'}
+        for variables, is_noticed in ((SERVER, False), (main, True), (teams, True), (main | teams | {"SKETCHLOG_TOKEN_FILE": "/token"}, False)):
             self.assertEqual(settings.for_server(variables).tokens.has_variables, is_noticed)
 
     def test_the_makers_see_no_token_and_nothing_that_would_break_a_promise(self):
