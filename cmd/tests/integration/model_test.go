@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -188,7 +189,11 @@ func (m *model) checkHeld(name string, status crds.Status) error {
 	if status.Accepted.Spec == "" { // it was held from the start, or before its first status
 		return nil
 	}
-	mismatch := m.checkChildren(name, status.Accepted.Spec)
+	inForce := status.Accepted.Spec
+	if m.Cluster(name).Spec.KeepsData() { // turning it on counts at once, even in an edit that is held
+		inForce = strings.Replace(inForce, `"keepData":false`, `"keepData":true`, 1)
+	}
+	mismatch := m.checkChildren(name, inForce)
 	// An ephemeral store may have started from a hand edit, or while an accepted edit was on its way to it.
 	// It is rightly kept until someone gives its events up. No pod that was seen at rest is such a one.
 	if mismatch != nil && m.promises[name].onlyIn == "" && scene.Field(m.Find(storeOf(name)), mountedClaim) == "" {
