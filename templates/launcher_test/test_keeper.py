@@ -6,7 +6,7 @@ from unittest import mock
 
 from launcher.bucket.freshness import Freshness, SharedFolder
 from launcher.faults import Fault
-from launcher.storage.model import Outcome
+from launcher.storage.model import Outcome, name_of, namespace_of
 from launcher.store.keeper import Keeper
 from launcher.store.volume import Volume
 from launcher_test import fixtures
@@ -27,6 +27,27 @@ class KeeperTest(fixtures.TestCaseWithoutWaits):
         self.assertEqual(committed.outcomes, [Outcome.NO_ROOM, Outcome.DONE])
         with self.assert_status(507):
             self.keeper.check_readiness()
+
+    def crowd(self):
+        """The volume is nearly full, and the namespace ids has taken more than is left."""
+        self.volume.size_bytes = lambda: 64 << 20
+        self.volume.free_bytes = lambda: 0
+        return [write(name_of("ids", str(n)), 1) for n in range(10_000)] + [write(name_of("shop", "a"), 1)]
+
+    async def test_a_team_that_fills_the_volume_is_still_refused_after_a_restart(self):
+        await self.keeper.commit("writer", 1, self.crowd())
+        restarted = Keeper(self.file, self.volume, None)
+        committed = await restarted.commit("writer", 2, [write(name_of("ids", "new"), 1), write(name_of("shop", "new"), 1)])
+        self.assertEqual(committed.outcomes, [Outcome.CROWDING_THE_LAST, Outcome.DONE])
+
+    async def test_a_team_that_has_deleted_its_streams_may_write_at_once(self):
+        changes = self.crowd()
+        await self.keeper.commit("writer", 1, changes)
+        await self.keeper.tend()
+        self.assertEqual(self.keeper.tables.terms.crowding, {namespace_of(changes[0].name)})
+        await self.keeper.commit("writer", 2, [deletion(change.name) for change in changes[:-1]])
+        committed = await self.keeper.commit("writer", 3, changes[:1])
+        self.assertEqual(committed.outcomes, [Outcome.DONE])
 
     async def test_a_failed_commit_shows_for_long_enough_to_reach_the_status(self):
         with mock.patch.object(self.keeper.tables, "commit", side_effect=Fault("disk I/O error", 500)), self.assert_status(500):

@@ -118,6 +118,8 @@ class Keeper:
         self._bytes_until_look -= sum(len(change.addition.entry) for change in changes if change.addition)
         if self._bytes_until_look < 0:
             await self._set_terms()
+        if self.tables.terms.crowding and not all(change.addition for change in changes):
+            self._bytes_until_look = -1  # a team that has made room may write at once
 
     async def _set_terms(self) -> None:
         size = self._volume.size_bytes()
