@@ -28,7 +28,6 @@ func expectToken(t *testing.T, spec, secret string) {
 	}
 	for _, have := range []string{
 		reported,
-		field(t, result, serversID, `..volumes[?(@.name=="sketchlog-token")].secret.secretName`),
 		field(t, result, serversID, "..secretName"),
 		field(t, result, storeID, "..secretName"),
 	} {

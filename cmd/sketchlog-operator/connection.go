@@ -46,9 +46,8 @@ func (f *connectionFlags) register(command *cobra.Command) {
 	flags.StringArrayVar(&f.as.Groups, "as-group", nil, "group to act as; may be repeated")
 	flags.StringVar(&f.as.UID, "as-uid", "", "UID to act as")
 	flags.StringVar(&f.logLevel, "log-level", "INFO", "DEBUG, INFO, WARNING or ERROR")
-	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	completeFlag(command, "log-level", "DEBUG", "INFO", "WARNING", "ERROR")
-	completeFlag(command, "log-format", "text", "json")
+	addOneOf(command, &f.logFormat, "log-format", "", "text", "json")
 }
 
 // configure gives the config its credentials and its logger.
@@ -65,13 +64,9 @@ func (f *connectionFlags) configure() error {
 		return fmt.Errorf("--log-level: want DEBUG, INFO, WARNING or ERROR, not %q", f.logLevel)
 	}
 	options := &slog.HandlerOptions{Level: level}
-	switch f.logFormat {
-	case "text":
-		f.config.Logger = slog.New(slog.NewTextHandler(os.Stderr, options))
-	case "json":
+	f.config.Logger = slog.New(slog.NewTextHandler(os.Stderr, options))
+	if f.logFormat == "json" {
 		f.config.Logger = slog.New(slog.NewJSONHandler(os.Stderr, options))
-	default:
-		return fmt.Errorf("--log-format: want text or json, not %q", f.logFormat)
 	}
 	klog.SetSlogLogger(f.config.Logger)
 	slog.SetDefault(f.config.Logger)
@@ -112,9 +107,4 @@ func (f *connectionFlags) completeName(command *cobra.Command, args []string, ty
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
-}
-
-// completeFlag gives shell completion a flag's values.
-func completeFlag(command *cobra.Command, flag string, values ...string) {
-	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }

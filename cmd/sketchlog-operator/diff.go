@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -45,18 +44,14 @@ Exit status: 0 for no change, 1 for changes, 2 for an error, a refused spec incl
 	o.register(command)
 	o.input.register(command, "")
 	flags := command.Flags()
-	flags.StringVarP(&o.format, "output", "o", "text", "text, short or json")
 	flags.BoolVar(&o.prune, "prune", false, "also show the deletion of clusters that are in the input's namespaces, but not in the input")
 	flags.StringVarP(&o.config.Selector, "selector", "l", "", "with --prune, only of those whose labels match")
 	flags.BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "with --prune, look in every namespace")
-	completeFlag(command, "output", "text", "short", "json")
+	addOneOf(command, &o.format, "output", "o", "text", "short", "json")
 	return command
 }
 
 func (o *diffOptions) run(command *cobra.Command, _ []string) error {
-	if !slices.Contains([]string{"text", "short", "json"}, o.format) {
-		return fmt.Errorf("--output: want text, short or json, not %q", o.format)
-	}
 	if !o.prune && (o.config.Selector != "" || o.allNamespaces) {
 		return errors.New("--selector and --all-namespaces need --prune")
 	}

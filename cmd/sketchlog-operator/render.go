@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -25,15 +24,11 @@ func newRenderCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error { return runRender(input, format) },
 	}
 	input.register(command, "default")
-	command.Flags().StringVarP(&format, "output", "o", "yaml", "yaml, or json for one List")
-	completeFlag(command, "output", "yaml", "json")
+	addOneOf(command, &format, "output", "o", "yaml", "json")
 	return command
 }
 
 func runRender(input inputFlags, format string) error {
-	if format != "yaml" && format != "json" {
-		return fmt.Errorf("--output: want yaml or json, not %q", format)
-	}
 	setGCPercent(400) // collect garbage less often, to finish sooner
 	documents, err := input.read()
 	if err != nil {

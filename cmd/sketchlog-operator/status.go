@@ -34,15 +34,11 @@ all could be read, whatever the phase.`,
 	o.register(command)
 	command.Flags().StringVarP(&o.config.Namespace, "namespace", "n", "", "namespace of the clusters, if not the context's")
 	command.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
-	command.Flags().StringVarP(&o.format, "output", "o", "text", "text or json")
-	completeFlag(command, "output", "text", "json")
+	addOneOf(command, &o.format, "output", "o", "text", "json")
 	return command
 }
 
 func (o *statusOptions) run(command *cobra.Command, args []string) error {
-	if o.format != "text" && o.format != "json" {
-		return fmt.Errorf("--output: want text or json, not %q", o.format)
-	}
 	client, err := o.connect()
 	if err != nil {
 		return err

@@ -43,15 +43,11 @@ It uses your own credentials, which need the right to exec in the cluster's pods
 	}
 	o.bind(command, o.run)
 	command.Flags().Var(&o.only, "only", "list only this SketchLog namespace, or its streams that start with a prefix; may be repeated")
-	command.Flags().StringVarP(&o.format, "output", "o", "text", "text or json")
-	completeFlag(command, "output", "text", "json")
+	addOneOf(command, &o.format, "output", "o", "text", "json")
 	return command
 }
 
 func (o *streamsOptions) run(ctx context.Context) error {
-	if o.format != "text" && o.format != "json" {
-		return fmt.Errorf("--output: want text or json, not %q", o.format)
-	}
 	store, err := o.openStore(ctx)
 	if err != nil {
 		return err

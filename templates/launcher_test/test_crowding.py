@@ -12,9 +12,9 @@ class CrowdingTest(fixtures.TestCase):
     async def culprits(self, hour, streams=1, **sizes):
         """The volume has 100 MiB. Each call is of a new store, so whatever it knows of the past is from the file."""
         namespaces = [Namespace(name.encode(), streams, size * MIB) for name, size in sizes.items()]
-        tables = mock.AsyncMock(**{"namespaces.return_value": namespaces, "count.return_value": streams * len(sizes)})
+        tables = mock.AsyncMock(**{"namespaces.return_value": namespaces})
         with mock.patch("time.time", return_value=self.started + hour * 3600):
-            found = await Crowding(self.file, tables).culprits(100 * MIB, (100 - sum(sizes.values())) * MIB)
+            found = await Crowding(self.file, tables).culprits(100 * MIB, (100 - sum(sizes.values())) * MIB, streams * len(sizes))
         return sorted(name.decode() for name in found)
 
     async def asyncSetUp(self):

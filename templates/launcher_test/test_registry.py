@@ -8,10 +8,10 @@ from launcher.server.access import EVERYTHING, Access
 from launcher.server.batches import WaitingRoom, new_deadline
 from launcher.server.reads import Reads
 from launcher.server.registry import Registry, Request, current
-from launcher.server.writes import Writes
+from launcher.server.writes import Write, Writes
 from launcher.storage.commit import FOLD_WORK
 from launcher.storage.heads import MOST_EVENTS
-from launcher.storage.model import Change, name_of
+from launcher.storage.model import name_of
 from launcher_test import fixtures
 from launcher_test.fixtures import write
 
@@ -32,7 +32,7 @@ class RegistryTest(fixtures.TestCaseWithoutWaits):
         current.set(Request(EVERYTHING))
 
     def add(self, events):
-        return self.writes.add(Change(NAME, entries.of_events([], [], {"ok": events}), []), new_deadline())
+        return self.writes.add(Write(NAME, entries.of_events([], [], {"ok": events})), new_deadline())
 
     async def test_a_draft_changes_nothing_until_it_is_committed(self):
         draft = await self.registry.get_or_create("pay", "a")
@@ -41,7 +41,7 @@ class RegistryTest(fixtures.TestCaseWithoutWaits):
         draft.add_event("error", 2)
         draft.add_event("error", 3)
         self.assertIsNone(await self.registry.get("pay", "a"))
-        await self.writes.add(Change(draft.name, draft.finish(), []), new_deadline())
+        await self.writes.add(Write(draft.name, draft.finish()), new_deadline())
         sketch = await self.registry.get("pay", "a")
         self.assertEqual([sketch.total_events, sketch.unique_count(), sketch.event_count("error")], [7, 1, 5])
 

@@ -109,10 +109,10 @@ func (a *attempt) report(ctx context.Context) error {
 func (a *attempt) notices() (warnings []string) {
 	if a.Cache != nil && a.seen != nil {
 		said, isKnown := a.Cache.Notices(a.cluster.Key)
-		for _, warning := range a.seen.WarningsFrom(said) {
-			warnings = append(warnings, health.OneLine(warning))
-		}
 		if isKnown {
+			for _, warning := range a.seen.WarningsFrom(said) {
+				warnings = append(warnings, health.OneLine(warning))
+			}
 			return warnings
 		}
 	}

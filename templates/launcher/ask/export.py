@@ -19,18 +19,24 @@ class Source(Protocol):
 
 async def page(source: Source, after: str) -> dict[str, Any]:
     """Returns the answer to the operation export."""
-    names = [listed.name for listed in await source.page(Span().after(bytes.fromhex(after)), _PAGE)]
-    answer: dict[str, Any] = {"streams": [], "damaged": [], "next": names[-1].hex() if len(names) == _PAGE else ""}
-    for name, stored in zip(names, await fetch(source, names), strict=True):
-        if stored is None:  # it has just been deleted
-            continue
-        namespace, stream_id = namespace_and_id(name)
+    found, following = await fetch_page(source, Span(), after)
+    answer: dict[str, Any] = {"streams": [], "damaged": [], "next": following}
+    for listed, stored in found:
+        namespace, stream_id = namespace_and_id(listed.name)
         try:
             part = base64.b64encode(entries.compressed_state(stored.entries)).decode()
             answer["streams"].append(Saved(namespace=namespace, id=stream_id, parts=[part], origins=stored.origins))
         except entries.Damaged as cause:
             answer["damaged"].append({"namespace": namespace, "id": stream_id, "cause": str(cause)})
     return answer
+
+
+async def fetch_page(source: Source, span: Span, after: str) -> tuple[list[tuple[Listed, Exported]], str]:
+    """Returns the streams, but for any that has just been deleted, and the next page's after, or ""."""
+    listed = await source.page(span.after(bytes.fromhex(after)), _PAGE)
+    fetched = await fetch(source, [stream.name for stream in listed])
+    found = [(stream, stored) for stream, stored in zip(listed, fetched, strict=True) if stored is not None]
+    return found, listed[-1].name.hex() if len(listed) == _PAGE else ""
 
 
 async def fetch(source: Source, names: list[bytes]) -> list[Exported | None]:

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from launcher.bucket.listing import SNAPSHOTS
@@ -57,10 +57,6 @@ def last_write_in(path: Path) -> int:
     with closing(file.File(path)) as opened:
         [(seconds,)] = opened.query("SELECT coalesce(max(seen), (SELECT max(last_write) FROM slc_streams), 0) FROM slc_writers")
     return int(seconds)
-
-
-def in_words(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def remove(database: Path) -> None:

@@ -5,9 +5,9 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from launcher.bucket.copies import in_words
 from launcher.faults import leave_message
 from launcher.settings import ClaimSettings
+from launcher.times import in_words
 
 _NAME = "last-fill.json"
 

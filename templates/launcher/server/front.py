@@ -7,7 +7,7 @@ import time
 from http import HTTPStatus
 
 from starlette.datastructures import Headers
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from launcher import makers
@@ -16,12 +16,12 @@ from launcher.server.access import NOTHING, Access, Tokens
 from launcher.server.draining import Draining
 from launcher.server.metrics import Metrics
 from launcher.server.readiness import Readiness
+from launcher.server.refusals import response_for
 from launcher.server.registry import Request, current
 from launcher.server.shares import Shares, client_of
 from launcher.server.uploads import MOST_UNFINISHED_BYTES, Upload
 from launcher.server.websockets import WebSockets
-from launcher.server.writes import Writes
-from launcher.storage.model import Change
+from launcher.server.writes import Write, Writes
 
 # Storage fails only with a Fault, and all else in a handler is computation. So these would come again with the same request.
 _BAD_INPUT = (ValueError, TypeError, AttributeError, OverflowError, RuntimeError)
@@ -53,7 +53,7 @@ class Front:
         try:
             reply = await self._true_reply(scope, access, upload)
         except Fault as fault:
-            reply = await _held_reply(_response_for(fault), scope, receive)
+            reply = await _held_reply(response_for(fault), scope, receive)
         await upload.drop_unread(scope)
         status = reply[0]["status"]
         self._metrics.count_request(scope, status, time.perf_counter() - started)
@@ -101,19 +101,14 @@ async def _held_reply(app: ASGIApp, scope: Scope, receive: Receive) -> list[Mess
     return reply
 
 
-def _accepted_write(request: Request, status: int, body: list[bytes]) -> Change | None:
+def _accepted_write(request: Request, status: int, body: list[bytes]) -> Write | None:
     """Lets go of the draft, which is larger than its entry, before the wait."""
     draft, request.draft = request.draft, None
     if draft is None and status == HTTPStatus.ACCEPTED:
         raise Fault("this server takes writes in a way that the operator does not know, so they are not saved", HTTPStatus.NOT_IMPLEMENTED)
     if draft is None or status >= HTTPStatus.MULTIPLE_CHOICES:
         return None
-    return Change(draft.name, draft.finish(), [], request.key_for(draft.name, body))
-
-
-def _response_for(fault: Fault) -> JSONResponse:
-    may_pass = fault.status in (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.TOO_MANY_REQUESTS)
-    return JSONResponse({"detail": str(fault)}, int(fault.status), {"Retry-After": "5"} if may_pass else None)
+    return Write(draft.name, draft.finish(), request.key_for(draft.name, body))
 
 
 def _log_failure(scope: Scope, status: int) -> None:

@@ -70,16 +70,13 @@ class Namespaces:
         return Response(await self._scrapes.scrape(namespace, prefix), media_type=histograms.CONTENT_TYPE)
 
     async def delete_namespace(self, namespace: str, request: Request) -> Response:
-        """Goes through the names once, so it ends even if the team keeps writing."""
         if current.get().access is not EVERYTHING:
             raise Fault("only the main token may delete a namespace", HTTPStatus.FORBIDDEN)
         if request.query_params:  # such as a prefix, by which someone means to delete less
             raise Fault("this route deletes the whole namespace, and takes no parameter; nothing was deleted", HTTPStatus.BAD_REQUEST)
-        span = span_of(namespace)
         try:
-            while page := await self._queries.page(span, _DELETIONS_AT_ONCE):
+            async for page in self._queries.pages(span_of(namespace), _DELETIONS_AT_ONCE):
                 await asyncio.gather(*map(self._delete, page))
-                span = span.after(page[-1].name)
         except Fault as fault:
             raise Fault(f"some of the namespace's streams may be left, so send this again: {fault}", fault.status) from fault
         return Response(status_code=HTTPStatus.NO_CONTENT.value)

@@ -1,6 +1,6 @@
 """Asks storage for many streams at once. It has a connection of its own, so reads and writes do not queue behind it."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, TypeVar
 
 from launcher.server.batches import Batches, WaitingRoom, new_deadline
@@ -21,6 +21,12 @@ class Queries:
 
     async def page(self, span: Span, limit: int) -> list[Listed]:
         return await self._ask(lambda connection: connection.page(span, limit))
+
+    async def pages(self, span: Span, limit: int) -> AsyncIterator[list[Listed]]:
+        """Goes through the names once, so it ends even if streams keep coming."""
+        while page := await self.page(span, limit):
+            yield page
+            span = span.after(page[-1].name)
 
     async def read(self, positions: list[Position]) -> list[Tail]:
         return await self._ask(lambda connection: connection.read(positions))

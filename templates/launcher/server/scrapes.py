@@ -16,7 +16,7 @@ _MOST_STREAMS = 10_000
 _MOST_BYTES = 16 << 20
 _MOST_AT_ONCE = 16
 _PAGE = 500
-# Requests wait while a server works on one chunk, which takes a few ms.
+# So much is read from storage at once.
 _CHUNK_STREAMS = 32
 _CHUNK_BYTES = 256 << 10
 
@@ -33,9 +33,8 @@ class Scrapes:
 
     async def _streams_in(self, span: Span) -> list[Listed]:
         streams: list[Listed] = []
-        while page := await self._queries.page(span, _PAGE):
+        async for page in self._queries.pages(span, _PAGE):
             streams += page
-            span = span.after(page[-1].name)
             if len(streams) > _MOST_STREAMS:
                 raise _too_large(f"{_MOST_STREAMS} streams")
         return streams

@@ -26,7 +26,7 @@ class Shares:
     @contextmanager
     def holding_one(self, client: Hashable, what: str) -> Iterator[None]:
         if not self.take(client, 1):
-            raise Fault(f"this server has too many {what} under way; try again", HTTPStatus.TOO_MANY_REQUESTS)
+            raise Fault(f"this client has too many {what} under way on this server; try again", HTTPStatus.TOO_MANY_REQUESTS)
         try:
             yield
         finally:

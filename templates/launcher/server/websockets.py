@@ -3,7 +3,6 @@
 import asyncio
 from http import HTTPStatus
 
-from starlette.responses import JSONResponse
 from starlette.status import WS_1008_POLICY_VIOLATION, WS_1013_TRY_AGAIN_LATER
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket, WebSocketClose, WebSocketDisconnect
@@ -11,6 +10,7 @@ from starlette.websockets import WebSocket, WebSocketClose, WebSocketDisconnect
 from launcher.faults import Fault
 from launcher.server.access import NOTHING, Access, Tokens
 from launcher.server.metrics import Metrics
+from launcher.server.refusals import response_for
 from launcher.server.registry import Request, current
 from launcher.server.shares import Shares, client_of
 
@@ -26,17 +26,14 @@ class WebSockets:
 
     async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         access = self._tokens.access_of(scope)
-        client = client_of(scope, access)
         if access is NOTHING:
             return await WebSocketClose(WS_1008_POLICY_VIOLATION)(scope, receive, send)
-        if not self._shares.take(client, 1):
-            self._metrics.count_request({**scope, "method": "GET"}, HTTPStatus.TOO_MANY_REQUESTS.value, 0)
-            refusal = JSONResponse({"detail": "this client has too many WebSockets on this server"}, HTTPStatus.TOO_MANY_REQUESTS.value, {"Retry-After": "5"})
-            return await WebSocket(scope, receive, send).send_denial_response(refusal)
         try:
-            await self._run_handler(scope, receive, send, access)
-        finally:
-            self._shares.give_back(client, 1)
+            with self._shares.holding_one(client_of(scope, access), "WebSockets"):
+                await self._run_handler(scope, receive, send, access)
+        except Fault as refusal:
+            self._metrics.count_request({**scope, "method": "GET"}, int(refusal.status), 0)
+            await WebSocket(scope, receive, send).send_denial_response(response_for(refusal))
 
     async def _run_handler(self, scope: Scope, receive: Receive, send: Send, access: Access) -> None:
         """The handler accepts before it touches its stream. That is held back, so that a wrong token gets no handshake."""

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from http import HTTPStatus
+from typing import NamedTuple
 
 from launcher.faults import Fault
 from launcher.server.batches import Batches, WaitingRoom
@@ -10,7 +11,7 @@ from launcher.server.metrics import Metrics
 from launcher.server.notices import Notices
 from launcher.storage.connection import Connection, Route
 from launcher.storage.heads import MOST_BINS
-from launcher.storage.model import Change, Outcome, namespace_and_id
+from launcher.storage.model import Addition, Change, Key, Outcome, namespace_and_id
 
 PLACES = 256
 # A deletion may change a page for each of a stream's entries. On a full volume, a batch of them must fit in the store's reserve.
@@ -32,6 +33,12 @@ _LIMITS = {
 }
 
 
+class Write(NamedTuple):
+    name: bytes
+    addition: Addition
+    key: Key | None = None
+
+
 class Writes:
     """Each method returns once its change would survive a power cut, or raises a Fault."""
 
@@ -45,12 +52,10 @@ class Writes:
         self._batches: Batches[Change, Outcome] = Batches(route, room, self._commit, PLACES)
         self.run = self._batches.run
 
-    async def add(self, change: Change, deadline: float) -> None:
-        addition = change.addition
-        assert addition is not None
-        if self._most_streams:
-            change = change._replace(most_streams=self._most_streams)
-        size = len(change.name) + len(addition.entry) + len(addition.positive_bins) + len(addition.negative_bins)
+    async def add(self, write: Write, deadline: float) -> None:
+        name, addition, key = write
+        change = Change(name, addition, [], key, self._most_streams)
+        size = len(name) + len(addition.entry) + len(addition.positive_bins) + len(addition.negative_bins)
         if await self._batches.submit(change, size, deadline) is Outcome.DONE:
             self._metrics.events.inc(addition.events)
 

@@ -27,10 +27,10 @@ class Crowding:
         self._measured_at = float(state.get(_MEASURED_AT, 0))
         self._measurements: list[dict[str, int]] = json.loads(state.get(_MEASUREMENTS, "[]"))
 
-    async def culprits(self, volume_bytes: int, room_bytes: int) -> frozenset[bytes]:
+    async def culprits(self, volume_bytes: int, room_bytes: int, streams: int) -> frozenset[bytes]:
         if room_bytes > volume_bytes // 100 and abs(time.time() - self._measured_at) > _MEASURING_SECONDS:
             await self._measure()
-        if room_bytes - await self._tables.count() * _LEAST_STREAM_BYTES >= volume_bytes // 4:  # spares the look at each namespace
+        if room_bytes - streams * _LEAST_STREAM_BYTES >= volume_bytes // 4:  # spares the look at each namespace
             return frozenset()
         namespaces = await self._tables.namespaces()
         left = room_bytes - sum(_coming_size(namespace) - namespace.size_bytes for namespace in namespaces)

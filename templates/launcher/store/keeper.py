@@ -127,10 +127,11 @@ class Keeper:
         if self._file.log_bytes() > size // 32 and self._volume.free_bytes() < size // 2:  # on a small volume it could take what is left
             self._file.empty_log()
         # Unfolded entries get a quarter of the volume between them.
-        share = size // 4 // max(1, await self.tables.count())
+        streams = await self.tables.count()
+        share = size // 4 // max(1, streams)
         room = self._volume.free_bytes() + self._file.log_bytes() + self._file.unused_bytes() - self._file.coming_growth()
         fold_bytes = max(_LEAST_FOLD_BYTES, min(share, MOST_FOLD_BYTES))
-        self.tables.terms = Terms(fold_bytes, await self._crowding.culprits(size, room), is_nearly_full=room < size // 16)
+        self.tables.terms = Terms(fold_bytes, await self._crowding.culprits(size, room, streams), is_nearly_full=room < size // 16)
 
     def _has_room(self) -> bool:
         # The file cannot grow by more than its log, whose size is quicker to ask.
