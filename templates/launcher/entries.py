@@ -10,12 +10,13 @@ import functools
 import json
 import struct
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from pydantic_core import from_json, to_json  # several times as fast as json, and part of every server
 
-from launcher import makers
+from launcher import makers, states
 from launcher.makers import Sketch, State
 from launcher.storage.model import Addition
 
@@ -41,7 +42,7 @@ class Bins(NamedTuple):
 def of_events(latencies: Sequence[float], uniques: list[str], events: dict[str, int]) -> Addition:
     """Raises whatever the makers' sketch raises, so that no entry is made that could not be replayed."""
     latencies = sorted(latencies)  # a sketch takes them so much faster that this pays
-    trial = _sketch_for_latencies()
+    trial = states.sketch_for_latencies()
     _add(trial, latencies, uniques, events)
     body = struct.pack(f"<I{len(latencies)}d", len(latencies), *latencies)
     if uniques or events:
@@ -56,6 +57,15 @@ def of_sketches(sketches: Iterable[Sketch]) -> Addition:
         whole.merge(sketch)
     state = whole.to_dict()
     return _addition(of_state(state), state, _STATE_WORK)
+
+
+def of_parts(parts: Sequence[bytes]) -> Addition:
+    """One entry for the compressed states that a backup has of a stream. Raises as of_sketches does."""
+    with _as_damage():
+        head = states.sound_head(_inflate(parts[0])) if len(parts) == 1 else None
+    if head is not None:
+        return _addition(_STATE + parts[0], head, _STATE_WORK)
+    return of_sketches(makers.library().StreamLog.from_dict(decompress(part)) for part in parts)
 
 
 def of_saved(compressed: bytes) -> Addition:
@@ -73,7 +83,7 @@ def of_state(state: State) -> bytes:
 def replay(entries: Iterable[bytes], sketch: Sketch | None = None) -> Sketch | None:
     """Adds the entries to a sketch, or to a new one. With neither there is no stream, and it returns None."""
     new = makers.library().ThreadSafeStreamLog
-    try:
+    with _as_damage():
         for entry in entries:
             if not entry.startswith(_STATE):
                 sketch = sketch or new()
@@ -82,8 +92,6 @@ def replay(entries: Iterable[bytes], sketch: Sketch | None = None) -> Sketch | N
                 sketch = new.from_dict(decompress(entry[1:]))
             else:
                 sketch.merge(new.from_dict(decompress(entry[1:])))
-    except (struct.error, ValueError, TypeError, OverflowError, RuntimeError) as error:
-        raise Damaged(str(error)) from error
     return sketch
 
 
@@ -91,19 +99,17 @@ def latency_bins(entries: Iterable[bytes]) -> Bins:
     """Gives the bins that replay would, in a fraction of its time."""
     parts = []
     latencies: list[float] = []
-    try:
+    with _as_damage():
         for entry in entries:
             if entry.startswith(_STATE):
                 parts.append(_latency_in(entry[1:]))
             else:
                 latencies += _events_in(entry)[0]
         if latencies:
-            sketch = _sketch_for_latencies()
+            sketch = states.sketch_for_latencies()
             sketch.add_batch(sorted(latencies))
             parts.append(sketch.to_dict()["latency"])
         return Bins(_sum(part["positive"] for part in parts), _sum(part["negative"] for part in parts), sum(part["zero_count"] for part in parts))
-    except (struct.error, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
-        raise Damaged(str(error)) from error
 
 
 def compressed_state(entries: Sequence[bytes]) -> bytes:
@@ -111,10 +117,27 @@ def compressed_state(entries: Sequence[bytes]) -> bytes:
     if len(entries) == 1 and entries[0].startswith(_STATE):
         _inflate(entries[0][1:])  # for its checksum
         return entries[0][1:]
-    sketch = replay(entries)
-    if sketch is None:
+    if not entries:
         raise Damaged("it has no entries")
-    return of_state(sketch.to_dict())[1:]
+    text = _state_if_only_latencies_follow(entries)
+    if text is None:
+        sketch: Sketch = replay(entries)
+        text = to_json(sketch.to_dict())
+    return zlib.compress(text, 1)
+
+
+def _state_if_only_latencies_follow(entries: Sequence[bytes]) -> bytes | None:
+    is_folded = entries[0].startswith(_STATE)
+    latencies: list[float] = []
+    with _as_damage():
+        for entry in entries[is_folded:]:
+            if entry.startswith(_STATE):
+                return None
+            more, uniques, events = _events_in(entry)
+            if uniques or events:
+                return None
+            latencies += more
+        return states.with_latencies(_inflate(entries[0][1:]) if is_folded else states.empty(), sorted(latencies))
 
 
 def decompress(compressed: bytes) -> State:
@@ -123,6 +146,14 @@ def decompress(compressed: bytes) -> State:
     except ValueError as error:
         raise Damaged(str(error)) from error
     return state
+
+
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    try:
+        yield
+    except (struct.error, LookupError, ValueError, TypeError, AttributeError, OverflowError, RuntimeError) as error:
+        raise Damaged(str(error)) from error
 
 
 def _latency_in(compressed: bytes) -> State:
@@ -146,11 +177,6 @@ def _events_in(entry: bytes) -> tuple[Sequence[float], list[str], dict[str, int]
     rest = entry[9 + 8 * count :]
     uniques, events = from_json(rest) if rest else ([], {})
     return struct.unpack_from(f"<{count}d", entry, 9), uniques, events
-
-
-def _sketch_for_latencies() -> Sketch:
-    """Its other two parts are as small as can be."""
-    return makers.library().StreamLog(hll_precision=4, cms_width=1, cms_depth=1)
 
 
 def _sum(parts: Iterable[dict[str, int]]) -> dict[str, int]:

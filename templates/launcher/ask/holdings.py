@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import NotRequired, TypedDict
 
-from launcher import entries, makers
+from launcher import entries
 from launcher.makers import State
 from launcher.storage.heads import UNKNOWN_ORIGIN
 from launcher.storage.model import Addition, Exported
@@ -31,8 +31,7 @@ class Holding(StrEnum):
 
 def addition_of(saved: Saved) -> Addition:
     """One entry for all the parts, so that a stream is never half restored."""
-    states = [entries.decompress(base64.b64decode(part)) for part in saved["parts"]]
-    return entries.of_sketches(makers.library().StreamLog.from_dict(state) for state in states)
+    return entries.of_parts([base64.b64decode(part) for part in saved["parts"]])
 
 
 def holding(stored: Exported | None, saved: Saved, backup_origin: str, own_until: int) -> Holding:

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 )
@@ -104,30 +105,34 @@ func checkState(compressed []byte) error {
 	if err != nil {
 		return err
 	}
+	// The long lists are only counted. zlib's checksum has vouched for their numbers.
+	text, registers := cutList(text, `"registers"`, "]")
+	text, cells := cutList(text, `"table"`, "]]")
 	var state struct {
 		Version int
 		Total   *uint64
 		Latency *struct{ Positive, Negative map[string]uint64 }
-		Uniques struct {
-			Precision uint
-			Registers json.RawMessage
-		}
-		Events struct {
-			Width, Depth int
-			Table        json.RawMessage
-		}
+		Uniques struct{ Precision uint }
+		Events  struct{ Width, Depth int }
 	}
 	if err := json.Unmarshal(text, &state); err != nil {
 		return err
 	}
-	// The long lists are only counted. zlib's checksum has vouched for their numbers.
-	registers := bytes.Count(state.Uniques.Registers, []byte(",")) + 1
-	cells := bytes.Count(state.Events.Table, []byte(",")) + 1
-	lacksField := state.Version < 1 || state.Total == nil || state.Latency == nil || state.Uniques.Registers == nil
+	lacksField := state.Version < 1 || state.Total == nil || state.Latency == nil || cells == 0 || registers == 0
 	if lacksField || registers != 1<<state.Uniques.Precision || cells != state.Events.Width*state.Events.Depth {
 		return errors.New("it is not the state of a stream")
 	}
 	return nil
+}
+
+// cutList takes a key's list of numbers out of JSON, and counts them.
+func cutList(text []byte, key, end string) (rest []byte, count int) {
+	before, value, _ := bytes.Cut(text, []byte(key))
+	list, after, found := bytes.Cut(value, []byte(end))
+	if !found {
+		return text, 0
+	}
+	return slices.Concat(before, []byte(key+":null"), after), bytes.Count(list, []byte(",")) + 1
 }
 
 // Names counts streams, and lists the first few.
