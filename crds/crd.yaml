@@ -37,6 +37,7 @@ spec:
         - {name: Ready, type: integer, jsonPath: .status.readyReplicas, priority: 1}
         - {name: Image, type: string, jsonPath: .spec.image, priority: 1}
         - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason', priority: 1}
+        - {name: Warnings, type: integer, jsonPath: .status.warningCount, priority: 1}
         - {name: Message, type: string, jsonPath: .status.message, priority: 1}
       schema:
         openAPIV3Schema:
@@ -636,6 +637,10 @@ spec:
                   type: array
                   items:
                     type: string
+                warningCount:
+                  description: How many warnings there are, for the wide output of kubectl get.
+                  type: integer
+                  format: int32
                 claim:
                   description: The claim that has the streams, once it has been seen bound. It tells a lost claim from a new cluster.
                   type: string

@@ -156,6 +156,7 @@ type Status struct {
 	ReadyReplicas      int32              `json:"readyReplicas"`
 	Selector           string             `json:"selector,omitempty"`
 	Warnings           []string           `json:"warnings,omitempty"`
+	WarningCount       int32              `json:"warningCount,omitempty"`
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`
 	// Claim is set once the claim has been seen bound. It tells a lost claim from a new cluster.
 	Claim string `json:"claim,omitempty"`

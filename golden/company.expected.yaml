@@ -467,6 +467,7 @@ metadata:
     app.kubernetes.io/name: sketchlog
     example.com/cost-center: "42"
     sketchlog-cluster: company
+    sketchlog.io/host-aa449a6c288a9f87: "true"
   name: company-sketchlog
   namespace: default
 spec:
@@ -506,6 +507,7 @@ metadata:
     app.kubernetes.io/name: sketchlog
     example.com/cost-center: "42"
     sketchlog-cluster: company
+    sketchlog.io/host-47287a8f16ec75e6: "true"
   name: company-sketchlog
   namespace: default
 spec:

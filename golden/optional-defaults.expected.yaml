@@ -413,6 +413,7 @@ metadata:
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
     sketchlog-cluster: optional-defaults
+    sketchlog.io/host-e3b0c44298fc1c14: "true"
   name: optional-defaults-sketchlog
   namespace: default
 spec:

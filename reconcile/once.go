@@ -113,6 +113,7 @@ func (o *Operator) Diff(ctx context.Context, cluster *crds.SketchLogCluster) (Di
 			s.Spec.Replicas = new(int32(replicas))
 		}
 	}
+	s.MayReadSecrets = true
 	return s.Preview(ctx, stored)
 }
 

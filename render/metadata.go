@@ -60,6 +60,10 @@ func addMetadata(child rendered, spec crds.Spec, situation Situation) {
 		if child.Role == RoleSettings && situation.ExpectsData {
 			books[StorageUsedAnnotation] = string(spec.StorageKind())
 		}
+	case RolePublisher:
+		for _, route := range RoutesOf(child.object) {
+			addMissing(object, "labels", map[string]string{route.HostLabel(): "true"})
+		}
 	case RoleClaim:
 		// Another's value may be all that keeps a tool from pruning the claim.
 		for _, key := range situation.ClaimsOwnAnnotations {

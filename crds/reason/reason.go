@@ -165,7 +165,7 @@ var (
 		"Someone else's object has a child's name. Nothing was changed.",
 		"Remove that object, or rename the cluster.")
 	Refused = add(crds.PhaseError, "Refused",
-		"The API server refused a request: validation, admission, quota or a missing right.",
+		"The API server refused a request: validation, admission, quota or a missing right. Or another cluster has the host.",
 		"Mend the field, policy, quota or right that the message names.")
 	APIError = add(crds.PhaseError, "APIError",
 		"Requests keep failing, such as through a broken webhook.",

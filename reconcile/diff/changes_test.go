@@ -2,6 +2,7 @@ package diff
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -45,6 +46,28 @@ func TestTextQuotesWhatWouldBeHidden(t *testing.T) {
 	for value, want := range map[any]string{"a b": "a b", "": `""`, " a": `" a"`, "a\nb": `"a\nb"`, "\x1b": `"\x1b"`, "a → b": `"a → b"`, true: "true"} {
 		if have := text(value); have != want {
 			t.Errorf("%q: %s", value, have)
+		}
+	}
+}
+
+func TestLongTextIsShownShort(t *testing.T) {
+	long := strings.Repeat("é", 10_000)
+	script := strings.Repeat("same\n", 500)
+	for _, test := range []struct {
+		from, to any
+		want     string
+	}{
+		{script + "old\n" + script, script + "++ new\x1b\n" + script, "~ a:|-   old|+   \"++ new\\x1b\""},
+		{"a\nb", "a\nb\n", `~ a:|+   ""`},
+		{"a", "a" + strings.Repeat("\nb", 50), "~ a:|" + strings.Repeat("+   b|", 20) + "~   and 30 more lines"},
+		{long + "1", long + "2", "~ a: …" + long[:40] + "1 → …" + long[:40] + "2"},
+		{"x", long, "~ a: x → " + long[:320] + "…"},
+		{nil, long, "+ a: " + long[:320] + "…"},
+		{long, nil, "- a: " + long[:320] + "…"},
+	} {
+		have := strings.Join(Change{"a", test.from, test.to}.lines(), "|")
+		if have != test.want {
+			t.Errorf("have %.500s\nwant %s", have, test.want)
 		}
 	}
 }

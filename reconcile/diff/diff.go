@@ -2,12 +2,9 @@
 package diff
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"sketchlog.io/operator/crds"
 	"sketchlog.io/operator/crds/reason"
@@ -148,14 +145,7 @@ func (c Cluster) linesOf(o Object) (lines []string) {
 		lines = append(lines, "! held back:")
 	}
 	for _, change := range o.Changes {
-		switch {
-		case change.From == nil:
-			lines = append(lines, "+ "+change.Path+": "+text(change.To))
-		case change.To == nil:
-			lines = append(lines, "- "+change.Path+": "+text(change.From))
-		default:
-			lines = append(lines, "~ "+change.Path+": "+text(change.From)+" → "+text(change.To))
-		}
+		lines = append(lines, change.lines()...)
 	}
 	for _, consequence := range o.Consequences {
 		lines = append(lines, "! "+consequence)
@@ -164,18 +154,4 @@ func (c Cluster) linesOf(o Object) (lines []string) {
 		lines = append(lines, "? computed locally, not checked by the server: "+o.Unchecked)
 	}
 	return lines
-}
-
-// text shows a value on one line. A string is bare unless that would hide something.
-func text(value any) string {
-	bare, isString := value.(string)
-	if !isString {
-		data, _ := json.Marshal(value) // cannot fail: it was decoded from JSON
-		return string(data)
-	}
-	isUnclear := func(r rune) bool { return r == '"' || r == '→' || !unicode.IsPrint(r) }
-	if bare == "" || bare != strings.TrimSpace(bare) || strings.ContainsFunc(bare, isUnclear) {
-		return strconv.Quote(bare)
-	}
-	return bare
 }

@@ -3,7 +3,9 @@ package diff
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -32,6 +34,8 @@ func withoutBookkeeping(object *unstructured.Unstructured) map[string]any {
 	for _, path := range bookkeeping {
 		unstructured.RemoveNestedField(content, path...)
 	}
+	labels, _ := metadata["labels"].(map[string]any)
+	maps.DeleteFunc(labels, func(key string, _ any) bool { return strings.HasPrefix(key, render.HostLabelPrefix) })
 	files, _ := content["binaryData"].(map[string]any)
 	for name, encoded := range files {
 		sum := sha256.Sum256(fmt.Append(nil, encoded))

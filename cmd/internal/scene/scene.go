@@ -92,8 +92,9 @@ func (s *Scene) Resource(id string) (dynamic.ResourceInterface, string) {
 	return s.Admin.Dynamic.Resource(resource).Namespace(s.Namespace), name
 }
 
-// Manifest returns a cluster with a spec in YAML's flow style.
+// Manifest returns a cluster with a spec in YAML's flow style. The word NAMESPACE in it stands for the scene's.
 func (s *Scene) Manifest(name, spec string) string {
+	spec = strings.ReplaceAll(spec, "NAMESPACE", s.Namespace)
 	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %q, namespace: %s}, spec: %s}", crds.APIVersion, crds.Kind, name, s.Namespace, spec)
 }
 

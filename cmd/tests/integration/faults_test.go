@@ -176,7 +176,7 @@ func TestStoppedDeadBetweenAnyTwoWrites(t *testing.T) {
 			r.pythonWrites(deployment)
 		}, "{}"},
 		"update":      {func(r *rig) { r.converge("{}") }, `{maxStreams: 5, image: "x:2"}`},
-		"publish":     {func(r *rig) { r.converge("{}") }, "{serviceType: NodePort, ingress: {}, " + auth + "}"},
+		"publish":     {func(r *rig) { r.converge("{}") }, "{serviceType: NodePort, ingress: {host: NAMESPACE}, " + auth + "}"},
 		"to a volume": {func(r *rig) { r.converge("{" + ephemeral + "}") }, "{keepData: false}"},
 		"repair": {func(r *rig) {
 			r.converge("{}")

@@ -117,7 +117,7 @@ func TestARefusedChildKeepsNoOtherFromBeingRepaired(t *testing.T) {
 			r.startSweeping()
 			r.ready("{}")
 			refusing.Store(true)
-			const published = "{ingress: {}, serviceType: NodePort, " + anonymous + "}"
+			const published = "{ingress: {host: NAMESPACE}, serviceType: NodePort, " + anonymous + "}"
 			r.Apply("c", published)
 			r.Await("c", crds.PhaseError, name, "Ingress")
 			r.replace(service, metav1.DeletePropagationBackground)

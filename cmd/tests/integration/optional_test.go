@@ -28,7 +28,7 @@ var optionalKinds = func() (kinds []string) {
 }()
 
 const (
-	allOptional = "disruptionBudget: {}, networkPolicy: {}, ingress: {}, httpRoute: {parentRefs: [{name: g}]}, monitoring: {}"
+	allOptional = "disruptionBudget: {}, networkPolicy: {}, ingress: {host: NAMESPACE}, httpRoute: {parentRefs: [{name: g}]}, monitoring: {}"
 	monitor     = "servicemonitor/c-sketchlog"
 	ingress     = "ingress/c-sketchlog"
 )
@@ -39,7 +39,7 @@ func TestEachOptionalChildIsDiffedRepairedAndPruned(t *testing.T) {
 	for kind, test := range map[string]struct{ field, edit, path, want string }{
 		"poddisruptionbudget": {"disruptionBudget: {}", "{maxUnavailable: null, minAvailable: 5}", ".spec['maxUnavailable', 'minAvailable']", "1"},
 		"networkpolicy":       {"networkPolicy: {}", "{ingress: [{}]}", ".spec.ingress[1].from", `[{"podSelector":{}}]`},
-		"ingress":             {"ingress: {host: a.b}", "{rules: [{host: c.d}]}", "..paths[*].path", "/v1 /health"},
+		"ingress":             {"ingress: {host: NAMESPACE.a.b}", "{rules: [{host: c.d}]}", "..paths[*].path", "/v1 /health"},
 		"httproute":           {"httpRoute: {parentRefs: [{name: g}]}", "{rules: [{}]}", "..path.value", "/v1 /health"},
 		"servicemonitor":      {"monitoring: {}", "{endpoints: []}", ".spec.endpoints[*].interval", "30s"},
 	} {
@@ -116,10 +116,10 @@ func TestAStrangersIngressIsNeverWritten(t *testing.T) {
 	r := newRig(t)
 	theirs := r.Create("ingress", "stranger", "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: c-sketchlog}, spec: {rules: [{host: a.b}]}}")
 	r.start()
-	r.Apply("c", "{replicas: 0, ingress: {}}")
+	r.Apply("c", "{replicas: 0, ingress: {host: NAMESPACE}}")
 	r.Await("c", crds.PhaseError, "NameTaken", "Ingress")
 	r.ready("{replicas: 0}")
-	r.Apply("c", "{replicas: 0, ingress: {}}")
+	r.Apply("c", "{replicas: 0, ingress: {host: NAMESPACE}}")
 	r.Await("c", crds.PhaseError, "NameTaken", "Ingress")
 	r.Expect(ingress, ".metadata.resourceVersion", theirs.GetResourceVersion())
 	r.Delete(ingress, metav1.DeletePropagationBackground)
@@ -170,7 +170,7 @@ func TestWithoutTheNewRightsOnlyThoseWhoAskNotice(t *testing.T) {
 		}
 	}
 
-	const published = "{replicas: 2, ingress: {}, " + auth + "}"
+	const published = "{replicas: 2, ingress: {host: NAMESPACE}, " + auth + "}"
 	r.Apply("c", published)
 	r.Await("c", crds.PhasePending, "MissingAPI", `resource "ingresses"`)
 	r.Expect(cluster, ".status.readyReplicas", "2")
@@ -191,7 +191,7 @@ func TestAHoldPublishesNothingAndStillRepairs(t *testing.T) {
 	r.startSweeping()
 	const policy = "networkpolicy/c-sketchlog"
 	r.ready("{networkPolicy: {}}")
-	r.expectHeld("{networkPolicy: {}, ingress: {}, " + auth + ", " + ephemeral + "}")
+	r.expectHeld("{networkPolicy: {}, ingress: {host: NAMESPACE}, " + auth + ", " + ephemeral + "}")
 	r.Delete(policy, metav1.DeletePropagationBackground)
 	r.AwaitField(policy, ".spec.policyTypes[0]", "Ingress")
 	if r.Find(ingress) != nil {

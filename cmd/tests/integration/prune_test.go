@@ -13,7 +13,7 @@ import (
 func TestPruneShowsWhatARenameCosts(t *testing.T) {
 	r := newRig(t)
 	r.start()
-	const spec = "{serviceType: LoadBalancer, ingress: {}, " + auth + "}"
+	const spec = "{serviceType: LoadBalancer, ingress: {host: NAMESPACE}, " + auth + "}"
 	r.ready(spec)
 	r.Apply("other", "{"+ephemeral+"}")
 	r.AwaitReady("other")

@@ -18,7 +18,7 @@ const tokenSecret = `.spec.template.spec.volumes[?(@.name=="sketchlog-token")].s
 var waysToPublish = map[string]string{
 	"NodePort":     "serviceType: NodePort",
 	"LoadBalancer": "serviceType: LoadBalancer",
-	"Ingress":      "ingress: {}",
+	"Ingress":      "ingress: {host: NAMESPACE}",
 	"route":        "httpRoute: {parentRefs: [{name: g}]}",
 	"externalIPs":  "patches: [{kind: Service, patch: {spec: {externalIPs: [192.0.2.1]}}}]",
 	"patch":        "patches: [{kind: Service, name: c-sketchlog, patch: {spec: {type: NodePort}}}]",
@@ -82,7 +82,7 @@ func TestAnonymousPublishesWithNoToken(t *testing.T) {
 	r.start()
 	r.ready("{}")
 	pods := r.allPods()
-	r.ready("{serviceType: NodePort, ingress: {}, " + anonymous + "}")
+	r.ready("{serviceType: NodePort, ingress: {host: NAMESPACE}, " + anonymous + "}")
 	r.Expect(service, ".spec.type", "NodePort")
 	r.Get(ingress)
 	r.Expect(deployment, tokenSecret, "")
@@ -91,7 +91,7 @@ func TestAnonymousPublishesWithNoToken(t *testing.T) {
 
 func TestNothingIsPublishedUntilNoServerWithoutATokenIsLeft(t *testing.T) {
 	t.Parallel()
-	const published = "ingress: {}, serviceType: LoadBalancer, patches: [{kind: Service, patch: {spec: {externalTrafficPolicy: Local, loadBalancerSourceRanges: [10.0.0.0/8]}}}]"
+	const published = "ingress: {host: NAMESPACE}, serviceType: LoadBalancer, patches: [{kind: Service, patch: {spec: {externalTrafficPolicy: Local, loadBalancerSourceRanges: [10.0.0.0/8]}}}]"
 	for name, fields := range map[string]string{"its own token": published + ", " + auth, "the default token": published} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -132,8 +132,8 @@ func TestNothingIsPublishedUntilNoServerWithoutATokenIsLeft(t *testing.T) {
 func TestAnOpenDoorIsNotWidenedWhileAServerWithoutATokenRuns(t *testing.T) {
 	r := newRig(t)
 	r.startSweeping()
-	r.ready("{serviceType: NodePort, ingress: {host: a.b}, " + anonymous + "}")
-	const wider = "serviceType: LoadBalancer, ingress: {host: c.d}, " + auth
+	r.ready("{serviceType: NodePort, ingress: {host: NAMESPACE.a.b}, " + anonymous + "}")
+	const wider = "serviceType: LoadBalancer, ingress: {host: NAMESPACE.c.d}, " + auth
 	r.Apply("c", `{image: "x:missing", `+wider+"}")
 	r.Await("c", crds.PhaseError, "ImagePullFailed")
 	r.awaitSweeps()
@@ -149,7 +149,7 @@ func TestNoServerLosesItsTokenUntilNothingIsPublished(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct{ resource, spec string }{
 		"Service": {"services", "{serviceType: NodePort}"},
-		"Ingress": {"ingresses", "{ingress: {}}"},
+		"Ingress": {"ingresses", "{ingress: {host: NAMESPACE}}"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -176,7 +176,7 @@ func TestNoServerLosesItsTokenUntilNothingIsPublished(t *testing.T) {
 func TestAnIngressThatIsSlowToGoKeepsTheTokenOn(t *testing.T) {
 	r := newRig(t)
 	r.startSweeping()
-	r.ready("{ingress: {}, " + auth + "}")
+	r.ready("{ingress: {host: NAMESPACE}, " + auth + "}")
 	r.Patch(ingress, "{metadata: {finalizers: [example.com/slow]}}")
 	r.Apply("c", "{}")
 	r.Await("c", crds.PhasePending, "WaitingForDeletion", "Ingress")

@@ -13,7 +13,7 @@ import (
 var gatedChoices = [][]string{
 	{"replicas: 0", "replicas: 1", "replicas: 2", "replicas: 3"},
 	{`image: "x:1"`, `image: "x:2"`},
-	{"serviceType: NodePort", "serviceType: LoadBalancer", "ingress: {host: a.b}"},
+	{"serviceType: NodePort", "serviceType: LoadBalancer", "ingress: {host: NAMESPACE.a.b}"},
 	{auth, auth, anonymous},
 	{"storage: {volume: {size: 1Gi}}", "storage: {volume: {size: 2Gi}}", ephemeral, ephemeral, backup},
 }

@@ -128,6 +128,10 @@ func (a Applier) write(ctx context.Context, item plan.Item) (_ plan.Item, err er
 	if item.Failure != nil {
 		return item, item.Failure
 	}
+	if item.Role == render.RolePublisher {
+		item.Result, err = a.sendPublisher(ctx, item)
+		return item, err
+	}
 	item.Result, err = a.send(ctx, item)
 	return item, err
 }
@@ -136,11 +140,15 @@ func (a Applier) write(ctx context.Context, item plan.Item) (_ plan.Item, err er
 func (a Applier) send(ctx context.Context, item plan.Item) (_ *unstructured.Unstructured, err error) {
 	live := item.Live
 	if item.TakenOver != nil {
-		live, err = a.Client.Merge(ctx, item.ID.Ref(), map[string]any{"metadata": map[string]any{
+		patch := map[string]any{"metadata": map[string]any{
 			"resourceVersion": live.GetResourceVersion(),
 			"managedFields":   item.TakenOver.GetManagedFields(),
 			"annotations":     map[string]any{observe.HashAnnotation: nil}, // so that it is out of sync, should we stop here
-		}})
+		}}
+		if classOf(item.TakenOver) != classOf(live) {
+			patch["spec"] = map[string]any{"ingressClassName": classOf(item.TakenOver)}
+		}
+		live, err = a.Client.Merge(ctx, item.ID.Ref(), patch)
 		if err != nil {
 			return nil, err
 		}

@@ -24,12 +24,16 @@ func (a Applier) DryRun(ctx context.Context, item plan.Item) plan.Item {
 	}
 	item, err := withTakeover(item)
 	if err == nil {
+		item, err = a.withDefaultClass(ctx, item)
+	}
+	if err == nil {
 		item.Result, err = a.try(ctx, item)
 	}
 	if apierrors.IsInvalid(err) && item.Live != nil && item.Kind != kube.Claim { // what others set on a claim stays
 		item, err = a.withoutInvalidParts(ctx, item, err)
 	}
 	if err == nil {
+		item.Failure = a.checkRoutesAreFree(ctx, item)
 		return a.withQuotaCheck(ctx, item)
 	}
 	item.Failure = err

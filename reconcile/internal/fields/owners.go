@@ -63,6 +63,11 @@ func AppliesReplicas(cluster metav1.Object) bool {
 	return ours.Union(theirs).Has(fieldpath.MakePathOrDie("spec", "replicas"))
 }
 
+// OwnsPath reports whether our last apply set a field.
+func OwnsPath(object metav1.Object, path fieldpath.Path) bool {
+	return setOf(Text(Ours(object))).Has(path)
+}
+
 // Owns reports whether the fieldsV1 of our entry still has every field of the object that we applied. Whoever
 // changes or removes a field takes it out of our entry, so this finds drift without the values.
 func Owns(fieldsV1 string, applied map[string]any) bool {

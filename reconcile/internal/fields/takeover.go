@@ -47,12 +47,29 @@ func TakeOver(live *unstructured.Unstructured, parts []Part) *unstructured.Unstr
 		if isOurs(entry) {
 			set = set.Union(taken)
 		}
-		text, _ := set.ToJSON() // cannot fail: it was read from JSON
-		entries[i].FieldsV1 = metav1.NewFieldsV1(string(text))
+		entries[i].FieldsV1 = fieldsV1Of(set)
 	}
 	edited := live.DeepCopy()
 	edited.SetManagedFields(entries)
 	return edited
+}
+
+// Release returns a copy of live in which a field is no longer recorded as ours, so that our next apply leaves it.
+func Release(live *unstructured.Unstructured, path fieldpath.Path) *unstructured.Unstructured {
+	entries := live.GetManagedFields()
+	for i, entry := range entries {
+		if isOurs(entry) {
+			entries[i].FieldsV1 = fieldsV1Of(setOf(Text(entry)).Difference(fieldpath.NewSet(path)))
+		}
+	}
+	edited := live.DeepCopy()
+	edited.SetManagedFields(entries)
+	return edited
+}
+
+func fieldsV1Of(set *fieldpath.Set) *metav1.FieldsV1 {
+	text, _ := set.ToJSON() // cannot fail: it was read from JSON
+	return metav1.NewFieldsV1(string(text))
 }
 
 // Dropped returns the parts that our last apply had and desired lacks, but that an apply alone

@@ -24,6 +24,8 @@ const (
 	Deployment  = "Deployment"
 	StatefulSet = "StatefulSet"
 	Service     = "Service"
+	Ingress     = "Ingress"
+	Secret      = "Secret"
 	Pod         = "Pod"
 	Claim       = "PersistentVolumeClaim"
 	Event       = "Event"
@@ -37,6 +39,7 @@ var resources = func() map[string]schema.GroupVersionResource {
 		Pod:         corev1.SchemeGroupVersion.WithResource("pods"),
 		Event:       corev1.SchemeGroupVersion.WithResource("events"),
 		Quota:       corev1.SchemeGroupVersion.WithResource("resourcequotas"),
+		Secret:      corev1.SchemeGroupVersion.WithResource("secrets"),
 		Claim:       render.Claim.Resource,
 	}
 	for _, child := range render.Children() {

@@ -103,13 +103,13 @@ func (in Inputs) plan(c comparison, isEdit bool) Plan {
 	return p
 }
 
-// needsDryRun is true for all of an edit, and for a workload that may have pods, whose Result the gates need.
+// needsDryRun is true for all of an edit, for a workload that may have pods, whose Result the gates need, and for a publisher, whose class may be a default.
 func (p Plan) needsDryRun(item Item) bool {
 	// Only the API server can judge these. Without them, a new cluster that was not refused before saves half its requests.
 	extras := len(p.Target.Spec.PodTemplate) + len(p.Target.Spec.Patches) + len(p.Where(func(i Item) bool { return i.Optional && i.Wanted() }))
 	isPlainCreation := p.Seen.IsNew() && extras == 0 && p.Seen.Cluster.Status.Phase != crds.PhaseError
 	mayHavePods := item.IsWorkload() && (item.IsActive() || len(p.Seen.PodsOf(item.Role)) > 0)
-	return p.in.IsPreview || p.IsEdit && !isPlainCreation || mayHavePods
+	return p.in.IsPreview || p.IsEdit && !isPlainCreation || mayHavePods || item.Role == render.RolePublisher
 }
 
 func (p Plan) dryRun(item Item) Item {

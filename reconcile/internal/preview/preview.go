@@ -18,8 +18,9 @@ import (
 
 const unreadable = "no right to read it"
 
-// OfDecision takes a decision whose writes and updates of the claim have been dry-run, and the state of the pods as they are.
-func OfDecision(snapshot observe.Snapshot, d plan.Decision, claimUpdates []plan.Item, pods health.State) diff.Cluster {
+// OfDecision takes a decision whose writes and updates of the claim have been dry-run, the state of the pods as they are,
+// and the one that a missing Secret would give them.
+func OfDecision(snapshot observe.Snapshot, d plan.Decision, claimUpdates []plan.Item, pods, secrets health.State) diff.Cluster {
 	c := diff.Cluster{Namespace: snapshot.Cluster.Namespace, Name: snapshot.Cluster.Name, Objects: []diff.Object{}, Warnings: d.Findings.Warnings}
 	c.Refused = slices.ContainsFunc(d.Findings.Troubles, func(trouble health.State) bool {
 		return trouble.Phase == crds.PhaseError && trouble.Reason != reason.ClaimLost
@@ -60,6 +61,9 @@ func OfDecision(snapshot observe.Snapshot, d plan.Decision, claimUpdates []plan.
 		if d.Asked.Target.HasSpec() { // or else the upgrade does not start
 			c.Objects = append(c.Objects, object)
 		}
+	}
+	if secrets.Reason != "" {
+		pods = secrets
 	}
 	for _, item := range d.InForce.Items {
 		if item.PodRefusal != nil {

@@ -89,8 +89,12 @@ func isRepair(before observe.Overview, item plan.Item) bool {
 // recordStatus sends an Event for what a new status says, and the last one did not.
 func (a *attempt) recordStatus(ctx context.Context, before *observe.Cluster, status crds.Status) {
 	for _, text := range status.Warnings {
-		if strings.HasPrefix(text, plan.VolumeWarning) && !slices.Contains(before.Status.Warnings, text) {
+		switch {
+		case slices.Contains(before.Status.Warnings, text):
+		case strings.HasPrefix(text, plan.VolumeWarning):
 			a.emit(ctx, warning, "ClaimsKept", text)
+		default:
+			a.emit(ctx, warning, "NeedsAttention", text)
 		}
 	}
 	if status.LastFill != before.Status.LastFill {

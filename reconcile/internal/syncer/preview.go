@@ -6,11 +6,16 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"sketchlog.io/operator/crds"
+	"sketchlog.io/operator/crds/reason"
 	"sketchlog.io/operator/reconcile/diff"
+	"sketchlog.io/operator/reconcile/internal/health"
 	"sketchlog.io/operator/reconcile/internal/kube"
 	"sketchlog.io/operator/reconcile/internal/observe"
 	"sketchlog.io/operator/reconcile/internal/plan"
 	"sketchlog.io/operator/reconcile/internal/preview"
+	"sketchlog.io/operator/reconcile/internal/read"
+	"sketchlog.io/operator/render"
 )
 
 // Preview takes the road of Sync up to its decision, and describes that.
@@ -47,7 +52,35 @@ func (a *attempt) preview(ctx context.Context) (diff.Cluster, error) {
 		kube.Logger(ctx).Warn("cannot tell whether the pods are failing", "error", err)
 		err = nil
 	}
-	return preview.OfDecision(snapshot, decision, claimUpdates, pods), err
+	if err != nil {
+		return diff.Cluster{}, err
+	}
+	secrets, err := a.judgeSecrets(ctx, &decision)
+	return preview.OfDecision(snapshot, decision, claimUpdates, pods, secrets), err
+}
+
+// judgeSecrets returns the state of pods that would lack a Secret. One that only the Ingress lacks becomes a warning.
+func (a *attempt) judgeSecrets(ctx context.Context, d *plan.Decision) (health.State, error) {
+	if !a.MayReadSecrets || !d.InForce.Target.HasSpec() || *d.InForce.Target.Spec.Replicas == 0 {
+		return health.State{}, nil
+	}
+	ingress := d.InForce.Target.Spec.Ingress
+	if ingress != nil && ingress.TLSSecretName != "" {
+		missing, err := a.Reader.MissingSecret(ctx, a.cluster.Namespace, []crds.SecretRef{{Name: ingress.TLSSecretName}})
+		if err != nil {
+			return health.State{}, err
+		}
+		if missing != "" {
+			d.Findings.Warnings = append(d.Findings.Warnings, "spec.ingress.tlsSecretName: "+missing+"; unless something such as cert-manager makes it, HTTPS has no certificate")
+		}
+	}
+	for _, item := range d.InForce.Where(func(item plan.Item) bool { return item.Wanted() && item.IsWorkload() }) {
+		missing, err := a.Reader.MissingSecret(ctx, a.cluster.Namespace, read.SecretsOf(render.PodTemplate(item.Desired).Spec))
+		if err != nil || missing != "" {
+			return health.Because(reason.SecretMissing, "%s: no new pod can start, because %s", item.ID, missing), err
+		}
+	}
+	return health.State{}, nil
 }
 
 // excused takes back a failure that the operator would not meet.

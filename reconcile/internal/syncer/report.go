@@ -83,11 +83,13 @@ func (a *attempt) report(ctx context.Context) error {
 	before := a.cluster
 	status := health.Status(before, a.seen, a.state, a.findings, now)
 	status.Warnings = append(slices.DeleteFunc(slices.Clone(status.Warnings), observe.IsNotice), a.notices()...)
+	status.WarningCount = int32(len(status.Warnings))
 	isDue := a.Cache == nil || a.history.lastWrite.After(a.history.lastStatus) || a.Heartbeat > 0 && !now.Before(a.nextHeartbeat())
 	if isDue || !equality.Semantic.DeepEqual(status, before.Status) {
 		status.LastReconcileTime = metav1.NewTime(now)
 		patch, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&status) // cannot fail for this type
 		patch["warnings"] = status.Warnings
+		patch["warningCount"] = orNull(status.WarningCount)
 		delete(patch, "accepted")
 		maps.Copy(patch, recordPatch(before.Status, a.findings.Record))
 		if err := a.patchStatus(ctx, patch); err != nil {

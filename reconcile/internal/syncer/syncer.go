@@ -51,6 +51,8 @@ type Syncer struct {
 	Selector labels.Selector
 	// Spec, if set, stands in for the stored spec.
 	Spec *crds.Spec
+	// MayReadSecrets is for a preview with a user's rights. The operator never asks for a Secret.
+	MayReadSecrets bool
 
 	// A one-off run has none of these, and always writes the status.
 	Cache     *informers.Cache
