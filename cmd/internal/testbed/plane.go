@@ -22,10 +22,10 @@ import (
 // Plane is a running etcd and kube-apiserver, and the clients of its admin.
 type Plane struct {
 	Admin
-	Dir, URL, CAFile string
+	Dir, URL, CAFile, EtcdURL string
 
-	etcdURL, etcdPeerURL string
-	processes            map[string]*Process
+	etcdPeerURL string
+	processes   map[string]*Process
 }
 
 // Start returns a control plane with nothing installed. Stop it even if this fails.
@@ -39,7 +39,7 @@ func Start(ctx context.Context) (*Plane, error) {
 	if err != nil {
 		return p, err
 	}
-	p.URL, p.etcdURL, p.CAFile = "https://"+addresses[0], "http://"+addresses[1], p.file("server.crt")
+	p.URL, p.EtcdURL, p.CAFile = "https://"+addresses[0], "http://"+addresses[1], p.file("server.crt")
 	token := rand.Text()
 	if err := p.writeCredentials(token); err != nil {
 		return p, err
@@ -56,8 +56,8 @@ func Start(ctx context.Context) (*Plane, error) {
 }
 
 func (p *Plane) startServers(ctx context.Context) error {
-	if err := p.spawn("etcd", "--data-dir", p.file("etcd"), "--unsafe-no-fsync", "--listen-client-urls", p.etcdURL,
-		"--advertise-client-urls", p.etcdURL, "--listen-peer-urls", p.etcdPeerURL); err != nil {
+	if err := p.spawn("etcd", "--data-dir", p.file("etcd"), "--unsafe-no-fsync", "--listen-client-urls", p.EtcdURL,
+		"--advertise-client-urls", p.EtcdURL, "--listen-peer-urls", p.etcdPeerURL); err != nil {
 		return err
 	}
 	return p.StartAPIServer(ctx)
@@ -94,7 +94,7 @@ func (p *Plane) writeCredentials(adminToken string) error {
 
 // StartAPIServer returns once the API server is ready.
 func (p *Plane) StartAPIServer(ctx context.Context) error {
-	if err := p.spawn("kube-apiserver", "--etcd-servers", p.etcdURL,
+	if err := p.spawn("kube-apiserver", "--etcd-servers", p.EtcdURL,
 		"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--secure-port", p.URL[strings.LastIndex(p.URL, ":")+1:],
 		"--tls-cert-file", p.CAFile, "--tls-private-key-file", p.file("server.key"), "--endpoint-reconciler-type", "none",
 		"--token-auth-file", p.file("tokens.csv"), "--authorization-mode", "RBAC",

@@ -31,15 +31,15 @@ func (r *rig) diff(spec string) reconcile.Diff {
 func (r *rig) asReader() *rig { return r.asUser("view") }
 
 func (r *rig) asUser(role string) *rig {
-	r.Kubectl("", "create", "serviceaccount", "reader")
-	r.Kubectl("", "create", "rolebinding", "reader", "--clusterrole="+role, "--serviceaccount", r.Namespace+":reader")
+	r.Kubectl("", "create", "serviceaccount", role)
+	r.Kubectl("", "create", "rolebinding", role, "--clusterrole="+role, "--serviceaccount", r.Namespace+":"+role)
 	r.Eventually(func() error {
-		_, err := r.Admin.Kubectl("", "-n", r.Namespace, "auth", "can-i", "get", "slc", "--as", "system:serviceaccount:"+r.Namespace+":reader")
+		_, err := r.Admin.Kubectl("", "-n", r.Namespace, "auth", "can-i", "get", "slc", "--as", "system:serviceaccount:"+r.Namespace+":"+role)
 		return err
 	})
-	reader := *r
-	reader.config.Token = r.token("reader")
-	return &reader
+	user := *r
+	user.config.Token = r.token(role)
+	return &user
 }
 
 func TestDiffSpellsOutConsequences(t *testing.T) {

@@ -68,7 +68,7 @@ func TestTheBinaryIsAKubectlPlugin(t *testing.T) {
 	r.Must(err)
 	for line, want := range map[string]string{
 		"sketchlog status -n NS c":                                       "/c: Pending (NotObserved)",
-		"sketchlog status -n NS c --as system:serviceaccount:NS:reader":  "/c: Pending (NotObserved)",
+		"sketchlog status -n NS c --as system:serviceaccount:NS:view":    "/c: Pending (NotObserved)",
 		"sketchlog status -n NS c --as nobody":                           `User "nobody" cannot list`,
 		"sketchlog status -n NS c --as nobody --as-group system:masters": "/c: Pending (NotObserved)",
 		"sketchlog status --as-group system:masters":                     "need --as",

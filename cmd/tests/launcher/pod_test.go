@@ -3,7 +3,6 @@
 package launcher
 
 import (
-	"encoding/base64"
 	"fmt"
 	"io"
 	"os"
@@ -14,16 +13,11 @@ import (
 	"syscall"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
+	"sketchlog.io/operator/cmd/internal/loopback"
 	"sketchlog.io/operator/cmd/internal/testbed"
 )
-
-// This file is the kubelet. It runs the rendered containers with their own commands and variables.
-// It changes only ports, addresses and the paths of mounts.
 
 // pod keeps its ports and its emptyDirs when its containers are started again.
 type pod struct {
@@ -39,11 +33,11 @@ type pod struct {
 }
 
 func (c *cluster) newPod(deployment string) *pod {
-	var workload appsv1.Deployment
-	c.must(runtime.DefaultUnstructuredConverter.FromUnstructured(c.object("Deployment", deployment).Object, &workload))
+	spec, err := loopback.SpecOf(c.objects, deployment)
+	c.must(err)
 	folder, err := os.MkdirTemp("", "pod") // short, since it has sockets
 	c.must(err)
-	p := &pod{cluster: c, spec: workload.Spec.Template.Spec, origin: "http://" + c.freeAddress(), folder: folder, processes: map[string]*testbed.Process{}}
+	p := &pod{cluster: c, spec: spec, origin: "http://" + c.freeAddress(), folder: folder, processes: map[string]*testbed.Process{}}
 	c.Cleanup(func() {
 		p.kill()
 		if c.Failed() {
@@ -55,126 +49,28 @@ func (c *cluster) newPod(deployment string) *pod {
 	return p
 }
 
-// fillVolumes also stands for the kubelet's update of a mounted Secret.
-func (p *pod) fillVolumes() {
-	for _, volume := range p.spec.Volumes {
-		folder := p.pathOf(volume.Name)
-		p.must(os.MkdirAll(folder, 0o700))
-		if volume.ConfigMap != nil {
-			files, _, _ := unstructured.NestedStringMap(p.object("ConfigMap", volume.ConfigMap.Name).Object, "binaryData")
-			for name, text := range files {
-				content, err := base64.StdEncoding.DecodeString(text)
-				p.must(err)
-				p.writeAtOnce(filepath.Join(folder, name), content)
-			}
-		}
-		if volume.Projected != nil {
-			p.project(folder, volume.Projected.Sources)
-		}
-		if volume.Secret != nil {
-			item := volume.Secret.Items[0]
-			p.writeAtOnce(filepath.Join(folder, item.Path), []byte(p.secrets[volume.Secret.SecretName][item.Key]))
-		}
+// kubelet sees the cluster as it is now, after any edit.
+func (p *pod) kubelet() loopback.Pod {
+	return loopback.Pod{
+		Spec: p.spec, Objects: p.objects, Secrets: p.secrets,
+		Claim: p.claim, Folder: p.folder,
+		Port: portOf(p.origin), StorePort: portOf(p.storeAddress),
+		Python: slices.Concat(p.enterMounts, []string{p.interpreter}),
 	}
 }
 
-func (p *pod) project(folder string, sources []corev1.VolumeProjection) {
-	write := func(items []corev1.KeyToPath, values map[string]string) {
-		for _, item := range items {
-			value, exists := values[item.Key]
-			if exists {
-				p.writeAtOnce(filepath.Join(folder, item.Path), []byte(value))
-			}
-		}
-	}
-	for _, source := range sources {
-		if source.Secret != nil {
-			write(source.Secret.Items, p.secrets[source.Secret.Name])
-			continue
-		}
-		values, _, _ := unstructured.NestedStringMap(p.object("ConfigMap", source.ConfigMap.Name).Object, "data")
-		write(source.ConfigMap.Items, values)
-	}
-}
-
-func (p *pod) writeAtOnce(path string, content []byte) {
-	p.must(os.WriteFile(path+".new", content, 0o600))
-	p.must(os.Rename(path+".new", path))
-}
-
-func (p *pod) pathOf(volume string) string {
-	if volume == "data" {
-		return p.claim
-	}
-	return filepath.Join(p.folder, volume)
-}
-
-func (p *pod) container(name string) corev1.Container {
-	all := slices.Concat(p.spec.InitContainers, p.spec.Containers)
-	return all[slices.IndexFunc(all, func(container corev1.Container) bool { return container.Name == name })]
-}
-
-// onHost turns a path in a container into the one here, and leaves any other text alone.
-func (p *pod) onHost(container corev1.Container, text string) string {
-	for _, mount := range container.VolumeMounts {
-		if text == mount.MountPath || strings.HasPrefix(text, mount.MountPath+"/") {
-			return p.pathOf(mount.Name) + strings.TrimPrefix(text, mount.MountPath)
-		}
-	}
-	return text
-}
-
-func (p *pod) variables(container corev1.Container) []string {
-	all := []string{"TMPDIR=" + p.pathOf("tmp")}
-	for _, source := range container.EnvFrom {
-		var values map[string]string
-		if source.SecretRef != nil {
-			values = p.secrets[source.SecretRef.Name]
-		} else {
-			values, _, _ = unstructured.NestedStringMap(p.object("ConfigMap", source.ConfigMapRef.Name).Object, "data")
-		}
-		for name, value := range values {
-			all = append(all, name+"="+value)
-		}
-	}
-	for _, variable := range container.Env {
-		all = append(all, variable.Name+"="+p.valueOf(container, variable))
-	}
-	return slices.Concat(all, []string{"PYTHONDONTWRITEBYTECODE=1"}, p.everywhere, p.extra)
-}
-
-func (p *pod) valueOf(container corev1.Container, variable corev1.EnvVar) string {
-	switch from := variable.ValueFrom; {
-	case variable.Name == "SKETCHLOG_PORT", variable.Name == "SKETCHLOG_PROBE_PORT":
-		return portOf(p.origin)
-	case variable.Name == "SKETCHLOG_LISTEN_PORT":
-		return portOf(p.storeAddress)
-	case variable.Name == "SKETCHLOG_STORE_ADDRESS":
-		return "localhost:" + portOf(p.storeAddress)
-	case from == nil:
-		return p.onHost(container, variable.Value)
-	case from.SecretKeyRef != nil:
-		return p.secrets[from.SecretKeyRef.Name][from.SecretKeyRef.Key]
-	case container.Resources.Limits.Memory().IsZero():
-		return fmt.Sprint(16 << 30) // the node's
-	}
-	return fmt.Sprint(container.Resources.Limits.Memory().Value())
-}
+func (p *pod) fillVolumes()                { p.must(p.kubelet().FillVolumes()) }
+func (p *pod) pathOf(volume string) string { return p.kubelet().PathOf(volume) }
 
 // command is for a container's own command, or for one that is executed in it.
 func (p *pod) command(name string, words []string) *exec.Cmd {
-	container := p.container(name)
-	line := slices.Concat(p.enterMounts, []string{p.interpreter})
-	for _, word := range words[1:] {
-		line = append(line, p.onHost(container, word))
-	}
-	command := testbed.Command(line[0], line[1:]...)
-	command.Env = append(command.Env, p.variables(container)...)
+	command := p.kubelet().Command(p.kubelet().Container(name), words)
+	command.Env = slices.Concat(command.Env, p.everywhere, p.extra)
 	return command
 }
 
 func (p *pod) run(name string) {
-	p.spawn(name, p.command(name, p.container(name).Command))
+	p.spawn(name, p.command(name, p.kubelet().Container(name).Command))
 }
 
 func (p *pod) spawn(name string, command *exec.Cmd) {

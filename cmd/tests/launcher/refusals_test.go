@@ -123,7 +123,7 @@ func TestBothListenOnIPv6Too(t *testing.T) {
 		t.Skip("this machine has no IPv6")
 	}
 	c := newCluster(t, "")
-	c.everywhere = []string{"SKETCHLOG_STORE_ADDRESS=::1:" + portOf(c.storeAddress)}
+	c.everywhere = []string{"SKETCHLOG_LISTEN_HOST=", "SKETCHLOG_STORE_ADDRESS=::1:" + portOf(c.storeAddress)}
 	for _, pod := range []*pod{c.up(1).servers[0], c.store.awaitStatus("/health", http.StatusOK)} {
 		c.expect(c.get("http://[::1]:"+portOf(pod.origin)+"/ready"), http.StatusOK)
 	}

@@ -43,7 +43,10 @@ type write struct {
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	_, object, _ := strings.Cut(r.URL.Path, "/namespaces/ns/")
+	_, object, namespaced := strings.Cut(r.URL.Path, "/namespaces/ns/")
+	if !namespaced {
+		object = path.Base(r.URL.Path)
+	}
 	w.Header().Set("Content-Type", "application/json")
 	if r.Method == http.MethodGet {
 		s.read(w, r, object)
@@ -64,7 +67,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) read(w http.ResponseWriter, r *http.Request, object string) {
-	kinds := map[string]string{"pods": "PodList", "persistentvolumeclaims": "PersistentVolumeClaimList"}
+	kinds := map[string]string{"pods": "PodList", "persistentvolumeclaims": "PersistentVolumeClaimList", "ingresses": "IngressList", "httproutes": "HTTPRouteList"}
 	text, found := s.objects[object]
 	if kinds[object] != "" {
 		var items []string
