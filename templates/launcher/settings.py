@@ -41,6 +41,8 @@ class TokenSettings(NamedTuple):
 
 class ServerSettings(NamedTuple):
     cluster: str
+    # It is "" for every address, of IPv4 and IPv6.
+    listen_host: str
     port: int
     max_streams: int
     max_streams_per_namespace: int
@@ -77,6 +79,7 @@ class ClaimSettings(NamedTuple):
 
 class StoreSettings(NamedTuple):
     claim: ClaimSettings
+    listen_host: str
     probe_port: int
     # It is None without spec.backup.
     shared_folder: Path | None
@@ -117,6 +120,7 @@ class HandOverSettings(NamedTuple):
 def for_server(variables: _Variables) -> ServerSettings:
     return ServerSettings(
         cluster=_identity(variables).cluster,
+        listen_host=_listen_host(variables),
         port=int(variables["SKETCHLOG_PORT"]),
         max_streams=int(variables["SKETCHLOG_MAX_STREAMS"]),
         max_streams_per_namespace=int(variables["SKETCHLOG_MAX_STREAMS_PER_NAMESPACE"]),
@@ -149,6 +153,7 @@ def for_store(variables: _Variables) -> StoreSettings:
     shared_folder = variables.get("SKETCHLOG_BACKUP_FOLDER")
     return StoreSettings(
         claim=_claim(variables),
+        listen_host=_listen_host(variables),
         probe_port=int(variables["SKETCHLOG_PROBE_PORT"]),
         shared_folder=None if shared_folder is None else Path(shared_folder),
     )
@@ -201,6 +206,11 @@ def _gives_only_token_variables(variables: _Variables) -> bool:
     """Beside a file they open nothing, and during an upgrade the earlier release's ConfigMap has one."""
     has_variable = "SKETCHLOG_AUTH_TOKEN" in variables or bool(variables.get("SKETCHLOG_NAMESPACE_TOKENS"))
     return has_variable and "SKETCHLOG_TOKEN_FILE" not in variables
+
+
+def _listen_host(variables: _Variables) -> str:
+    """Outside a pod, as in the demo, it is loopback."""
+    return variables.get("SKETCHLOG_LISTEN_HOST", "")
 
 
 def _identity(variables: _Variables) -> Identity:

@@ -38,7 +38,7 @@ def main() -> None:
     settings.adjust_for_makers(os.environ)
     _assemble(given)
     gc.freeze()  # so that no collection goes through the libraries again
-    _run_uvicorn(given.port)
+    _run_uvicorn(given.listen_host, given.port)
 
 
 def _assemble(given: ServerSettings) -> None:
@@ -95,7 +95,7 @@ def _run_beside(server: Any, jobs: list[Callable[[], Coroutine[Any, Any, None]]]
     server.app.router.lifespan_context = lifespan
 
 
-def _run_uvicorn(port: int) -> None:
+def _run_uvicorn(host: str, port: int) -> None:
     """Through uvicorn's own command line, so that its UVICORN_* variables count."""
-    # An empty host is IPv4 and IPv6. A second worker would import the server without us.
-    uvicorn.main(["sketchlog.server:app", "--host", "", "--port", str(port), "--workers", "1", "--lifespan", "on"])
+    # A second worker would import the server without us.
+    uvicorn.main(["sketchlog.server:app", "--host", host, "--port", str(port), "--workers", "1", "--lifespan", "on"])

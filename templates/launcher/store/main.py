@@ -93,8 +93,8 @@ def _key_in(lock: BinaryIO) -> bytes:
 async def _serve(opened: file.File, keeper: Keeper, ports: Ports, given: StoreSettings) -> None:
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, _end, opened)
     await keeper.tend()
-    await asyncio.start_server(ports.serve_calls, None, given.claim.port, limit=wire.BUFFER_BYTES)
-    await asyncio.start_server(ports.serve_probe, None, given.probe_port)
+    await asyncio.start_server(ports.serve_calls, given.listen_host, given.claim.port, limit=wire.BUFFER_BYTES)
+    await asyncio.start_server(ports.serve_probe, given.listen_host, given.probe_port)
     while True:
         await asyncio.sleep(1)
         await keeper.tend()
