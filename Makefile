@@ -58,7 +58,7 @@ CHART_TOOL    := $(if $(wildcard $(or $(KUBEBUILDER_ASSETS),/nonexistent)/helm),
 export SKETCHLOG_TOOLS := $(KUBERNETES)/bin:$(HELM)/bin:$(MINIO)/bin:$(POSTGRES)/bin:$(PGBOUNCER)/bin
 
 # Each of these is one program.
-PYTHON := templates/launcher cmd/tests/e2e/client.py
+PYTHON := templates/launcher templates/unpack.py cmd/tests/e2e/client.py
 BINARY := $(CURDIR)/.build/sketchlog-operator
 BUILD  := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)'
 
@@ -78,9 +78,9 @@ help: ## List the targets
 build: ## Build .build/sketchlog-operator
 	$(BUILD) -o '$(BINARY)' ./cmd/sketchlog-operator
 
-demo: $(CONTROL_PLANE) build ## Show the operator on a throwaway control plane; KEEP=1 stays up
+demo: $(CONTROL_PLANE) $(SKETCHLOG)/installed build ## Show the operator on a throwaway control plane, and real servers with a store; KEEP=1 stays up
 	@$(BUILD) -o .build/demo ./cmd/tools/demo
-	@.build/demo -operator '$(BINARY)' $(if $(KEEP),-keep)
+	@.build/demo -operator '$(BINARY)' -python '$(SKETCHLOG)/bin/python' $(if $(KEEP),-keep)
 
 test: $(CONTROL_PLANE) $(CHART_TOOL) $(SERVERS) $(IMAGE_SKETCHLOG)/installed ## Run the unit, golden, launcher and control-plane tests with the race detector; KUBERNETES_VERSION=1.30.3 picks the control plane
 	go test -race -count=1 -timeout 1h ./... $(ARGS)
@@ -94,7 +94,8 @@ lint: $(LINT)/fetched $(SCRIPTS)/fetched $(SKETCHLOG)/installed $(PROMTOOL) ## C
 	'$(PROMTOOL)' check rules crds/monitoring/alerts.yaml crds/monitoring/latency-example.yaml
 	'$(PROMTOOL)' test rules crds/monitoring/alerts_test.yaml
 
-golden: ## Rewrite the expected manifests in golden/, the chart's copies of the manifests, and the docs' table of reasons
+golden: ## Rewrite what is generated: the packed launcher, golden/, the chart's copies of the manifests, and the docs' table of reasons
+	go run ./cmd/tools/pack
 	cp crds/crd.yaml crds/rbac.yaml crds/monitoring/alerts.yaml crds/chart/files/
 	go test ./golden ./crds/reason -update
 

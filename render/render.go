@@ -118,7 +118,7 @@ func (c Child) render(v values) (rendered, error) {
 		return rendered{}, fmt.Errorf("template %s: %w", c.template, err)
 	}
 	if c.Role == RoleScripts {
-		object.Object["binaryData"].(fields)[launcherFile] = launcher().zipBase64
+		object.Object["binaryData"].(fields)[launcherFile] = launcher().base64
 	}
 	one := rendered{Child: c, object: object, unpatched: object}
 	if len(v.Spec.Patches) > 0 || c.IsWorkload() && len(v.Spec.PodTemplate) > 0 {

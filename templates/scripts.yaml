@@ -7,5 +7,5 @@ metadata:
     {{- include "labels" . | nindent 4 }}
     app.kubernetes.io/component: server
 binaryData:
-  # The folder launcher, zipped. It is put here after this text is parsed, so that all clusters share one copy.
+  # The file templates/launcher.pyz. It is put here after this text is parsed, so that all clusters share one copy.
   launcher.pyz: ""

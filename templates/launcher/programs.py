@@ -17,7 +17,3 @@ def main() -> None:
     except ImportError as error:
         stop("UnsupportedImage", f"this image lacks a library that comes with the server: {error}; {TESTED_IMAGES}")
     program.main()
-
-
-if __name__ == "__main__":
-    main()

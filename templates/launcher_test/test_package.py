@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 import launcher
-from launcher.__main__ import PROGRAMS
+from launcher.programs import PROGRAMS
 
 PACKAGE = Path(launcher.__file__).parent
 SOURCES = {path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
@@ -35,8 +35,6 @@ def imported_by(node):
 
 def run_at_import(node):
     """Yields a module's nodes, without the bodies of its functions."""
-    if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
-        return
     yield node
     is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
     for child in [*node.decorator_list, node.args] if is_function else ast.iter_child_nodes(node):
