@@ -1,5 +1,5 @@
 # Three servers behind an Ingress that require a token, and a store that keeps a copy of its volume in a bucket.
-# Change each line that says FILL IN, and make the Secrets first: docs/running-sketchlog.md has the commands.
+# Change each line that says FILL IN, and make the Secrets first: docs/install.md has the commands.
 apiVersion: sketchlog.io/v1alpha1
 kind: SketchLogCluster
 metadata:
@@ -24,6 +24,8 @@ spec:
     host: sketchlog.example.com # FILL IN: your host name
     className: traefik # FILL IN: one that `kubectl get ingressclass` lists
     tlsSecretName: metrics-tls
+    annotations:
+      traefik.ingress.kubernetes.io/router.tls: "true" # Traefik otherwise serves only plain HTTP
   monitoring: {} # needs the Prometheus Operator
   # Nobody else can connect. With a wrong namespace here the cluster is still Ready, but the Ingress or the scrapes time out.
   networkPolicy:

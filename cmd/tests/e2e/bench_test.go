@@ -9,12 +9,16 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
+
+	"sketchlog.io/operator/cmd/internal/testbed"
 )
 
 // size is a benchmark's size, or a tenth of it with -test.short.
@@ -147,41 +151,66 @@ func BenchmarkStoreRestart(b *testing.B) {
 	b.ReportMetric(deleted, "pod-deleted-s")
 }
 
+// From `kubectl apply` until a write through the Service is accepted, three times.
+func BenchmarkFirstAnswer(b *testing.B) {
+	needsOwnNode(b, "the clients run beside the tests")
+	var seconds []float64
+	for range 3 {
+		w := serialWorld(b)
+		started := time.Now()
+		w.Kubectl(w.example("manual.yaml"), "apply", "-f", "-")
+		w.AwaitField("service/"+manual+"-sketchlog", ".spec.type", "ClusterIP")
+		url := w.clusterIP(manual+"-sketchlog") + "/v1/streams/s/events"
+		write := load{method: "POST", body: writeOf(1), status: http.StatusAccepted}
+		client := &http.Client{Timeout: time.Second}
+		w.Must(testbed.Await(b.Context(), testbed.Patience, func() error { return write.sendOne(client, url) }))
+		seconds = append(seconds, time.Since(started).Seconds())
+		w.Kubectl("", "delete", "slc", manual, "--cascade=foreground")
+	}
+	slices.Sort(seconds)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(seconds[1], "median-s")
+	b.ReportMetric(seconds[2], "slowest-s")
+}
+
 // Each stream has one write of 100 events.
 func BenchmarkCommands(b *testing.B) {
 	needsOwnNode(b, "the clients run beside the tests")
-	w := serialWorld(b)
 	for _, streams := range []int{size(5000), size(200_000)} {
-		name := fmt.Sprint("c", streams)
-		w.Apply(name, `{`+image+`}`)
-		w.awaitServing(name)
-		load{"", "POST", "/events", writeOf(100), http.StatusAccepted, streams, streams}.send(b, w.clusterIP(name+"-sketchlog"))
-		for unit, args := range map[string][]string{"status": {"status"}, "streams": {"streams"}, "one-stream": {"streams", "--only", "default/s0"}} {
-			started := time.Now()
-			w.succeeds(append(args, name)...)
-			b.ReportMetric(time.Since(started).Seconds(), fmt.Sprintf("%s-of-%d-s", unit, streams))
-		}
+		b.Run(fmt.Sprint(streams), func(b *testing.B) {
+			w := serialWorld(b)
+			for _, name := range []string{"from", "to"} {
+				w.Apply(name, `{`+image+`}`)
+				w.awaitServing(name)
+			}
+			load{"", "POST", "/events", writeOf(100), http.StatusAccepted, streams, streams}.send(b, w.clusterIP("from-sketchlog"))
+
+			file := filepath.Join(b.TempDir(), "backup")
+			w.timeCommand(b, "status", "status", "from")
+			w.timeCommand(b, "one-stream", "streams", "from", "--only", "default/s0")
+			listed := w.timeCommand(b, "streams", "streams", "from")
+			w.timeCommand(b, "backup", "backup", "from", "-o", file)
+			w.timeCommand(b, "restore", "restore", "to", "-f", file)
+			w.expectText(w.succeeds("status", "to"), fmt.Sprint(" ", streams, " "))
+			if rows := strings.Count(listed, "\n") - 1; rows != streams {
+				b.Errorf("streams printed %d rows", rows)
+			}
+
+			info, err := os.Stat(file)
+			w.Must(err)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(info.Size())/(1<<20), "file-MiB")
+		})
 	}
-	b.ReportMetric(0, "ns/op")
 }
 
-func BenchmarkBackupAndRestore(b *testing.B) {
-	w := serialWorld(b)
-	w.Apply("from", `{`+image+`}`)
-	w.Apply("to", `{`+image+`}`)
-	l := w.startLedger("from", size(5000))
-	w.awaitServing("to")
-	file := filepath.Join(b.TempDir(), "backup")
-
-	for _, args := range [][]string{{"backup", "from", "-o", file}, {"restore", "to", "-f", file}} {
-		started := time.Now()
-		w.succeeds(args...)
-		b.ReportMetric(time.Since(started).Seconds(), args[0]+"-s")
-	}
-	l.on("to").check()
-	info, err := os.Stat(file)
+// timeCommand reports how long a command takes and its peak memory, and returns its output.
+func (w *world) timeCommand(b *testing.B, name string, args ...string) string {
+	command := w.command(args...)
+	started := time.Now()
+	output, err := testbed.Run(command)
 	w.Must(err)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(len(l.Streams)), "streams")
-	b.ReportMetric(float64(info.Size())/1024, "file-KiB")
+	b.ReportMetric(time.Since(started).Seconds(), name+"-s")
+	b.ReportMetric(float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, name+"-MiB")
+	return output
 }

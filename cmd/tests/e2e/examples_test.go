@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -10,15 +12,44 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/cert"
+
+	"sketchlog.io/operator/cmd/internal/bucket"
+	"sketchlog.io/operator/cmd/internal/testbed"
 )
+
+func TestTheQuickStartAsWritten(t *testing.T) {
+	needsOwnNode(t, "curl runs beside the tests")
+	w := newWorld(t)
+	r := w.newReader("README.md")
+	r.write("crds/examples/minimal.yaml", strings.Replace(w.example("minimal.yaml"), "spec: {}", "spec: {"+image+"}", 1))
+	r.read("From an empty spec to a p99", 1, 0, `"total_events":4,`, `"p99":`)
+	r.read("From an empty spec to a p99", 2, 0, "Ready (Available)", "checkout")
+}
 
 func TestTheProductionExample(t *testing.T) {
 	w := newWorld(t)
-	w.token = "letmein"
-	w.setSecret("metrics", "token="+w.token)
 	_, backup := w.startBucket()
-	cluster := regexp.MustCompile(`backup:\n.*\n.*`).ReplaceAllString(w.example("production.yaml"), backup)
-	w.Kubectl(cluster+"---\n"+w.example("companions/backup.yaml"), "apply", "-f", "-")
+	w.Kubectl("", "delete", "secret", "metrics-bucket")
+	plain, secure := w.startTraefik()
+
+	const host = "sketchlog.example.com"
+	certificate, key, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
+	w.Must(err)
+	r := w.newReader("docs/install.md", "AWS_ACCESS_KEY_ID="+bucket.AccessKey, "AWS_SECRET_ACCESS_KEY="+bucket.SecretKey)
+	r.write("tls.crt", string(certificate))
+	r.write("tls.key", string(key))
+	r.write("crds/examples/production.yaml", regexp.MustCompile(`backup:\n.*\n.*`).ReplaceAllString(w.example("production.yaml"), backup))
+	// These stand for DNS, and for a public CA.
+	r.write(".curlrc", fmt.Sprintf("cacert=tls.crt\nconnect-to=%[1]s:443:%[2]s\nconnect-to=%[1]s:80:%[3]s\n", host, secure, plain))
+
+	w.step("the steps of docs/install.md give HTTPS, and no HTTP", func() {
+		r.read("A production cluster", 1, 0)
+		r.read("A production cluster", 2, 0, `"namespaces":[]`)
+		w.expectText(r.run(0, "curl -sS http://"+host+"/health"), "page not found")
+		w.token = r.run(0, `kubectl get secret metrics -o 'jsonpath={.data.token}' | base64 -d`)
+	})
+	w.Kubectl(w.example("companions/backup.yaml"), "apply", "-f", "-")
 	l := w.startLedger("metrics", 100)
 
 	w.step("its nightly backup", func() {
@@ -44,6 +75,19 @@ func TestTheProductionExample(t *testing.T) {
 			w.AwaitReady("metrics")
 		})
 	})
+}
+
+// startTraefik serves the namespace's Ingresses, and returns its addresses for HTTP and for HTTPS.
+func (w *world) startTraefik() (plain, secure string) {
+	addresses, err := testbed.FreeAddresses(2)
+	w.Must(err)
+	traefik := testbed.Command(os.Getenv("TRAEFIK"), "--global.checknewversion=false", "--providers.kubernetesingress.namespaces="+w.Namespace,
+		"--entrypoints.web.address="+addresses[0], "--entrypoints.websecure.address="+addresses[1])
+	traefik.Env = append(traefik.Env, "KUBECONFIG="+admin.Kubeconfig)
+	traefik.Stdout = os.Stderr
+	w.spawn(traefik)
+	w.Kubectl(`{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: traefik}, spec: {controller: traefik.io/ingress-controller}}`, "apply", "-f", "-")
+	return addresses[0], addresses[1]
 }
 
 func (w *world) evict(pod string) error {

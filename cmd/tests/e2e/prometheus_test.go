@@ -73,7 +73,7 @@ func (w *world) startPrometheus(cluster, teamToken string) prometheus {
 	folder := w.TempDir()
 	w.Must(os.WriteFile(filepath.Join(folder, "pay-token"), []byte(teamToken+"\n"), 0o600))
 	var config map[string]any
-	w.Must(yaml.Unmarshal([]byte(w.docsBlock("docs/latencies.md", "yaml", "scrape_configs")), &config))
+	w.Must(yaml.Unmarshal([]byte(w.docsBlock("docs/monitoring.md", "yaml", "scrape_configs")), &config))
 	config["scrape_configs"] = append(config["scrape_configs"].([]any), w.jobsOfMonitor(cluster)...)
 	config["global"] = map[string]string{"scrape_interval": "5s", "evaluation_interval": "5s"}
 	config["rule_files"] = []string{testbed.Path("crds/monitoring/latency-example.yaml")}
@@ -148,7 +148,7 @@ func TestASlowMinuteShowsInPrometheus(t *testing.T) {
 	// There are two jobs: the team's own, and the monitor's.
 	p := w.startPrometheus("metrics", "team")
 	const count = "histogram_count(sketchlog_stream_latency)"
-	p99 := w.docsBlock("docs/latencies.md", "promql", "histogram_quantile")
+	p99 := w.docsBlock("docs/monitoring.md", "promql", "histogram_quantile")
 	p.await(count, 2, 200_000, 0)
 
 	w.step("a restart of every pod is no spike", func() {

@@ -28,6 +28,13 @@ func (w *world) newShell(variables ...string) *shell {
 	return &shell{w, append([]string{"KUBECONFIG=" + kubeconfig, "HOME=" + folder, "PATH=" + path}, variables...), folder}
 }
 
+// write puts a file in the shell's folder.
+func (s *shell) write(name, text string) {
+	path := filepath.Join(s.folder, name)
+	s.Must(os.MkdirAll(filepath.Dir(path), 0o700))
+	s.Must(os.WriteFile(path, []byte(text), 0o600))
+}
+
 // run returns all that a script prints.
 func (s *shell) run(wantStatus int, script string) string {
 	s.Helper()

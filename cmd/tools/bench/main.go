@@ -29,7 +29,7 @@ func main() {
 	flag.StringVar(&b.python, "python", "", "a Python that has the sketchlog package")
 	flag.IntVar(&b.clusters, "clusters", 1000, "size of the fleet; the large one has ten times as many")
 	flag.IntVar(&b.runs, "runs", 5, "cold starts to take the median of")
-	only := flag.String("only", "render,start,steady,specs,python,large", "the parts to run")
+	only := flag.String("only", "render,start,steady,etcd,specs,python,large", "the parts to run")
 	flag.Parse()
 
 	var stop context.CancelFunc
@@ -66,7 +66,7 @@ func (b *bench) run(names []string) (err error) {
 			panic(cause)
 		}
 	}()
-	parts := map[string]func(){"render": b.render, "start": b.coldStart, "steady": b.steadyState, "specs": b.largeSpecs, "python": b.pythonOperator, "large": b.largeFleet}
+	parts := map[string]func(){"render": b.render, "start": b.coldStart, "steady": b.steadyState, "etcd": b.etcdBytes, "specs": b.largeSpecs, "python": b.pythonOperator, "large": b.largeFleet}
 	fmt.Printf("%d cores, %s/%s\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
 	for _, name := range names {
 		if parts[name] == nil {
