@@ -1,5 +1,3 @@
-// Package reconcile is the operator: it keeps the children of each SketchLogCluster as package
-// render says they should be, and reports on their pods. Embed it with [New] and [Operator.Run].
 package reconcile
 
 import (

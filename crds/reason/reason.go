@@ -101,7 +101,7 @@ var (
 		"The store is up, but a server keeps failing to reach it.",
 		"Look at the store's pod. If that is ready, check DNS and network policies.")
 	DatabaseUnreachable = add(crds.PhaseError, "DatabaseUnreachable",
-		"The servers cannot reach [the database](postgres.md), or get no commit through.",
+		"The servers cannot reach [the database](grow.md#postgresql), or get no commit through.",
 		"Read a server's log. Look at the database, its standbys, DNS and network policies.")
 	DatabaseLoginRefused = add(crds.PhaseError, "DatabaseLoginRefused",
 		"The database refuses the user or the password.",
@@ -113,7 +113,7 @@ var (
 		"The database's disk is full. Writes are refused.",
 		"Give the database more room, or delete streams.")
 	DatabaseTaken = add(crds.PhaseError, "DatabaseTaken",
-		"The database [belongs to another cluster](postgres.md#one-cluster-for-each-database).",
+		"The database [belongs to another cluster](grow.md#postgresql).",
 		"Give this cluster a database or schema of its own.")
 	DatabaseEmpty = add(crds.PhaseError, "DatabaseEmpty",
 		"The database lacks the cluster's tables, though it has had streams.",

@@ -22,11 +22,11 @@ func read(t *testing.T, path string) string {
 
 func TestTheDocsHaveTheTable(t *testing.T) {
 	const path = "../../docs/status.md"
-	lines := []string{"| Reason | Phase | Cause | Cure |\n|---|---|---|---|\n"}
+	lines := []string{"| Reason | Phase | Cause |\n|---|---|---|\n"}
 	for _, row := range Table {
-		lines = append(lines, fmt.Sprintf("| `%s` | %s | %s | %s |\n", row.Name, row.Phase, row.Cause, row.Cure))
+		lines = append(lines, fmt.Sprintf("| `%s` | %s | %s |\n", row.Name, row.Phase, row.Cause))
 	}
-	table := strings.ReplaceAll(strings.Join(lines, ""), "|  |", "| |")
+	table := strings.Join(lines, "")
 	page := read(t, path)
 	if *update {
 		page = regexp.MustCompile(`\| Reason \| Phase .*\n(\|.*\n)+`).ReplaceAllLiteralString(page, table)

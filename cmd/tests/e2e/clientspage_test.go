@@ -3,32 +3,47 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"sketchlog.io/operator/cmd/internal/scene"
 )
 
-func TestTheClientsPageAsWritten(t *testing.T) {
+func TestThePagesForClientsAndTeamsAsWritten(t *testing.T) {
 	needsOwnNode(t, "curl runs beside the tests")
 	w := newWorld(t)
 	w.token = "admin"
 	w.setSecret("metrics", "token=admin")
-	w.setSecret("teams", `tokens={"team": ["pay"]}`)
+	variables := []string{"token=admin", "team_token=team"}
+	teams := w.newReader("docs/teams.md", variables...)
+	teams.read("Add a team", 1, 0)
 	w.Apply("c", `{`+image+`, auth: {`+mainToken+`, `+teamTokens+`}}`)
 	w.awaitServing("c")
-	r := w.newReader("docs/clients.md", "url="+w.clusterIP("c-sketchlog"), "token=admin", "team_token=team")
+	url := w.clusterIP("c-sketchlog")
 
-	r.read("Write and read", 1, 0)
-	r.read("Write and read", 2, 0, `"total_events":3,`)
-	r.read("Write and read", 3, 0)
+	r := w.newReader("docs/clients.md", append(variables, "url="+url)...)
+	r.read("Write and read", 1, 0, `"total_events":3,`)
+	r.read("Write and read", 2, 0)
 	w.expect(w.get(service("c")+"/v1/streams/checkout/metrics"), 404)
-	r.read("With a team's token", 1, 0)
-	r.read("With a team's token", 2, 0, `"total_events":2,`)
 	r.read("Send a key, and retry", 1, 0)
-	r.read("List and remove", 1, 0, `{"name":"pay","streams":1,`, `{"id":"checkout","total_events":3,`)
-	r.read("List and remove", 2, 0)
-	w.expect(w.get(service("c")+"/v1/namespaces"), 200, `"namespaces":[]`)
+
+	shop := httptest.NewServer(http.HandlerFunc(func(page http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(page, "checkout_milliseconds 12")
+	}))
+	defer shop.Close()
+	addresses := strings.NewReplacer("http://metrics-sketchlog:8080", url, "http://shop:9100", shop.URL)
+	r.write("agent.json", addresses.Replace(w.docsBlock("docs/clients.md", "json", "mappings")))
+	r.read("The makers' agent", 1, 0)
+	r.read("List", 1, 0, `{"name":"pay","streams":1,`, `{"id":"checkout","total_events":2,`)
 	r.expectAllRead()
+
+	teams.env = append(teams.env, "url="+url)
+	teams.read("Remove a team", 1, 0)
+	w.expect(w.get(service("c")+"/v1/namespaces"), 200, `"namespaces":[]`)
+	teams.expectAllRead()
 }
 
 // clusterIP returns the origin of a Service, for a client that runs beside the tests.

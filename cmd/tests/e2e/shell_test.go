@@ -10,7 +10,7 @@ import (
 	"sketchlog.io/operator/cmd/internal/testbed"
 )
 
-// shell is a user's terminal, with kubectl and our command on its PATH.
+// shell is a user's terminal, with kubectl, our command and the makers' Python on its PATH.
 type shell struct {
 	*world
 	env    []string
@@ -24,7 +24,7 @@ func (w *world) newShell(variables ...string) *shell {
 	folder := w.TempDir()
 	kubeconfig := filepath.Join(folder, "kubeconfig")
 	w.Must(os.WriteFile(kubeconfig, []byte(w.Kubectl("", "config", "view", "--flatten")), 0o600))
-	path := strings.Join([]string{testbed.Path(".build"), filepath.Dir(kubectl), os.Getenv("PATH")}, ":")
+	path := strings.Join([]string{testbed.Path(".build"), filepath.Dir(kubectl), os.Getenv("SKETCHLOG") + "/bin", os.Getenv("PATH")}, ":")
 	return &shell{w, append([]string{"KUBECONFIG=" + kubeconfig, "HOME=" + folder, "PATH=" + path}, variables...), folder}
 }
 

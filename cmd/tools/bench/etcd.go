@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
-	"path"
 	"slices"
 	"strings"
 )
@@ -33,7 +32,8 @@ func (b *bench) etcdBytes() {
 // bytesByResource adds up the keys and values of the fleet's namespace, as etcd has them now.
 func (f *fleet) bytesByResource() map[string]int {
 	everything := must(json.Marshal(map[string][]byte{"key": []byte("/registry/"), "range_end": []byte("/registry0")}))
-	reply := must(http.Post(f.EtcdURL+"/v3/kv/range", "application/json", bytes.NewReader(everything)))
+	reply, err := http.Post(f.EtcdURL+"/v3/kv/range", "application/json", bytes.NewReader(everything))
+	check(err)
 	defer reply.Body.Close()
 	var stored struct{ Kvs []struct{ Key, Value []byte } }
 	check(json.NewDecoder(reply.Body).Decode(&stored))
@@ -42,7 +42,7 @@ func (f *fleet) bytesByResource() map[string]int {
 	for _, pair := range stored.Kvs {
 		resource, _, isOurs := strings.Cut(string(pair.Key), "/"+namespace+"/")
 		if isOurs {
-			sizes[path.Base(resource)] += len(pair.Key) + len(pair.Value)
+			sizes[strings.TrimPrefix(resource, "/registry/")] += len(pair.Key) + len(pair.Value)
 		}
 	}
 	return sizes

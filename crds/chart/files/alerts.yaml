@@ -1,4 +1,4 @@
-# Prometheus rules, explained in docs/monitoring.md. They assume that the operator's scrape job is named
+# Prometheus rules. Each names its runbook. They assume that the operator's scrape job is named
 # sketchlog-operator, and that the servers' is named sketchlog and adds namespace, pod and sketchlog_cluster.
 groups:
   - name: sketchlog-operator

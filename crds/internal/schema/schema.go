@@ -1,5 +1,6 @@
 // Package schema checks objects against crd.yaml as the API server would, with no API server.
-// Kubernetes' own validators cannot look into a patch, and nearly double the time that the command takes to start.
+// Kubernetes' own validators cannot look into a patch, add 8 MiB, and nearly double the time that the command takes to start.
+// A test holds this package's verdicts and defaults equal to the API server's.
 package schema
 
 import (

@@ -1,4 +1,3 @@
-// Package syncer reconciles one cluster. reconcile.go has the steps in order, and syncer.go retries them.
 package syncer
 
 import (

@@ -1,4 +1,12 @@
-"""The operations that the commands ask for. docs/architecture.md lists them."""
+"""The operations that the commands ask for. Each request is a line of JSON, and so is its answer, or {"error"}.
+
+usage    The number of streams, the room on the volume, the largest namespaces, and the age of the copy.
+streams  With namespace, prefix and after: a page of streams with their percentiles, and the next page's after.
+export   With after: a page of streams as a backup file has them, those that are damaged, and the next page's after.
+fetch    With at, which is empty for the latest: lastWrite. Only in the sidecar, where export then reads the fetched copy.
+compare  With backup, ownUntil and streams: holds, which is how the cluster's stream compares with each.
+restore  The same, but it also adds each stream that has none of the backup's events.
+"""
 
 import asyncio
 import heapq

@@ -1,4 +1,11 @@
-"""Where a cluster's copy is, which is a stored format, and how it is fetched."""
+"""Where a cluster's copy is, and how it is fetched.
+
+It is under <url>/<namespace>/<name>/store. That is a stored format of three parts, each in Litestream 0.5's own layout:
+
+the folder itself  The last day: each upload for five minutes, a merged file for each minute, and a snapshot every two hours.
+history/           A snapshot of the restored file, for each 12 hours of the retention.
+probe/             A tiny file, on which the rights are tried.
+"""
 
 import sys
 from contextlib import closing

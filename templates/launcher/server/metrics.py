@@ -1,4 +1,4 @@
-"""The series that the launcher adds to the server's /metrics page, or counts for it. docs/monitoring.md describes them."""
+"""The series that the launcher adds to the server's /metrics page, or counts for it."""
 
 import functools
 import math

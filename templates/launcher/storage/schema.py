@@ -1,4 +1,21 @@
-"""The tables, and what they need of a database. They are a stored format, which docs/architecture.md describes."""
+"""The tables, and what they need of a database. They are a stored format, which the tests' store-1.sql pins.
+
+slc_streams     A stream's name is its namespace, the byte 0xFF and its id. idle_since is null if it never expires.
+                Its origins are stream:<time>:<random> from its first write, and backup:<sha256> for each backup
+                that was added to it, with that backup's own origins, or "unknown" if it had none.
+slc_entries     A write, a merge or a fold. entries.py has the two forms of data.
+slc_writers     Each server process's last batch, with the outcome of each change. It is kept for at least a week.
+slc_namespaces  Sums, in up to 16 parts for each namespace.
+slc_keys        Digests of an Idempotency-Key and of its request, in about 50 bytes for under two hours.
+slc_reserve     Only in PostgreSQL: a MiB, which a vacuum needs on a full disk.
+slc_state       version, streams, and the time of the last test write; clock.py's uptime, writable_time and restored_at;
+                teams, the digests of the last good tokens.
+                In the store: namespace_sizes and namespace_sizes_at, from which growth counts.
+                With a bucket: cluster_uid and restored_from, with which restoreFrom counts only once.
+                In PostgreSQL: cluster, cluster_uid and heartbeat.
+                After an upgrade: earlier_claims, earlier_until, earlier_digest and earlier_seen, or in PostgreSQL
+                earlier_last_save and, while the makers' table is being read, earlier_table.
+"""
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager

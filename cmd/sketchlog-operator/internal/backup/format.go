@@ -1,6 +1,11 @@
-// Package backup writes and reads the file of the commands backup and restore. It is lines of JSON:
-// a header, one line for each stream, and a trailer. docs/data.md describes them. Every version
-// must stay readable.
+// Package backup writes and reads the file of the commands backup and restore. Every version must stay readable.
+//
+// Version 1 is lines of JSON:
+//   - The first is a [Header].
+//   - Each stream has one, with its namespace, id, origins and parts. A part is a state as the server's
+//     merge takes it, compressed with zlib, in base64. Their sum is the stream.
+//   - The last has the sha256 of all lines before, and in omitted the count and the first names of damaged
+//     streams that were left out. A backup to a pipe that fails halfway lacks it, and is refused.
 package backup
 
 import (

@@ -64,7 +64,7 @@ func newStore(pod string, run func(stdin io.Reader, stdout io.Writer) error) *St
 	return &Store{Pod: pod, requests: json.NewEncoder(requests), answers: json.NewDecoder(answers)}
 }
 
-// Ask sends a request, and decodes its answer. docs/architecture.md lists the operations.
+// Ask sends a request, and decodes its answer. The launcher's ask/operations.py lists the operations.
 func (s *Store) Ask(request map[string]any, answer any) error {
 	if err := s.exchange(request, answer); err != nil {
 		return fmt.Errorf("through the pod %s: %w", s.Pod, err)
