@@ -71,6 +71,16 @@ class LastUploadTest(SidecarTestCase):
         self.assertEqual((self.receipt().transaction, self.receipt().through, self.receipt().proven), (1, freshness.through, 5))
         self.assertGreater(freshness.through, 0)
 
+    def test_a_try_that_began_before_the_stop_is_not_the_last(self):
+        def fail_during_stop(_):
+            self.sidecar.stop()
+            self.uploader.upload.side_effect = lambda _: Transactions(1, 1)
+            raise Problem("BackupUnreachable", "down")
+
+        self.uploader.upload.side_effect = fail_during_stop
+        self.sidecar.run()
+        self.assertGreater(self.shared.freshness().through, 0)
+
     def test_a_failed_upload_does_not_make_the_copy_fresh(self):
         self.uploader.upload.side_effect = Problem("BackupUnreachable", "refused", 403)
         self.assertEqual(self.run_once(), (0, 0, False, "refused", 403))

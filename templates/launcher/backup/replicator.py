@@ -41,6 +41,7 @@ class Replicator:
         """Litestream runs only while the bucket works. Otherwise it would pile up files, and keep the store's log from being emptied."""
         self._shared.set_freshness(self._freshness)
         while not self._is_stopping or self._shared.is_file_sound():
+            is_last_try = self._is_stopping
             try:
                 if not self._shared.is_file_sound():
                     self._sleep_until(time.time() + 0.2)
@@ -48,7 +49,7 @@ class Replicator:
                     return
             except FAILURES as error:
                 self._report_failure(error)
-                if self._is_stopping:
+                if is_last_try:
                     return
                 self._sleep_until(time.time() + UPLOAD_SECONDS)
 

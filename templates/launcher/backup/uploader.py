@@ -54,7 +54,7 @@ class Uploader:
         with self._process.stdin as stdin:
             stdin.write(configuration)
         threading.Thread(target=self._copy_log, daemon=True).start()
-        while not self._socket.exists() and self.is_running():
+        while not self._is_listening() and self.is_running():
             time.sleep(0.02)
 
     def upload(self, announce: Callable[[int], None] = lambda _: None) -> Transactions:
@@ -94,6 +94,11 @@ class Uploader:
         self._process.kill()
         self._process.wait()
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _is_listening(self) -> bool:
+        """The socket's file is there a moment earlier."""
+        with socket.socket(socket.AF_UNIX) as trial:
+            return trial.connect_ex(str(self._socket)) == 0
 
     def _ask(self, wait: bool) -> http.client.HTTPConnection:
         connection = http.client.HTTPConnection("litestream")
