@@ -26,6 +26,8 @@ type ReadOptions struct {
 	Recursive bool         // whether folders include their subfolders
 	AllowNone bool         // whether input with no cluster in it is valid
 	Note      func(string) // told of whatever is skipped
+	// Skipped is told of each object of another kind.
+	Skipped func(kind, name string)
 }
 
 // Document is a valid cluster as its file has it, without defaults.
@@ -150,7 +152,16 @@ func (r *reader) readObject(node *yaml.Node) {
 		r.fail(mustBe("kind", head.Kind.Line, Kind, kind))
 	default:
 		r.note("%s:%d: skipped %s, which is not a %s", r.file, node.Line, schema.Describe(kind), Kind)
+		if r.Skipped != nil {
+			r.Skipped(kind, nameOf(node))
+		}
 	}
+}
+
+func nameOf(object *yaml.Node) string {
+	var head struct{ Metadata struct{ Name string } }
+	_ = object.Load(&head, yaml.WithUniqueKeys(false)) // then it has none
+	return head.Metadata.Name
 }
 
 // readItems follows no alias, by which a small list of lists could be made endless.

@@ -468,6 +468,7 @@ metadata:
     example.com/cost-center: "42"
     sketchlog-cluster: company
     sketchlog.io/host-aa449a6c288a9f87: "true"
+    sketchlog.io/host-labels: "true"
   name: company-sketchlog
   namespace: default
 spec:
@@ -508,6 +509,7 @@ metadata:
     example.com/cost-center: "42"
     sketchlog-cluster: company
     sketchlog.io/host-47287a8f16ec75e6: "true"
+    sketchlog.io/host-labels: "true"
   name: company-sketchlog
   namespace: default
 spec:

@@ -511,12 +511,14 @@ metadata:
     app.kubernetes.io/managed-by: sketchlog-operator
     app.kubernetes.io/name: sketchlog
     sketchlog-cluster: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
-    sketchlog.io/host-e3b0c44298fc1c14: "true"
+    sketchlog.io/host-45d210d41e6d50b6: "true"
+    sketchlog.io/host-labels: "true"
   name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-sketchlog
   namespace: default
 spec:
   rules:
-  - http:
+  - host: longest.example.com
+    http:
       paths:
       - backend:
           service:

@@ -3,6 +3,6 @@ kind: SketchLogCluster
 metadata:
   name: a-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b-b
 spec:
-  ingress: {}
+  ingress: {host: longest.example.com}
   storage: {volume: {storageClassName: ""}}
   backup: {url: s3://bucket}

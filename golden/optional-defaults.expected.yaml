@@ -414,6 +414,7 @@ metadata:
     app.kubernetes.io/name: sketchlog
     sketchlog-cluster: optional-defaults
     sketchlog.io/host-e3b0c44298fc1c14: "true"
+    sketchlog.io/host-labels: "true"
   name: optional-defaults-sketchlog
   namespace: default
 spec:

@@ -98,7 +98,8 @@ func (o *Operator) once(ctx context.Context, s *syncer.Syncer, cluster *observe.
 
 // Diff says what storing the cluster would lead to, and writes nothing. As under kubectl
 // apply, leaving out replicas keeps the current number, unless an earlier apply had set it.
-func (o *Operator) Diff(ctx context.Context, cluster *crds.SketchLogCluster) (Diff, error) {
+// It does not miss comingSecrets, which will be applied along with the cluster.
+func (o *Operator) Diff(ctx context.Context, cluster *crds.SketchLogCluster, comingSecrets ...string) (Diff, error) {
 	s, stored, object, err := o.withSpec(ctx, cluster)
 	switch {
 	case kube.IsMissingRight(err): // before the operator is installed, no role covers the resource
@@ -114,6 +115,7 @@ func (o *Operator) Diff(ctx context.Context, cluster *crds.SketchLogCluster) (Di
 		}
 	}
 	s.MayReadSecrets = true
+	s.ComingSecrets = comingSecrets
 	return s.Preview(ctx, stored)
 }
 

@@ -62,7 +62,7 @@ func addMetadata(child rendered, spec crds.Spec, situation Situation) {
 		}
 	case RolePublisher:
 		for _, route := range RoutesOf(child.object) {
-			addMissing(object, "labels", map[string]string{route.HostLabel(): "true"})
+			addMissing(object, "labels", map[string]string{route.HostLabel(): "true", hasHostLabels: "true"})
 		}
 	case RoleClaim:
 		// Another's value may be all that keeps a tool from pruning the claim.

@@ -14,6 +14,12 @@ import (
 // HostLabelPrefix starts the labels by which an Ingress or an HTTPRoute is found from a host.
 const HostLabelPrefix = "sketchlog.io/host-"
 
+// hasHostLabels is on each publisher but an earlier release's.
+const hasHostLabels = HostLabelPrefix + "labels"
+
+// WithoutHostLabels selects an earlier release's publishers, which can have any host.
+const WithoutHostLabels = "app.kubernetes.io/managed-by=sketchlog-operator,!" + hasHostLabels
+
 // Route is a set of requests that a publisher takes. If two have the same, only one of them gets those.
 type Route struct {
 	// Entry is the Ingress's class, or the Gateway.
@@ -34,7 +40,7 @@ func RoutesOf(object *unstructured.Unstructured) []Route {
 	case "Ingress":
 		var ingress networkingv1.Ingress
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &ingress) // a patch's types have been checked
-		return routesOfIngress(ingress.Spec)
+		return routesOfIngress(ingress)
 	case "HTTPRoute":
 		var route gatewayv1.HTTPRoute
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &route)
@@ -43,10 +49,11 @@ func RoutesOf(object *unstructured.Unstructured) []Route {
 	return nil
 }
 
-func routesOfIngress(spec networkingv1.IngressSpec) (routes []Route) {
-	for _, rule := range spec.Rules {
+func routesOfIngress(ingress networkingv1.Ingress) (routes []Route) {
+	class := ptr.Deref(ingress.Spec.IngressClassName, ingress.Annotations["kubernetes.io/ingress.class"])
+	for _, rule := range ingress.Spec.Rules {
 		for _, path := range ptr.Deref(rule.HTTP, networkingv1.HTTPIngressRuleValue{}).Paths {
-			routes = append(routes, Route{ptr.Deref(spec.IngressClassName, ""), rule.Host, path.Path})
+			routes = append(routes, Route{class, rule.Host, path.Path})
 		}
 	}
 	return routes

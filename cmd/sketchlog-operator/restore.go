@@ -128,7 +128,7 @@ func (t *transfer) refuseOverlap(held holdings) error {
 			"Delete them through the server's API first", held[holdsDamaged])
 	case held[holdsPart].Count > 0:
 		return fmt.Errorf("%d streams have some of the backup's events already, but not all, so adding it would count those twice: %s. "+
-			"Delete them first, or restore into a new cluster", held[holdsPart].Count, held[holdsPart])
+			"Restore into a new cluster, or delete them first, which loses their other events", held[holdsPart].Count, held[holdsPart])
 	case held[holdsOther].Count > 0 && !t.merge:
 		return fmt.Errorf("%d of the backup's streams, such as %s, are in the cluster with other events. "+
 			"If none of those events is in the backup too, --merge adds the backup's to them; otherwise restore into a new cluster",

@@ -21,7 +21,7 @@ spec:
   commonLabels: {team: observability}
   disruptionBudget: {}
   ingress:
-    host: sketchlog.example.com # FILL IN: your host name
+    host: metrics.example.com # FILL IN: your host name
     className: traefik # FILL IN: one that `kubectl get ingressclass` lists
     tlsSecretName: metrics-tls
     annotations:

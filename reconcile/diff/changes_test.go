@@ -61,6 +61,7 @@ func TestLongTextIsShownShort(t *testing.T) {
 		{"a\nb", "a\nb\n", `~ a:|+   ""`},
 		{"a", "a" + strings.Repeat("\nb", 50), "~ a:|" + strings.Repeat("+   b|", 20) + "~   and 30 more lines"},
 		{long + "1", long + "2", "~ a: …" + long[:40] + "1 → …" + long[:40] + "2"},
+		{"a\n" + long + "1", "a\n" + long + "2", "~ a:|-   …" + long[:40] + "1|+   …" + long[:40] + "2"},
 		{"x", long, "~ a: x → " + long[:320] + "…"},
 		{nil, long, "+ a: " + long[:320] + "…"},
 		{long, nil, "- a: " + long[:320] + "…"},

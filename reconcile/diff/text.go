@@ -3,6 +3,7 @@ package diff
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -38,15 +39,26 @@ func (c Change) lines() []string {
 
 func changedLines(from, to string) (lines []string) {
 	_, hunks, _ := strings.Cut(string(linediff.Diff("a", []byte(from+"\n"), "b", []byte(to+"\n"))), "\n@@")
-	for line := range strings.SplitSeq(hunks, "\n") {
-		if strings.HasPrefix(line, "+") || strings.HasPrefix(line, "-") {
-			lines = append(lines, line[:1]+"   "+clipped(text(line[1:]), 0))
-		}
+	changed := slices.DeleteFunc(strings.Split(hunks, "\n"), func(line string) bool {
+		return !strings.HasPrefix(line, "+") && !strings.HasPrefix(line, "-")
+	})
+	for _, line := range changed[:min(len(changed), mostLines)] {
+		lines = append(lines, line[:1]+"   "+clipped(text(line[1:]), startOfDifference(line, changed)))
 	}
-	if len(lines) > mostLines {
-		return append(lines[:mostLines], fmt.Sprintf("~   and %d more lines", len(lines)-mostLines))
+	if len(changed) > mostLines {
+		return append(lines, fmt.Sprintf("~   and %d more lines", len(changed)-mostLines))
 	}
 	return lines
+}
+
+// startOfDifference is a little before where a line parts from the most similar one of the other side.
+func startOfDifference(line string, changed []string) (start int) {
+	for _, other := range changed[:min(len(changed), 2*mostLines)] {
+		if other[0] != line[0] {
+			start = max(start, sharedRunes(text(line[1:]), text(other[1:]))-runesBefore)
+		}
+	}
+	return start
 }
 
 // clipped shows a long text from one of its runes on, and a short one whole.

@@ -33,7 +33,7 @@ func TestTheProductionExample(t *testing.T) {
 	w.Kubectl("", "delete", "secret", "metrics-bucket")
 	plain, secure := w.startTraefik()
 
-	const host = "sketchlog.example.com"
+	const host = "metrics.example.com"
 	certificate, key, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
 	w.Must(err)
 	r := w.newReader("docs/install.md", "AWS_ACCESS_KEY_ID="+bucket.AccessKey, "AWS_SECRET_ACCESS_KEY="+bucket.SecretKey)

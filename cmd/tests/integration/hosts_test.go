@@ -46,10 +46,29 @@ func TestOfClustersThatComeAtOnceOneGetsTheHost(t *testing.T) {
 		r.Apply(fmt.Sprint("c", i), "{replicas: 0, ingress: {host: NAMESPACE}}")
 	}
 	r.Apply("other-class", "{replicas: 0, ingress: {host: NAMESPACE, className: inside}}")
+	r.Apply("by-annotation", "{replicas: 0, ingress: {host: NAMESPACE, annotations: {kubernetes.io/ingress.class: third}}}")
 	err := r.operator().RunOnce(t.Context())
-	if strings.Count(fmt.Sprint(err), "already takes") != clusters-1 || len(r.List("ingress", "")) != 2 {
+	if strings.Count(fmt.Sprint(err), "already takes") != clusters-1 || len(r.List("ingress", "")) != 3 {
 		t.Errorf("there are %d Ingresses, after: %v", len(r.List("ingress", "")), err)
 	}
+}
+
+// That release gave an Ingress no label for its host, and let two have the same.
+func TestAnEarlierReleasesIngressKeepsItsHost(t *testing.T) {
+	r := newRig(t)
+	const spec = "{replicas: 0, ingress: {host: NAMESPACE}}"
+	r.Apply("a", spec)
+	r.Apply("b", "{replicas: 0, ingress: {host: NAMESPACE.b}}")
+	r.Must(r.operator().RunOnce(t.Context()))
+	for _, name := range []string{"a", "b"} {
+		r.Kubectl("", "patch", "ingress", name+"-sketchlog", "--type=json", "-p", fmt.Sprintf(`[
+			{"op": "replace", "path": "/spec/rules/0/host", "value": %q},
+			{"op": "replace", "path": "/metadata/labels", "value": {"sketchlog-cluster": %q, "app.kubernetes.io/managed-by": "sketchlog-operator"}}]`,
+			r.Namespace, name))
+	}
+	r.expectText(r.diff(spec).Message, "already takes")
+	r.Apply("b", spec)
+	r.Must(r.operator().RunOnce(t.Context()))
 }
 
 func TestAnIngressWhoseClassIsTakenOutGetsTheDefault(t *testing.T) {
@@ -58,7 +77,7 @@ func TestAnIngressWhoseClassIsTakenOutGetsTheDefault(t *testing.T) {
 	const ingress = "ingress/c-sketchlog"
 	expectClass := func(field, want string) {
 		t.Helper()
-		spec := "{replicas: 0, ingress: {" + field + "}}"
+		spec := "{replicas: 0, ingress: {tlsSecretName: a, " + field + "}}"
 		predicted := r.diff(spec).String()
 		before := ""
 		if r.Find(ingress) != nil {

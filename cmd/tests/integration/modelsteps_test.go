@@ -35,7 +35,7 @@ func (m *model) apply(name string, spec map[string]string) {
 	m.releaseBySpec(name, spec)
 	m.Log("apply", name, joinSpec(spec))
 	if _, exists := m.specs[name]; exists { // a server-side apply cannot empty a mapping such as disruptionBudget
-		m.Patch("slc/"+name, "[{op: replace, path: /spec, value: "+joinSpec(spec)+"}]")
+		m.Patch("slc/"+name, "[{op: replace, path: /spec, value: "+strings.ReplaceAll(joinSpec(spec), "NAMESPACE", m.Namespace)+"}]")
 	} else {
 		m.Apply(name, joinSpec(spec))
 	}

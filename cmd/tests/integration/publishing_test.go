@@ -138,11 +138,11 @@ func TestAnOpenDoorIsNotWidenedWhileAServerWithoutATokenRuns(t *testing.T) {
 	r.Await("c", crds.PhaseError, "ImagePullFailed")
 	r.awaitSweeps()
 	r.Expect(service, ".spec.type", "NodePort")
-	r.Expect(ingress, "..host", "a.b")
+	r.Expect(ingress, "..host", r.Namespace+".a.b")
 
 	r.ready("{" + wider + "}")
 	r.Expect(service, ".spec.type", "LoadBalancer")
-	r.Expect(ingress, "..host", "c.d")
+	r.Expect(ingress, "..host", r.Namespace+".c.d")
 }
 
 func TestNoServerLosesItsTokenUntilNothingIsPublished(t *testing.T) {

@@ -50,4 +50,10 @@ func TestDiffNamesAMissingSecretWhereTheUserMayLook(t *testing.T) {
 	if seen.Phase != crds.PhaseReady || !hasAll(strings.Join(seen.Warnings, ""), "tlsSecretName", "/typo does not exist") {
 		t.Error(seen.Message, seen.Warnings)
 	}
+
+	input := r.Manifest("c", "{auth: {tokenSecretRef: {name: new, key: k}}}") + "\n---\n{apiVersion: v1, kind: Secret, metadata: {name: NAME}}"
+	for name, phase := range map[string]string{"new": "Ready", "other": "Error"} {
+		stdout, _ := admin.run(1, strings.Replace(input, "NAME", name, 1), admin.connected("diff -f -"))
+		r.expectText(stdout, "→ "+phase)
+	}
 }

@@ -184,11 +184,12 @@ func (p *pod) awaitStatus(path string, want int) *pod {
 	return p
 }
 
-func (p *pod) awaitLog(text string) {
+// awaitLog waits for any of the texts.
+func (p *pod) awaitLog(texts ...string) {
 	p.Helper()
 	p.eventually(func() error {
-		if !strings.Contains(p.log(), text) {
-			return fmt.Errorf("the log lacks %q", text)
+		if !slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(p.log(), text) }) {
+			return fmt.Errorf("the log lacks %q", texts)
 		}
 		return nil
 	})

@@ -76,7 +76,7 @@ func TestACopyThatIsDeletedUnderWritesIsMadeAnew(t *testing.T) {
 			l, traffic := c.slowTraffic()
 			c.awaitCopy()
 			for _, folder := range folders {
-				c.must(os.RemoveAll(b.Folder("ns/c/store/" + folder)))
+				c.eventually(func() error { return os.RemoveAll(b.Folder("ns/c/store/" + folder)) }) // an upload may come between
 			}
 			c.awaitProof().store.awaitLog("is damaged: some of its files have been deleted")
 			c.expectRecovery(l, traffic)
@@ -97,7 +97,7 @@ func TestAStoreIsNotReadyWhileItsCopyCannotBeReadBack(t *testing.T) {
 		}
 		return nil
 	})
-	c.store.awaitLog("is damaged")
+	c.store.awaitLog("is damaged", "file corrupted") // a check meets it first, or a proof's trial of the rights
 	b.Garbles.Store(false)
 	c.awaitProof()
 

@@ -35,15 +35,20 @@ func (a Applier) sendPublisher(ctx context.Context, item plan.Item) (*unstructur
 	return a.send(ctx, item)
 }
 
-// checkRoutesAreFree fails if another cluster's publisher has a route of the item's Result.
+// checkRoutesAreFree fails if another cluster's publisher has a route that the item would gain.
+// One that it has already is left alone, so that the cluster which came first is never refused.
 func (a Applier) checkRoutesAreFree(ctx context.Context, item plan.Item) error {
 	routes := render.RoutesOf(item.Result)
-	labels := sets.New[string]()
-	for _, route := range routes {
-		labels.Insert(route.HostLabel())
+	if item.Live != nil {
+		own := render.RoutesOf(item.Live)
+		routes = slices.DeleteFunc(routes, func(route render.Route) bool { return slices.Contains(own, route) })
 	}
-	for _, label := range sets.List(labels) {
-		options := metav1.ListOptions{LabelSelector: label}
+	selectors := sets.New[string]()
+	for _, route := range routes {
+		selectors.Insert(route.HostLabel(), render.WithoutHostLabels)
+	}
+	for _, selector := range sets.List(selectors) {
+		options := metav1.ListOptions{LabelSelector: selector}
 		others, err := a.Client.List(ctx, kube.ID{Kind: item.Kind}.Ref(), options)
 		if kube.IsMissingRight(err) { // a Role reaches one namespace
 			others, err = a.Client.List(ctx, item.ID.Ref(), options)

@@ -2,6 +2,7 @@ package syncer
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -66,7 +67,7 @@ func (a *attempt) judgeSecrets(ctx context.Context, d *plan.Decision) (health.St
 	}
 	ingress := d.InForce.Target.Spec.Ingress
 	if ingress != nil && ingress.TLSSecretName != "" {
-		missing, err := a.Reader.MissingSecret(ctx, a.cluster.Namespace, []crds.SecretRef{{Name: ingress.TLSSecretName}})
+		missing, err := a.missingSecret(ctx, []crds.SecretRef{{Name: ingress.TLSSecretName}})
 		if err != nil {
 			return health.State{}, err
 		}
@@ -75,12 +76,17 @@ func (a *attempt) judgeSecrets(ctx context.Context, d *plan.Decision) (health.St
 		}
 	}
 	for _, item := range d.InForce.Where(func(item plan.Item) bool { return item.Wanted() && item.IsWorkload() }) {
-		missing, err := a.Reader.MissingSecret(ctx, a.cluster.Namespace, read.SecretsOf(render.PodTemplate(item.Desired).Spec))
+		missing, err := a.missingSecret(ctx, read.SecretsOf(render.PodTemplate(item.Desired).Spec))
 		if err != nil || missing != "" {
 			return health.Because(reason.SecretMissing, "%s: no new pod can start, because %s", item.ID, missing), err
 		}
 	}
 	return health.State{}, nil
+}
+
+func (a *attempt) missingSecret(ctx context.Context, needed []crds.SecretRef) (string, error) {
+	needed = slices.DeleteFunc(needed, func(ref crds.SecretRef) bool { return slices.Contains(a.ComingSecrets, ref.Name) })
+	return a.Reader.MissingSecret(ctx, a.cluster.Namespace, needed)
 }
 
 // excused takes back a failure that the operator would not meet.

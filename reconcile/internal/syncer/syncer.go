@@ -53,6 +53,7 @@ type Syncer struct {
 	Spec *crds.Spec
 	// MayReadSecrets is for a preview with a user's rights. The operator never asks for a Secret.
 	MayReadSecrets bool
+	ComingSecrets  []string
 
 	// A one-off run has none of these, and always writes the status.
 	Cache     *informers.Cache
