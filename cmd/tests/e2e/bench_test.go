@@ -14,7 +14,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -204,13 +203,33 @@ func BenchmarkCommands(b *testing.B) {
 	}
 }
 
+var peakKiB = regexp.MustCompile(`VmHWM:\s+(\d+)`)
+
 // timeCommand reports how long a command takes and its peak memory, and returns its output.
 func (w *world) timeCommand(b *testing.B, name string, args ...string) string {
+	var output strings.Builder
 	command := w.command(args...)
+	command.Stdout = &output
 	started := time.Now()
-	output, err := testbed.Run(command)
+	process, err := testbed.Spawn(command)
 	w.Must(err)
+	// The peak that comes with the exit status is at least that of this process.
+	var peak float64
+	for isRunning := true; isRunning; {
+		select {
+		case <-process.Done:
+			isRunning = false
+		case <-time.After(20 * time.Millisecond):
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Process.Pid))
+			if match := peakKiB.FindSubmatch(status); match != nil {
+				peak, _ = strconv.ParseFloat(string(match[1]), 64)
+			}
+		}
+	}
+	if !process.ProcessState.Success() {
+		b.Fatal(args, process.ProcessState)
+	}
 	b.ReportMetric(time.Since(started).Seconds(), name+"-s")
-	b.ReportMetric(float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, name+"-MiB")
-	return output
+	b.ReportMetric(peak/1024, name+"-MiB")
+	return output.String()
 }
