@@ -32,10 +32,13 @@ func (m *model) nextSpec(name string) map[string]string {
 }
 
 func (m *model) apply(name string, spec map[string]string) {
+	if spec["ingress"] != "" { // two clusters may not share a host
+		spec["ingress"] = "ingress: {host: " + name + "." + m.Namespace + "}"
+	}
 	m.releaseBySpec(name, spec)
 	m.Log("apply", name, joinSpec(spec))
 	if _, exists := m.specs[name]; exists { // a server-side apply cannot empty a mapping such as disruptionBudget
-		m.Patch("slc/"+name, "[{op: replace, path: /spec, value: "+strings.ReplaceAll(joinSpec(spec), "NAMESPACE", m.Namespace)+"}]")
+		m.Patch("slc/"+name, "[{op: replace, path: /spec, value: "+joinSpec(spec)+"}]")
 	} else {
 		m.Apply(name, joinSpec(spec))
 	}
