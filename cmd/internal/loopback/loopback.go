@@ -35,19 +35,20 @@ type Pod struct {
 
 // SpecOf returns that of a Deployment's pods.
 func SpecOf(objects []*unstructured.Unstructured, deployment string) (spec corev1.PodSpec, err error) {
-	fields, _, _ := unstructured.NestedMap(find(objects, "Deployment", deployment).Object, "spec", "template", "spec")
+	fields, _, _ := unstructured.NestedMap(Find(objects, "Deployment", deployment).Object, "spec", "template", "spec")
 	err = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec)
 	return spec, err
 }
 
-func find(objects []*unstructured.Unstructured, kind, name string) *unstructured.Unstructured {
+// Find returns one of a cluster's children, which must be there.
+func Find(objects []*unstructured.Unstructured, kind, name string) *unstructured.Unstructured {
 	return objects[slices.IndexFunc(objects, func(object *unstructured.Unstructured) bool {
 		return object.GetKind() == kind && object.GetName() == name
 	})]
 }
 
 func (p Pod) configMap(name, field string) map[string]string {
-	values, _, _ := unstructured.NestedStringMap(find(p.Objects, "ConfigMap", name).Object, field)
+	values, _, _ := unstructured.NestedStringMap(Find(p.Objects, "ConfigMap", name).Object, field)
 	return values
 }
 

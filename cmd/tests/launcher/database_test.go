@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"sketchlog.io/operator/cmd/internal/ledger"
+	"sketchlog.io/operator/cmd/internal/loopback"
 	"sketchlog.io/operator/cmd/internal/postgres"
 )
 
@@ -42,7 +43,7 @@ func (c *cluster) useURI(uri string) *cluster {
 
 // addSetting stands for the operator.
 func (c *cluster) addSetting(key, value string) *cluster {
-	c.must(unstructured.SetNestedField(c.object("ConfigMap", c.name+"-config").Object, value, "data", key))
+	c.must(unstructured.SetNestedField(loopback.Find(c.objects, "ConfigMap", c.name+"-config").Object, value, "data", key))
 	for _, server := range c.servers {
 		server.fillVolumes()
 	}

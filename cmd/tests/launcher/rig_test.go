@@ -100,12 +100,6 @@ func (c *cluster) edit(spec string) *cluster {
 	return c
 }
 
-func (c *cluster) object(kind, name string) *unstructured.Unstructured {
-	return c.objects[slices.IndexFunc(c.objects, func(object *unstructured.Unstructured) bool {
-		return object.GetKind() == kind && object.GetName() == name
-	})]
-}
-
 func (c *cluster) newStore() *pod  { return c.newPod(c.name + "-store") }
 func (c *cluster) newServer() *pod { return c.newPod(c.name + "-sketchlog") }
 
