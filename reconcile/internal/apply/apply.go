@@ -24,7 +24,7 @@ type Applier struct{ Client *kube.Client }
 
 // Done is as much of a decision as has been carried out.
 type Done struct {
-	// Items and ClaimUpdates have as their Result what the API server returned, or nil after a deletion.
+	// Items and ClaimUpdates have as their Result what the API server returned, or nil after a deletion. A ConfigMap's has no data.
 	Items, ClaimUpdates []plan.Item
 	// Warnings are about the claim's updates that were refused.
 	Warnings []string
@@ -153,7 +153,11 @@ func (a Applier) send(ctx context.Context, item plan.Item) (_ *unstructured.Unst
 			return nil, err
 		}
 	}
-	return a.Client.Apply(ctx, item.ID.Ref(), withPreconditions(item.Desired, live), false)
+	guarded := withPreconditions(item.Desired, live)
+	if item.Kind == kube.ConfigMap { // its data is large, and nothing reads it back
+		return a.Client.ApplyTersely(ctx, item.ID.Ref(), guarded)
+	}
+	return a.Client.Apply(ctx, item.ID.Ref(), guarded, false)
 }
 
 // withPreconditions makes an apply fail unless the object still has live's UID and resourceVersion or, if live is nil, is still absent.

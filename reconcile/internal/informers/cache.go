@@ -143,7 +143,7 @@ func (c *Cache) Overview(cluster *observe.Cluster) (*observe.Overview, Versions)
 		entries, _ := i.store.ByIndex(byCluster, cluster.String()) // fails only for an unknown index
 		for _, found := range entries {
 			e := found.(*entry)
-			versions[kube.ID{Kind: kind, Namespace: e.Namespace, Name: e.Name}] = e.ResourceVersion
+			versions[kube.ID{Kind: kind, Namespace: cluster.Namespace, Name: e.name}] = e.version
 			switch summary := e.summary.(type) {
 			case observe.Object:
 				objects = append(objects, summary)

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
@@ -40,9 +41,17 @@ var (
 
 // entry is what an informer keeps in the place of an object.
 type entry struct {
-	metav1.PartialObjectMetadata // only the namespace, name and version
-	cluster                      observe.Key
-	summary                      any // a *Cluster, Object, Pod or Notices of package observe; nil if it is no cluster's
+	name, version string
+	cluster       observe.Key
+	summary       any // a *Cluster, Object, Pod or Notices of package observe; nil if it is no cluster's
+}
+
+// client-go asks for these three. An ObjectMeta that was kept would make an entry four times as large.
+
+func (e *entry) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (e *entry) DeepCopyObject() runtime.Object   { return e } // it never changes
+func (e *entry) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: e.cluster.Namespace, Name: e.name, ResourceVersion: e.version}
 }
 
 // informer is client-go's, and also knows whether its store is current.
@@ -72,7 +81,7 @@ func (i *informer) init() {
 	listWatch := &cache.ListWatch{ListWithContextFunc: i.list, WatchFuncWithContext: i.watch}
 	store, controller := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: cache.ToListWatcherWithWatchListSemantics(listWatch, i),
-		Transform:     func(object any) (any, error) { return i.transform(object.(metav1.Object)), nil },
+		Transform:     func(object any) (any, error) { return i.transform(object), nil },
 		Indexers:      cache.Indexers{byCluster: func(e any) ([]string, error) { return []string{e.(*entry).cluster.String()}, nil }},
 		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: i.notify, UpdateFunc: i.notifyOfUpdate, DeleteFunc: i.notify},
 	})
@@ -83,14 +92,14 @@ func (i *informer) init() {
 // IsWatchListSemanticsUnSupported keeps client-go to lists, which work on every server and etcd.
 func (*informer) IsWatchListSemanticsUnSupported() bool { return true }
 
-func (i *informer) transform(object metav1.Object) *entry {
-	e, isDone := object.(*entry)
+func (i *informer) transform(received any) *entry {
+	e, isDone := received.(*entry)
 	if isDone {
 		return e
 	}
+	object := received.(metav1.Object)
 	id := kube.ID{Kind: i.of.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
-	e = &entry{cluster: observe.Key{Namespace: id.Namespace}}
-	e.ObjectMeta = metav1.ObjectMeta{Namespace: id.Namespace, Name: id.Name, ResourceVersion: object.GetResourceVersion()}
+	e = &entry{name: id.Name, version: object.GetResourceVersion(), cluster: observe.Key{Namespace: id.Namespace}}
 	row, cluster := observe.RowOf(id)
 	switch {
 	case id.Kind == kube.Cluster:
@@ -125,7 +134,7 @@ func (i *informer) notifyOfUpdate(old, updated any) {
 	before, after := old.(*entry), updated.(*entry)
 	cluster, isCluster := before.summary.(*observe.Cluster)
 	// Neither a new list nor the write of a status leads to a reconcile.
-	if before.ResourceVersion == after.ResourceVersion || isCluster && cluster.Same(after.summary.(*observe.Cluster)) {
+	if before.version == after.version || isCluster && cluster.Same(after.summary.(*observe.Cluster)) {
 		return
 	}
 	i.notify(after)

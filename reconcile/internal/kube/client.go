@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -33,6 +34,7 @@ type Client struct {
 
 	http    *http.Client
 	dynamic dynamic.Interface
+	terse   dynamic.Interface // its answers have only the metadata
 	// These only list and watch. They speak protobuf, which costs far less to read than JSON.
 	metadata metadata.Interface
 	apps     appsv1.AppsV1Interface
@@ -66,22 +68,40 @@ func (c *Client) List(ctx context.Context, ref Ref, options metav1.ListOptions) 
 
 // Apply is a forced server-side apply.
 func (c *Client) Apply(ctx context.Context, ref Ref, desired *object, dryRun bool) (*object, error) {
+	return c.apply(ctx, c.dynamic, ref, desired, dryRun)
+}
+
+// ApplyTersely returns only the kind and the metadata.
+func (c *Client) ApplyTersely(ctx context.Context, ref Ref, desired *object) (*object, error) {
+	applied, err := c.apply(ctx, c.terse, ref, desired, false)
+	if err == nil {
+		applied.SetGroupVersionKind(desired.GroupVersionKind())
+	}
+	return applied, err
+}
+
+func (c *Client) apply(ctx context.Context, client dynamic.Interface, ref Ref, desired *object, dryRun bool) (*object, error) {
 	data, err := json.Marshal(desired.Object)
 	if err != nil {
 		return nil, err
 	}
+	data = escapeForYAML(data)
 	// An apply refuses unknown fields regardless. Validation would only parse the body a second time.
 	options := metav1.PatchOptions{FieldManager: FieldManager, Force: new(true), DryRun: DryRun(dryRun), FieldValidation: "Ignore"}
 	return c.write(ctx, ref, func(ctx context.Context) (*object, error) {
-		return c.resource(ref).Patch(ctx, ref.Name, types.ApplyPatchType, escapeForYAML(data), options, ref.Subresource...)
+		return client.Resource(ref.Resource).Namespace(ref.Namespace).Patch(ctx, ref.Name, types.ApplyPatchType, data, options, ref.Subresource...)
 	})
 }
 
 // escapeForYAML is needed because the server reads an apply as YAML, which alters some characters that JSON leaves bare.
 func escapeForYAML(data []byte) []byte {
+	isAltered := func(r rune) bool { return r >= 0x7f && r <= 0xffff }
+	if !bytes.ContainsFunc(data, isAltered) {
+		return data
+	}
 	escaped := make([]byte, 0, len(data))
 	for _, r := range string(data) {
-		if r >= 0x7f && r <= 0xffff {
+		if isAltered(r) {
 			escaped = fmt.Appendf(escaped, `\u%04x`, r)
 		} else {
 			escaped = utf8.AppendRune(escaped, r)

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/client-go/dynamic"
 	appsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -50,12 +49,13 @@ func (a Access) Connect(requestTimeout, watchTimeout time.Duration, wrap transpo
 	if err != nil {
 		return nil, err
 	}
-	var errs [5]error
-	c.dynamic, errs[0] = dynamic.NewForConfigAndClient(config, c.http)
-	c.metadata, errs[1] = metadata.NewForConfigAndClient(config, c.http)
-	c.apps, errs[2] = appsv1.NewForConfigAndClient(config, c.http)
-	c.core, errs[3] = corev1.NewForConfigAndClient(config, c.http)
-	c.Leases, errs[4] = coordinationv1.NewForConfigAndClient(config, &http.Client{Transport: c.http.Transport, Timeout: leaseTimeout})
+	var errs [6]error
+	c.dynamic, errs[0] = newDynamic(config, c.http, wholeObjects)
+	c.terse, errs[1] = newDynamic(config, c.http, onlyMetadata)
+	c.metadata, errs[2] = metadata.NewForConfigAndClient(config, c.http)
+	c.apps, errs[3] = appsv1.NewForConfigAndClient(config, c.http)
+	c.core, errs[4] = corev1.NewForConfigAndClient(config, c.http)
+	c.Leases, errs[5] = coordinationv1.NewForConfigAndClient(config, &http.Client{Transport: c.http.Transport, Timeout: leaseTimeout})
 	return c, errors.Join(errs[:]...)
 }
 

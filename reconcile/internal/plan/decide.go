@@ -149,6 +149,11 @@ func (p Plan) Item(role render.Role) Item {
 	return p.Items[slices.IndexFunc(p.Items, func(item Item) bool { return item.Role == role })]
 }
 
-func where[T any](all []T, condition func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return !condition(one) })
+func where[T any](all []T, condition func(T) bool) (found []T) {
+	for _, one := range all {
+		if condition(one) {
+			found = append(found, one)
+		}
+	}
+	return found
 }

@@ -44,6 +44,9 @@ func holding(items []Item, why, format string) hold {
 }
 
 func (h hold) filter(due []Item) (left []Item) {
+	if len(h.items) == 0 {
+		return due
+	}
 	for _, item := range due {
 		isIt := func(other Item) bool { return other.ID == item.ID }
 		if slices.ContainsFunc(h.items, isIt) {
