@@ -63,7 +63,7 @@ func (o *operatorOptions) run(command *cobra.Command, _ []string) error {
 	if err := o.resolve(command); err != nil {
 		return err
 	}
-	setGCPercent(50) // collect garbage more often, to save memory
+	setGCPercent(30) // collect garbage more often, to save memory
 	operator, err := reconcile.New(o.config)
 	if err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
@@ -102,10 +101,7 @@ func TestARealIngressControllerPublishesNoMetrics(t *testing.T) {
 	w.Kubectl(`{apiVersion: gateway.networking.k8s.io/v1, kind: GatewayClass, metadata: {name: traefik}, spec: {controllerName: traefik.io/gateway-controller}}`, "apply", "-f", "-")
 	w.Kubectl(`{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: public},
 		spec: {gatewayClassName: traefik, listeners: [{name: web, protocol: HTTP, port: 18080}]}}`, "apply", "-f", "-")
-	traefik := testbed.Command(os.Getenv("TRAEFIK"), "--global.checknewversion=false", "--entrypoints.web.address=127.0.0.1:18080",
-		"--providers.kubernetesingress.Namespaces="+w.Namespace, "--providers.kubernetesgateway.namespaces="+w.Namespace)
-	traefik.Env, traefik.Stdout = append(traefik.Env, "KUBECONFIG="+admin.Kubeconfig), os.Stderr
-	w.spawn(traefik)
+	w.startTraefik("--entrypoints.web.address=127.0.0.1:18080", "--providers.kubernetesgateway.namespaces="+w.Namespace)
 
 	w.setSecret("c-token", "token=letmein")
 	w.Apply("c", `{`+image+`, containerPort: 9000, storage: {ephemeral: true},

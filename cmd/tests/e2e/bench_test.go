@@ -172,6 +172,9 @@ func BenchmarkFirstAnswer(b *testing.B) {
 	b.ReportMetric(seconds[2], "slowest-s")
 }
 
+// lastWrites matches the last column of the command streams. A restore counts as a write.
+var lastWrites = regexp.MustCompile(`(?m)\S+$`)
+
 // Each stream has one write of 100 events.
 func BenchmarkCommands(b *testing.B) {
 	needsOwnNode(b, "the clients run beside the tests")
@@ -190,9 +193,11 @@ func BenchmarkCommands(b *testing.B) {
 			listed := w.timeCommand(b, "streams", "streams", "from")
 			w.timeCommand(b, "backup", "backup", "from", "-o", file)
 			w.timeCommand(b, "restore", "restore", "to", "-f", file)
-			w.expectText(w.succeeds("status", "to"), fmt.Sprint(" ", streams, " "))
 			if rows := strings.Count(listed, "\n") - 1; rows != streams {
 				b.Errorf("streams printed %d rows", rows)
+			}
+			if lastWrites.ReplaceAllString(w.succeeds("streams", "to"), "") != lastWrites.ReplaceAllString(listed, "") {
+				b.Error("the restored streams have other counts or percentiles")
 			}
 
 			info, err := os.Stat(file)
@@ -202,8 +207,6 @@ func BenchmarkCommands(b *testing.B) {
 		})
 	}
 }
-
-var peakKiB = regexp.MustCompile(`VmHWM:\s+(\d+)`)
 
 // timeCommand reports how long a command takes and its peak memory, and returns its output.
 func (w *world) timeCommand(b *testing.B, name string, args ...string) string {
@@ -220,16 +223,13 @@ func (w *world) timeCommand(b *testing.B, name string, args ...string) string {
 		case <-process.Done:
 			isRunning = false
 		case <-time.After(20 * time.Millisecond):
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Process.Pid))
-			if match := peakKiB.FindSubmatch(status); match != nil {
-				peak, _ = strconv.ParseFloat(string(match[1]), 64)
-			}
+			peak = max(peak, testbed.PeakMiB(process.Process.Pid))
 		}
 	}
 	if !process.ProcessState.Success() {
 		b.Fatal(args, process.ProcessState)
 	}
 	b.ReportMetric(time.Since(started).Seconds(), name+"-s")
-	b.ReportMetric(peak/1024, name+"-MiB")
+	b.ReportMetric(peak, name+"-MiB")
 	return output.String()
 }

@@ -31,7 +31,11 @@ func TestTheProductionExample(t *testing.T) {
 	w := newWorld(t)
 	_, backup := w.startBucket()
 	w.Kubectl("", "delete", "secret", "metrics-bucket")
-	plain, secure := w.startTraefik()
+	addresses, err := testbed.FreeAddresses(2)
+	w.Must(err)
+	plain, secure := addresses[0], addresses[1]
+	w.startTraefik("--entrypoints.web.address="+plain, "--entrypoints.websecure.address="+secure)
+	w.Kubectl(`{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: traefik}, spec: {controller: traefik.io/ingress-controller}}`, "apply", "-f", "-")
 
 	const host = "metrics.example.com"
 	certificate, key, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
@@ -77,17 +81,13 @@ func TestTheProductionExample(t *testing.T) {
 	})
 }
 
-// startTraefik serves the namespace's Ingresses, and returns its addresses for HTTP and for HTTPS.
-func (w *world) startTraefik() (plain, secure string) {
-	addresses, err := testbed.FreeAddresses(2)
-	w.Must(err)
-	traefik := testbed.Command(os.Getenv("TRAEFIK"), "--global.checknewversion=false", "--providers.kubernetesingress.namespaces="+w.Namespace,
-		"--entrypoints.web.address="+addresses[0], "--entrypoints.websecure.address="+addresses[1])
+// startTraefik serves the namespace's Ingresses.
+func (w *world) startTraefik(flags ...string) {
+	flags = append(flags, "--global.checknewversion=false", "--providers.kubernetesingress.namespaces="+w.Namespace)
+	traefik := testbed.Command(os.Getenv("TRAEFIK"), flags...)
 	traefik.Env = append(traefik.Env, "KUBECONFIG="+admin.Kubeconfig)
 	traefik.Stdout = os.Stderr
 	w.spawn(traefik)
-	w.Kubectl(`{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: traefik}, spec: {controller: traefik.io/ingress-controller}}`, "apply", "-f", "-")
-	return addresses[0], addresses[1]
 }
 
 func (w *world) evict(pod string) error {

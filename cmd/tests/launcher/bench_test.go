@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"sketchlog.io/operator/cmd/internal/testbed"
 )
 
 const clients = 16
@@ -226,11 +228,8 @@ func BenchmarkDatabaseSize(b *testing.B) {
 }
 
 // peakMiB adds up the peak resident memory of a process and its children.
-func peakMiB(pid int) (sum float64) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, value, _ := strings.Cut(string(status), "VmHWM:")
-	_, _ = fmt.Sscan(value, &sum) // a child may just have ended
-	sum /= 1024
+func peakMiB(pid int) float64 {
+	sum := testbed.PeakMiB(pid)
 	for _, child := range childrenOf(pid) {
 		sum += peakMiB(child)
 	}

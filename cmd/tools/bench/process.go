@@ -53,15 +53,8 @@ func number(text []byte, label string) float64 {
 	return must(strconv.ParseFloat(string(match[1]), 64))
 }
 
-// peakMiB is the most memory that was ever resident, the program's code included.
-func (p process) peakMiB() float64 { return p.memoryMiB("VmHWM:") }
-
-// codeMiB is the part of the resident memory that is the program's own file.
-func (p process) codeMiB() float64 { return p.memoryMiB("RssFile:") }
-
-func (p process) memoryMiB(label string) float64 {
-	return number(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Process.Pid))), label) / 1024
-}
+func (p process) peakMiB() float64 { return testbed.PeakMiB(p.Process.Process.Pid) }
+func (p process) codeMiB() float64 { return testbed.CodeMiB(p.Process.Process.Pid) }
 
 func (p process) cpu() time.Duration {
 	fields := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.Process.Process.Pid)))))

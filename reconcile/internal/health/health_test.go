@@ -194,7 +194,7 @@ func running(role render.Role, workload observe.Workload, pods ...observe.Pod) o
 	seen := observe.NewOverview(&observe.Cluster{}, nil, pods)
 	deployment := seen.Child(role)
 	deployment.Exists = true
-	deployment.Workload = workload
+	deployment.Deployment = &workload
 	seen.Set(deployment)
 	return seen
 }

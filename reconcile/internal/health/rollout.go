@@ -104,7 +104,7 @@ func RolloutOf(seen observe.Overview, role render.Role) Rollout {
 
 // State reports a failure only once it is sure to be about the latest spec. Until then, it is RollingOut.
 func (r Rollout) State(now time.Time) State {
-	w := r.Workload
+	w := r.Workload()
 	switch {
 	case !r.IsActive(): // a gate has said why
 		return Because(reason.RollingOut, "%s: waiting until it can be made", r.ID)
@@ -144,7 +144,7 @@ func (r Rollout) awaitStop(pod observe.Pod, now time.Time) State {
 
 // trouble also says whether it can be reported at once.
 func (r Rollout) trouble() (state State, isSure bool) {
-	w := r.Workload
+	w := r.Workload()
 	pod := r.WorstPod()
 	ofPod := Because(pod.Reason, "%s: %s", r.nameOf(pod), pod.Message)
 	switch {
@@ -171,7 +171,7 @@ func (r Rollout) trouble() (state State, isSure bool) {
 
 // WorstPod picks among the unready pods of the latest spec, the same one each time. With none, it is the zero Pod.
 func (r Rollout) WorstPod() (worst observe.Pod) {
-	w := r.Workload
+	w := r.Workload()
 	for _, pod := range r.unready {
 		isLatest := w.Updated == w.Pods || w.Revision == "" || pod.Revision == w.Revision
 		if isLatest && severityOf(pod) > severityOf(worst) {

@@ -56,9 +56,9 @@ type Object struct {
 	StorageUsed     crds.StorageKind
 	ManagedByPython bool
 	NeedsUpgrade    bool
-	AwaitsAddress   bool     // a LoadBalancer that has none
-	Workload        Workload // zero unless it is an active Deployment
-	Volume          Volume   // zero unless it is a claim
+	AwaitsAddress   bool      // a LoadBalancer that has none
+	Deployment      *Workload // read it with [Object.Workload]; a pointer, since few objects have one
+	Volume          Volume    // zero unless it is a claim
 }
 
 // Volume is what matters of a PersistentVolumeClaim.
@@ -70,6 +70,9 @@ type Volume struct {
 	// OwnAnnotations are the keys that did not come from us.
 	OwnAnnotations []string
 }
+
+// Workload is zero unless the object is an active Deployment.
+func (o Object) Workload() Workload { return ptr.Deref(o.Deployment, Workload{}) }
 
 // IsForeign reports whether someone else's object has the name.
 func (o Object) IsForeign() bool { return o.WhyForeign != "" }
@@ -142,7 +145,7 @@ func Summarize(id kube.ID, object metav1.Object) Object {
 		o.AwaitsAddress = object.Spec.Type == corev1.ServiceTypeLoadBalancer && len(object.Status.LoadBalancer.Ingress) == 0
 	case *appsv1.Deployment:
 		if !o.Deleting {
-			o.Workload = newWorkload(cluster, object, ptr.Deref(ours.Time, metav1.Time{}).Time)
+			o.Deployment = new(newWorkload(cluster, object, ptr.Deref(ours.Time, metav1.Time{}).Time))
 		}
 	case *corev1.PersistentVolumeClaim:
 		o.Volume = newVolume(object)

@@ -105,20 +105,20 @@ func TestTellingALostClaimFromANewCluster(t *testing.T) {
 		store  Object
 		want   bool
 	}{
-		"the status names it":         {crds.Status{Claim: "x"}, Object{Owner: "u", Workload: Workload{}}, true},
-		"just created":                {crds.Status{}, Object{Owner: "u", Workload: Workload{Setup: Setup{MountsClaim: true}, Wanted: 1}}, false},
-		"edited, and never bound":     {recorded, Object{Owner: "u", Workload: Workload{Setup: Setup{MountsClaim: true}, Edited: true}}, false},
-		"edited, with no status":      {crds.Status{}, Object{Owner: "u", Workload: Workload{Setup: Setup{MountsClaim: true}, Edited: true}}, true},
-		"the same, but ephemeral":     {crds.Status{}, Object{Owner: "u", Workload: Workload{Edited: true}}, false},
-		"it ran while we did not":     {recorded, Object{Owner: "u", Workload: Workload{Setup: Setup{MountsClaim: true}, RolledOut: true, Wanted: 1}}, true},
-		"rolled out with no replicas": {recorded, Object{Owner: "u", Workload: Workload{Setup: Setup{MountsClaim: true}, RolledOut: true}}, false},
-		"restored without its claim":  {crds.Status{}, Object{Workload: Workload{Setup: Setup{MountsClaim: true}}}, true},
-		"a deleted cluster's":         {crds.Status{}, Object{Owner: "other", Workload: Workload{Setup: Setup{MountsClaim: true}, Edited: true}}, false},
+		"the status names it":         {crds.Status{Claim: "x"}, Object{Owner: "u", Deployment: &Workload{}}, true},
+		"just created":                {crds.Status{}, Object{Owner: "u", Deployment: &Workload{Setup: Setup{MountsClaim: true}, Wanted: 1}}, false},
+		"edited, and never bound":     {recorded, Object{Owner: "u", Deployment: &Workload{Setup: Setup{MountsClaim: true}, Edited: true}}, false},
+		"edited, with no status":      {crds.Status{}, Object{Owner: "u", Deployment: &Workload{Setup: Setup{MountsClaim: true}, Edited: true}}, true},
+		"the same, but ephemeral":     {crds.Status{}, Object{Owner: "u", Deployment: &Workload{Edited: true}}, false},
+		"it ran while we did not":     {recorded, Object{Owner: "u", Deployment: &Workload{Setup: Setup{MountsClaim: true}, RolledOut: true, Wanted: 1}}, true},
+		"rolled out with no replicas": {recorded, Object{Owner: "u", Deployment: &Workload{Setup: Setup{MountsClaim: true}, RolledOut: true}}, false},
+		"restored without its claim":  {crds.Status{}, Object{Deployment: &Workload{Setup: Setup{MountsClaim: true}}}, true},
+		"a deleted cluster's":         {crds.Status{}, Object{Owner: "other", Deployment: &Workload{Setup: Setup{MountsClaim: true}, Edited: true}}, false},
 	} {
 		seen := NewOverview(&Cluster{UID: "u", Status: test.status}, nil, nil)
 		store := seen.Child(render.RoleStore)
 		store.Owner = test.store.Owner
-		store.Workload = test.store.Workload
+		store.Deployment = test.store.Deployment
 		seen.Set(store)
 		if seen.HadClaim() != test.want {
 			t.Errorf("%s: want %v", name, test.want)

@@ -77,10 +77,10 @@ func (o Overview) Child(role render.Role) Object {
 }
 
 // Servers returns the rollout of the servers.
-func (o Overview) Servers() Workload { return o.Child(render.RoleServers).Workload }
+func (o Overview) Servers() Workload { return o.Child(render.RoleServers).Workload() }
 
 // Store returns the rollout of the store.
-func (o Overview) Store() Workload { return o.Child(render.RoleStore).Workload }
+func (o Overview) Store() Workload { return o.Child(render.RoleStore).Workload() }
 
 // PodsOf returns the servers or the store's pods, whether or not their Deployment exists.
 func (o Overview) PodsOf(role render.Role) []Pod {
@@ -157,13 +157,13 @@ func (o Overview) HadClaim() bool {
 	switch {
 	case o.Cluster.Status.Claim != "" || o.hasNoted(crds.StorageVolume):
 		return true
-	case o.Claim.Exists && !o.Claim.Volume.Bound, !store.Workload.MountsClaim:
+	case o.Claim.Exists && !o.Claim.Volume.Bound, !store.Workload().MountsClaim:
 		return false
 	case store.Owner != o.Cluster.UID:
 		// One with no owner was restored by a tool, or orphaned. Another cluster's is about to be collected.
 		return store.Owner == "" && statusIsLost
-	case !store.Workload.Edited: // every pod that it has had mounts the claim
-		return store.Workload.RolledOut && store.Workload.Wanted > 0
+	case !store.Workload().Edited: // every pod that it has had mounts the claim
+		return store.Workload().RolledOut && store.Workload().Wanted > 0
 	}
 	// What it has rolled out may have been ephemeral, so it proves nothing. Believe a status that
 	// names no claim, and with no status assume the worst.

@@ -131,14 +131,14 @@ func awaitServer(p Plan) hold {
 
 	// The Deployment says which servers are new, because a webhook may have rewritten them.
 	servers := p.Item(render.RoleServers)
-	rollout := servers.Workload
+	rollout := servers.Workload()
 	hasNewServer := slices.ContainsFunc(p.Seen.PodsOf(render.RoleServers), func(pod observe.Pod) bool {
 		return pod.IsServing() && rollout.Updated > 0 && (rollout.Updated == rollout.Pods || pod.Revision == rollout.Revision)
 	})
 	// A quota may never have room for one more server, and the change may be the store's cure.
 	setup := observe.SetupOf(p.Seen.Cluster.Name, after)
 	isOverQuota := rollout.PodRefused != nil && strings.Contains(rollout.PodRefused.Message, "exceeded quota")
-	mayGoFirst := isOverQuota && setup.Image == store.Workload.Image && setup.Token == store.Workload.Token
+	mayGoFirst := isOverQuota && setup.Image == store.Workload().Image && setup.Token == store.Workload().Token
 	if rollout.Observed && !servers.restartsPods() && (hasNewServer || mayGoFirst) {
 		return hold{}
 	}
@@ -161,7 +161,7 @@ func sharedPart(store corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 func awaitLastCaller(p Plan) hold {
 	isCalled := slices.ContainsFunc(p.Seen.PodsOf(render.RoleServers), func(pod observe.Pod) bool { return !pod.UsesDatabase })
 	items := p.Where(func(item Item) bool {
-		stops := item.Action == diff.Deleted || item.Action == diff.Configured && item.Workload.Wanted > 0 && *p.Target.Spec.Replicas == 0
+		stops := item.Action == diff.Deleted || item.Action == diff.Configured && item.Workload().Wanted > 0 && *p.Target.Spec.Replicas == 0
 		return isCalled && stops && (item.Role == render.RoleStore || item.Role == render.RoleStoreService)
 	})
 	return holding(items, reason.RollingOut, "%s: waiting until the last server that calls the store has stopped")

@@ -36,7 +36,7 @@ func keepData(p Plan) hold {
 		why := health.Because(reason.WouldLoseData, "%s: %s", item.ID, message)
 		switch {
 		case message == "":
-		case item.Role == render.RoleServers && item.Workload.InMemory: // the Python operator's objects stay as they are, all of them
+		case item.Role == render.RoleServers && item.Workload().InMemory: // the Python operator's objects stay as they are, all of them
 			return hold{items: p.Items, why: why, rejectsEdit: true}
 		default:
 			return hold{items: []Item{item}, why: why, rejectsEdit: isEdited}
@@ -97,7 +97,7 @@ func (p Plan) workloadTransition(item Item) (w guard.Workload) {
 	// Pods can outlast their Deployment. A new one adopts them, and replaces those that differ.
 	w = guard.Workload{Before: int32(len(pods)), Restarts: true}
 	if item.IsActive() {
-		w = guard.Workload{Before: item.Workload.Wanted, Restarts: item.restartsPods()}
+		w = guard.Workload{Before: item.Workload().Wanted, Restarts: item.restartsPods()}
 	}
 	if item.Wanted() {
 		w.After = int32(specOf(item.Desired)["replicas"].(int64))
@@ -117,7 +117,7 @@ func (p Plan) workloadTransition(item Item) (w guard.Workload) {
 func placeOfEvents(workload Item, pod observe.Pod) guard.Place {
 	isStore := workload.Role == render.RoleStore
 	switch {
-	case !isStore && pod.Started && workload.Workload.InMemory:
+	case !isStore && pod.Started && workload.Workload().InMemory:
 		return guard.InMemory
 	case isStore && pod.MountsClaim && (pod.HasRun || pod.OnNode): // a pod on a node keeps a deleted claim from going
 		return guard.OnClaim
@@ -129,7 +129,7 @@ func placeOfEvents(workload Item, pod observe.Pod) guard.Place {
 
 // StopsStoreFirst reports a write that ends the store's pod before its successor is asked for.
 func (i Item) StopsStoreFirst() bool {
-	return i.Role == render.RoleStore && i.Workload.Pods > 0 && i.restartsPods() && specOf(i.Desired)["replicas"] != int64(0)
+	return i.Role == render.RoleStore && i.Workload().Pods > 0 && i.restartsPods() && specOf(i.Desired)["replicas"] != int64(0)
 }
 
 // restartsPods reports whether the write of an active workload changes its pod template.

@@ -68,7 +68,7 @@ func (i Item) closes() bool {
 // closeBeforeNoToken keeps the servers' token until what published them is seen to be gone.
 func closeBeforeNoToken(p Plan) hold {
 	servers := p.Item(render.RoleServers)
-	hasNoneAlready := servers.IsActive() && !servers.Workload.RequiresToken
+	hasNoneAlready := servers.IsActive() && !servers.Workload().RequiresToken
 	if !servers.Writes() || p.Target.Token != nil || p.Target.Spec.IsAnonymous() || hasNoneAlready {
 		return hold{}
 	}

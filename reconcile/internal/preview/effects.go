@@ -60,9 +60,9 @@ func effectsOf(p plan.Plan, item plan.Item) (restarts int32, lines []string) {
 }
 
 func tokenEffects(servers plan.Item, token *crds.SecretRef) []string {
-	had := servers.Workload.RequiresToken
+	had := servers.Workload().RequiresToken
 	switch {
-	case !servers.IsActive(), token == nil && !had, token != nil && had && *token == servers.Workload.Token:
+	case !servers.IsActive(), token == nil && !had, token != nil && had && *token == servers.Workload().Token:
 		return nil
 	case token == nil:
 		return []string{"removes auth: anyone who can reach the servers can read, write and delete every stream"}
@@ -158,7 +158,7 @@ func OfDeletion(snapshot observe.Snapshot) diff.Cluster {
 }
 
 func effectsOfDeletion(snapshot observe.Snapshot, child observe.Object) []string {
-	workload := child.Workload
+	workload := child.Workload()
 	holds := guard.Nowhere
 	switch {
 	case child.Role == render.RoleService:

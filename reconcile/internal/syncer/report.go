@@ -40,7 +40,7 @@ func (a *attempt) judgePods(ctx context.Context) (health.State, error) {
 	for _, role := range []render.Role{render.RoleStore, render.RoleServers} {
 		rollout := health.RolloutOf(*a.seen, role)
 		pod := rollout.WorstPod()
-		if pod.Name == "" || pod.Reason != "" || rollout.Workload.IsComplete() {
+		if pod.Name == "" || pod.Reason != "" || rollout.Workload().IsComplete() {
 			continue
 		}
 		found, err := a.diagnose(ctx, pod, now)

@@ -3,6 +3,7 @@ package syncer
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"sketchlog.io/operator/crds/reason"
@@ -28,7 +29,8 @@ func TestEveryChildAndTheClaimIsAppliedByTheDynamicClient(t *testing.T) {
 		written := map[string]bool{}
 		for _, w := range s.childWrites() {
 			written[w.object] = written[w.object] || !w.URL.Query().Has("dryRun")
-			have := fmt.Sprintln(w.Method, w.Header.Get("Content-Type"), w.Header.Get("Accept"), w.URL.Query().Get("fieldManager"))
+			accepts := strings.TrimPrefix(w.Header.Get("Accept"), "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,")
+			have := fmt.Sprintln(w.Method, w.Header.Get("Content-Type"), accepts, w.URL.Query().Get("fieldManager"))
 			if have != "PATCH application/apply-patch+yaml application/json sketchlog-operator\n" {
 				t.Errorf("%s: %s: %s", name, w.object, have)
 			}
