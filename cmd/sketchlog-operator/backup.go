@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"sketchlog.io/operator/cmd/sketchlog-operator/internal/backup"
 	"sketchlog.io/operator/cmd/sketchlog-operator/internal/remote"
@@ -85,34 +86,45 @@ type page struct {
 	Next string
 }
 
-// export writes each sound stream, and names the others. It holds one page at a time.
+// export writes each sound stream, and names the others. It writes one page while the server makes the next.
 func (t *transfer) export(from *remote.Store, file *backup.Writer) error {
-	for after := ""; ; {
+	var writing errgroup.Group
+	for after, isLast := "", false; !isLast; {
 		var answer page
-		if err := from.Ask(map[string]any{"operation": "export", "after": after}, &answer); err != nil {
-			return fmt.Errorf("cannot read the streams: %w", err)
+		askErr := from.Ask(map[string]any{"operation": "export", "after": after}, &answer)
+		if err := writing.Wait(); err != nil {
+			return err
 		}
-		for _, damaged := range answer.Damaged {
-			file.Omitted.Add("%s (%s)", damaged.Stream, damaged.Cause)
+		if askErr != nil {
+			return fmt.Errorf("cannot read the streams: %w", askErr)
 		}
-		for _, stream := range answer.Streams {
-			if err := stream.Check(); err != nil {
-				file.Omitted.Add("%s (%v)", stream, err)
-				continue
-			}
-			if err := file.Add(stream); err != nil {
-				return err
-			}
-			t.progress("reading stream %d", file.Streams)
-		}
-		if answer.Next == "" {
-			break
-		}
+		writing.Go(func() error { return t.writePage(answer, file) })
 		after = answer.Next
+		isLast = after == ""
+	}
+	if err := writing.Wait(); err != nil {
+		return err
 	}
 	if file.Omitted.Count > 0 && !t.allowIncomplete {
 		return fmt.Errorf("these saved streams are damaged: %s. No file was written. "+
 			"--allow-incomplete writes one with the rest", file.Omitted)
+	}
+	return nil
+}
+
+func (t *transfer) writePage(answer page, file *backup.Writer) error {
+	for _, damaged := range answer.Damaged {
+		file.Omitted.Add("%s (%s)", damaged.Stream, damaged.Cause)
+	}
+	for _, stream := range answer.Streams {
+		if err := stream.Check(); err != nil {
+			file.Omitted.Add("%s (%v)", stream, err)
+			continue
+		}
+		if err := file.Add(stream); err != nil {
+			return err
+		}
+		t.progress("reading stream %d", file.Streams)
 	}
 	return nil
 }

@@ -21,7 +21,10 @@ type transfer struct {
 }
 
 func (t *transfer) bind(command *cobra.Command, work func(context.Context) error) {
-	t.visit.bind(command, work)
+	t.visit.bind(command, func(ctx context.Context) error {
+		setGCPercent(400) // checking a stream leaves much garbage, and little stays
+		return work(ctx)
+	})
 	flags := command.Flags()
 	flags.BoolVar(&t.allowIncomplete, "allow-incomplete", false, "go on without damaged streams, and name them")
 	flags.BoolVar(&t.requireAllClaims, "require-all-claims", false, "refuse a file of an earlier release that lacks the streams of a claim")
