@@ -21,10 +21,7 @@ type transfer struct {
 }
 
 func (t *transfer) bind(command *cobra.Command, work func(context.Context) error) {
-	t.visit.bind(command, func(ctx context.Context) error {
-		setGCPercent(400) // checking a stream leaves much garbage, and little stays
-		return work(ctx)
-	})
+	t.visit.bind(command, work)
 	flags := command.Flags()
 	flags.BoolVar(&t.allowIncomplete, "allow-incomplete", false, "go on without damaged streams, and name them")
 	flags.BoolVar(&t.requireAllClaims, "require-all-claims", false, "refuse a file of an earlier release that lacks the streams of a claim")

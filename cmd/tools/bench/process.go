@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -53,7 +54,14 @@ func number(text []byte, label string) float64 {
 	return must(strconv.ParseFloat(string(match[1]), 64))
 }
 
-func (p process) peakMiB() float64 { return testbed.PeakMiB(p.Process.Process.Pid) }
+func (p process) peakMiB() float64 {
+	peak := testbed.PeakMiB(p.Process.Process.Pid)
+	if peak == 0 {
+		check(errors.New("the operator has ended"))
+	}
+	return peak
+}
+
 func (p process) codeMiB() float64 { return testbed.CodeMiB(p.Process.Process.Pid) }
 
 func (p process) cpu() time.Duration {

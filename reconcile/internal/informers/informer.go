@@ -46,7 +46,11 @@ type entry struct {
 	summary       any // a *Cluster, Object, Pod or Notices of package observe; nil if it is no cluster's
 }
 
-// client-go asks for these three. An ObjectMeta that was kept would make an entry four times as large.
+// client-go's store needs both. An embedded ObjectMeta would do, but makes an entry four times as large.
+var (
+	_ runtime.Object            = (*entry)(nil)
+	_ metav1.ObjectMetaAccessor = (*entry)(nil)
+)
 
 func (e *entry) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 func (e *entry) DeepCopyObject() runtime.Object   { return e } // it never changes

@@ -25,7 +25,7 @@ func newDynamic(config *rest.Config, client *http.Client, accept string) (dynami
 	return dynamic.New(restClient), err
 }
 
-// onePassSerializer parses an answer once. The dynamic client's own parses it three times.
+// onePassSerializer parses an answer of one object once. The dynamic client's own parses it three times.
 type onePassSerializer struct{ runtime.NegotiatedSerializer }
 
 func (s onePassSerializer) DecoderToVersion(decoder runtime.Decoder, version runtime.GroupVersioner) runtime.Decoder {

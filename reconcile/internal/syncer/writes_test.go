@@ -29,9 +29,12 @@ func TestEveryChildAndTheClaimIsAppliedByTheDynamicClient(t *testing.T) {
 		written := map[string]bool{}
 		for _, w := range s.childWrites() {
 			written[w.object] = written[w.object] || !w.URL.Query().Has("dryRun")
-			accepts := strings.TrimPrefix(w.Header.Get("Accept"), "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,")
-			have := fmt.Sprintln(w.Method, w.Header.Get("Content-Type"), accepts, w.URL.Query().Get("fieldManager"))
-			if have != "PATCH application/apply-patch+yaml application/json sketchlog-operator\n" {
+			accepts := "application/json"
+			if strings.HasPrefix(w.object, "configmaps/") && !w.URL.Query().Has("dryRun") {
+				accepts = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+			}
+			have := fmt.Sprintln(w.Method, w.Header.Get("Content-Type"), w.Header.Get("Accept"), w.URL.Query().Get("fieldManager"))
+			if have != "PATCH application/apply-patch+yaml "+accepts+" sketchlog-operator\n" {
 				t.Errorf("%s: %s: %s", name, w.object, have)
 			}
 		}
