@@ -55,6 +55,16 @@ class WaitingTest(fixtures.TestCaseWithoutWaits):
         old, young = await asyncio.gather(batches.submit("old", 1, now + 3), batches.submit("young", 1, now + 60), return_exceptions=True)
         self.assertEqual([type(old), young], [Fault, "young"])
 
+    async def test_a_cancelled_request_is_not_sent(self):
+        async def send(connection, items):
+            return [items] * len(items)
+
+        batches = Batches(self.route, WaitingRoom(), send, 10)
+        with self.assertRaises(TimeoutError):
+            await asyncio.wait_for(batches.submit("cancelled", 1, time.monotonic() + 60), 0.001)
+        self.addCleanup(asyncio.create_task(batches.run()).cancel)
+        self.assertEqual(await batches.submit("next", 1, time.monotonic() + 60), ["next"])
+
     async def test_a_batch_has_no_more_than_its_places(self):
         async def send(connection, items):
             return [len(items)] * len(items)

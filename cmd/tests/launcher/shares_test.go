@@ -72,6 +72,20 @@ func (c *cluster) stallUploads(team string, count int) chan string {
 	return answers
 }
 
+func TestAClosedWebSocketFreesItsPlaceAtOnce(t *testing.T) {
+	forEachStorage(t, "", func(t *testing.T, c *cluster) {
+		c.up(1)
+		for i := range 200 {
+			if reply := c.firstMessage(c.servers[0].origin + "/v1/streams/a/ws"); reply.Status != http.StatusOK {
+				t.Fatalf("WebSocket %d got %d", i, reply.Status)
+			}
+		}
+		if log := c.servers[0].log(); strings.Contains(log, "Traceback") || strings.Contains(log, "ERROR") {
+			t.Error(log)
+		}
+	})
+}
+
 func TestOneTeamCannotTakeEveryWebSocket(t *testing.T) {
 	t.Parallel()
 	for name, libraries := range map[string]string{"newest": newestLibraries, "image": imageLibraries} {

@@ -13,6 +13,9 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
 )
 
 type bench struct {
@@ -31,6 +34,7 @@ func main() {
 	flag.IntVar(&b.runs, "runs", 5, "cold starts to take the median of")
 	only := flag.String("only", "render,start,steady,etcd,specs,python,large", "the parts to run")
 	flag.Parse()
+	klog.SetLogger(logr.Discard()) // client-go goes on reading the CA files of control planes that have stopped
 
 	var stop context.CancelFunc
 	b.ctx, stop = signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)

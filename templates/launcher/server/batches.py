@@ -89,6 +89,7 @@ class Batches(Generic[_Item, _Result]):
             answer = await waiter.answer
         finally:
             timer.cancel()
+            self._unsent.pop(waiter, None)  # it is still there if the request was cancelled
             self._room.leave(size)
         if isinstance(answer, Fault):
             raise Fault(str(answer), answer.status)  # its own, since a whole batch may share the answer

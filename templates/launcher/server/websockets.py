@@ -55,8 +55,12 @@ class WebSockets:
             request.access = self._tokens.access_of(scope)  # if the token has been revoked, the next read fails
 
         current.set(request)
+        handler = asyncio.ensure_future(self._handlers(scope, receive_connect, send_once_permitted))
         try:
-            await self._handlers(scope, receive_connect, send_once_permitted)
+            # The handler sleeps between messages, and a client that has gone must not keep its share for that long.
+            await asyncio.wait([handler, departure], return_when=asyncio.FIRST_COMPLETED)
+            if handler.done():
+                handler.result()
         except Fault as fault:
             if departure.done():
                 return
@@ -66,6 +70,7 @@ class WebSockets:
                 await WebSocketClose(WS_1013_TRY_AGAIN_LATER)(scope, receive, send_once_permitted)
         finally:
             departure.cancel()
+            handler.cancel()
 
 
 async def _await_departure(receive: Receive) -> None:
