@@ -196,7 +196,8 @@ func BenchmarkCommands(b *testing.B) {
 			if rows := strings.Count(listed, "\n") - 1; rows != streams {
 				b.Errorf("streams printed %d rows", rows)
 			}
-			if lastWrites.ReplaceAllString(w.succeeds("streams", "to"), "") != lastWrites.ReplaceAllString(listed, "") {
+			restored, _ := w.operator(0, "", "streams", "to")
+			if lastWrites.ReplaceAllString(restored, "") != lastWrites.ReplaceAllString(listed, "") {
 				b.Error("the restored streams have other counts or percentiles")
 			}
 
