@@ -23,6 +23,11 @@ def sketch_for_latencies() -> Sketch:
     return makers.library().StreamLog(hll_precision=4, cms_width=1, cms_depth=1)
 
 
+def with_only(latency: State) -> Sketch:
+    """Loads that part of a state into such a sketch."""
+    return makers.library().StreamLog.from_dict(sketch_for_latencies().to_dict() | {"total": latency["count"], "latency": latency})
+
+
 @functools.cache
 def empty() -> bytes:
     return to_json(makers.library().StreamLog().to_dict())

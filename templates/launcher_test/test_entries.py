@@ -37,12 +37,21 @@ class EntriesTest(unittest.TestCase):
 
 
 class WithoutLoadingTest(unittest.TestCase):
-    """The short ways of backup and restore agree with the makers' sketch."""
+    """The short ways of backup, restore and streams agree with the makers' sketch."""
 
     def random_entry(self, rng, has_lists):
         latencies = [rng.choice((-1, 0, 1, 1)) * 10 ** rng.uniform(-2, 4) for _ in range(rng.randrange(30))]
         names = [str(rng.random()) for _ in range(rng.choice((1, 1, 1, 1500)) if has_lists else 0)]
         return entries.of_events(latencies, names, dict.fromkeys(names, 10)).entry
+
+    def test_percentiles_are_those_of_the_whole_stream(self):
+        rng = random.Random(7)
+        for _ in range(100):
+            stored = [self.random_entry(rng, rng.random() < 0.2) for _ in range(rng.randrange(1, 5))]
+            stored = [entries.of_state(entries.replay([entry]).to_dict()) if rng.random() < 0.5 else entry for entry in stored]
+            whole, part = entries.replay(stored), entries.latency_sketch(stored)
+            for rank in (0.5, 0.9, 0.99):
+                self.assertEqual(part.percentile(rank), whole.percentile(rank))
 
     def test_an_export_has_what_replay_gives_and_restores_to_the_same(self):
         rng = random.Random(1)

@@ -196,7 +196,7 @@ func BenchmarkCommands(b *testing.B) {
 			if rows := strings.Count(listed, "\n") - 1; rows != streams {
 				b.Errorf("streams printed %d rows", rows)
 			}
-			restored, _ := w.operator(0, "", "streams", "to")
+			restored := w.timeCommand(b, "folded-streams", "streams", "to")
 			if lastWrites.ReplaceAllString(restored, "") != lastWrites.ReplaceAllString(listed, "") {
 				b.Error("the restored streams have other counts or percentiles")
 			}

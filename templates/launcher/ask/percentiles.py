@@ -17,7 +17,7 @@ async def page(source: export.Source, namespace: str | None, prefix: str, after:
 
 def _figures_of(stored: list[bytes]) -> dict[str, Any]:
     try:
-        sketch: Any = entries.replay(stored)
+        sketch = entries.latency_sketch(stored)
     except entries.Damaged as cause:
         return {"damage": str(cause)}
-    return {"total_events": sketch.total_events, "p50": sketch.p50(), "p90": sketch.percentile(0.9), "p99": sketch.p99()}
+    return {"p50": sketch.p50(), "p90": sketch.percentile(0.9), "p99": sketch.p99()}
