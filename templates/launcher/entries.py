@@ -96,7 +96,7 @@ def replay(entries: Iterable[bytes], sketch: Sketch | None = None) -> Sketch | N
 
 
 def latency_sketch(entries: Iterable[bytes]) -> Sketch:
-    """Has the percentiles that replay would give, in a tenth of its time. It has no uniques and no events."""
+    """Has the percentiles that replay would give, in a tenth of its time. It reads, checks and counts only latencies."""
     sketch = states.sketch_for_latencies()
     with _as_damage():
         for entry in entries:

@@ -24,7 +24,7 @@ def sketch_for_latencies() -> Sketch:
 
 
 def with_only(latency: State) -> Sketch:
-    """Loads that part of a state into such a sketch."""
+    """Returns a sketch that has only the latencies of a state."""
     return makers.library().StreamLog.from_dict(sketch_for_latencies().to_dict() | {"total": latency["count"], "latency": latency})
 
 

@@ -43,8 +43,8 @@ func largeWrite() string {
 // fillWithStreams writes until the storage has been full for a while, and returns how many streams it took.
 func (c *cluster) fillWithStreams() (streams int) {
 	body := largeWrite()
-	refusals := 0
-	c.must(testbed.AwaitEvery(c.Context(), 1, testbed.Patience, func() error {
+	const farMoreThanFit = 5000 // a count, since a busy machine can take any time over it
+	for refusals := 0; refusals < 100; {
 		reply := c.post(fmt.Sprintf("%s/v1/streams/filler-%d/events", service, streams), body)
 		if reply.Status == http.StatusAccepted {
 			streams++
@@ -53,11 +53,10 @@ func (c *cluster) fillWithStreams() (streams int) {
 			c.expect(reply, http.StatusInsufficientStorage, "is full")
 			refusals++
 		}
-		if refusals < 100 {
-			return errors.New("it is not full")
+		if streams > farMoreThanFit {
+			c.Fatal("it does not get full")
 		}
-		return nil
-	}))
+	}
 	return streams
 }
 

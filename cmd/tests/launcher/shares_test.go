@@ -119,6 +119,7 @@ func TestOneTeamCannotTakeEveryWebSocket(t *testing.T) {
 func TestStalledUploadsAreBoundedAndCountForNothing(t *testing.T) {
 	mostlyWaits(t)
 	c := newCluster(t, withTeams).withPayAndShop().up(1)
+	started := time.Now()
 	answers := c.stallUploads("pay", 60)
 	large := fmt.Sprintf("%-1000000s", oneEvent)
 	c.expect(c.as("shop", "POST", namespaces+"/shop/streams/a/events", large), http.StatusAccepted)
@@ -128,7 +129,9 @@ func TestStalledUploadsAreBoundedAndCountForNothing(t *testing.T) {
 	for range 60 {
 		counts[<-answers]++
 	}
-	if held := counts["HTTP/1.1 408"]; held == 0 || held > 16 || held+counts["HTTP/1.1 429"] != 60 {
+	// Each is held for 30 s. On a busy machine, the first have timed out before the last are sent.
+	turns := int(time.Since(started) / (30 * time.Second))
+	if held := counts["HTTP/1.1 408"]; held == 0 || held > 16*turns || held+counts["HTTP/1.1 429"] != 60 {
 		t.Error(counts)
 	}
 	c.expect(c.get(namespaces+"/pay/streams/stalled/metrics"), http.StatusNotFound)

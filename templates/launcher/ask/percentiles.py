@@ -16,6 +16,7 @@ async def page(source: export.Source, namespace: str | None, prefix: str, after:
 
 
 def _figures_of(stored: list[bytes]) -> dict[str, Any]:
+    """The count is the listing's, so under writes it is a moment older than these."""
     try:
         sketch = entries.latency_sketch(stored)
     except entries.Damaged as cause:
