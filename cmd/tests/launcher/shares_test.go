@@ -72,6 +72,13 @@ func (c *cluster) stallUploads(team string, count int) chan string {
 	return answers
 }
 
+func (c *cluster) expectNoErrorInLog() {
+	c.Helper()
+	if log := c.servers[0].log(); strings.Contains(log, "Traceback") || strings.Contains(log, "ERROR") {
+		c.Error(log)
+	}
+}
+
 func TestAClosedWebSocketFreesItsPlaceAtOnce(t *testing.T) {
 	forEachStorage(t, "", func(t *testing.T, c *cluster) {
 		c.up(1)
@@ -80,9 +87,7 @@ func TestAClosedWebSocketFreesItsPlaceAtOnce(t *testing.T) {
 				t.Fatalf("WebSocket %d got %d", i, reply.Status)
 			}
 		}
-		if log := c.servers[0].log(); strings.Contains(log, "Traceback") || strings.Contains(log, "ERROR") {
-			t.Error(log)
-		}
+		c.expectNoErrorInLog()
 	})
 }
 
@@ -109,9 +114,7 @@ func TestOneTeamCannotTakeEveryWebSocket(t *testing.T) {
 				}
 				return nil
 			})
-			if log := c.servers[0].log(); strings.Contains(log, "Traceback") || strings.Contains(log, "ERROR") {
-				t.Error(log)
-			}
+			c.expectNoErrorInLog()
 		})
 	}
 }
