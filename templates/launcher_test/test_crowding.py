@@ -1,8 +1,8 @@
 import time
 from unittest import mock
 
+from launcher.storage import crowding
 from launcher.storage.model import Namespace
-from launcher.store.crowding import Crowding
 from launcher_test import fixtures
 
 MIB = 1 << 20
@@ -10,11 +10,12 @@ MIB = 1 << 20
 
 class CrowdingTest(fixtures.TestCase):
     async def culprits(self, hour, streams=1, **sizes):
-        """The volume has 100 MiB. Each call is of a new store, so whatever it knows of the past is from the file."""
+        """The disk has 100 MiB."""
         namespaces = [Namespace(name.encode(), streams, size * MIB) for name, size in sizes.items()]
-        tables = mock.AsyncMock(**{"namespaces.return_value": namespaces})
-        with mock.patch("time.time", return_value=self.started + hour * 3600):
-            found = await Crowding(self.file, tables).culprits(100 * MIB, (100 - sum(sizes.values())) * MIB, streams * len(sizes))
+        left = 100 * MIB - sum(map(crowding.coming_size, namespaces))
+        with mock.patch("time.time", return_value=self.started + hour * 3600), mock.patch.object(crowding, "load_all", return_value=namespaces):
+            await crowding.measure_if_due(self.file)
+        found = await crowding.culprits(self.file, namespaces, 100 * MIB, left)
         return sorted(name.decode() for name in found)
 
     async def asyncSetUp(self):

@@ -6,7 +6,7 @@ from unittest import mock
 
 from launcher.bucket.freshness import Freshness, SharedFolder
 from launcher.faults import Fault
-from launcher.storage.model import Outcome, name_of, namespace_of
+from launcher.storage.model import Outcome, Position, name_of, namespace_of
 from launcher.store.keeper import Keeper
 from launcher.store.volume import Volume
 from launcher_test import fixtures
@@ -39,6 +39,14 @@ class KeeperTest(fixtures.TestCaseWithoutWaits):
         restarted = Keeper(self.file, self.volume, None)
         committed = await restarted.commit("writer", 2, [write(name_of("ids", "new"), 1), write(name_of("shop", "new"), 1)])
         self.assertEqual(committed.outcomes, [Outcome.CROWDING_THE_LAST, Outcome.DONE])
+
+    async def test_folds_cannot_take_the_room_that_is_left_for_the_others(self):
+        changes = self.crowd()
+        await self.keeper.commit("writer", 1, changes)
+        before = await self.keeper.tables.namespaces()
+        [tail] = await self.keeper.tables.read([Position(changes[0].name)])
+        await self.keeper.fold([(Position(changes[0].name, tail.version, tail.stamp), bytes(50_000))])
+        self.assertEqual(await self.keeper.tables.namespaces(), before)
 
     async def test_a_team_that_has_deleted_its_streams_may_write_at_once(self):
         changes = self.crowd()

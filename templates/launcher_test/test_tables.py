@@ -6,6 +6,7 @@ from launcher import entries, makers
 from launcher.postgres.database import Database
 from launcher.postgres.uri import address_of
 from launcher.storage import clock
+from launcher.storage.commit import Terms
 from launcher.storage.model import Key, Outcome, Position, Span, name_of, span_of
 from launcher.storage.schema import SCHEMA, TABLES
 from launcher.storage.tables import Tables
@@ -67,6 +68,16 @@ class SQLiteTest(fixtures.TestCase):
             self.assertEqual(await self.commit(write(b"a", *latencies)), [expected])
         self.assertGreater(refused, 50)
         self.assertEqual(await self.total(b"a"), sketch.total_events)
+
+    async def test_short_of_room_only_the_folds_that_take_none_are_made(self):
+        names = [name_of("team", "few"), name_of("team", "many")]
+        await self.commit(write(names[0], 1), *[write(names[1], 1)] * 100)
+        tails = await self.tables.read([Position(name) for name in names])
+        states = [entries.of_state(entries.replay(tail.entries).to_dict()) for tail in tails]
+        folds = [(Position(name, tail.version, tail.stamp), state) for name, tail, state in zip(names, tails, states, strict=True)]
+        self.tables.terms = Terms(lets_folds_grow=False)
+        await self.tables.fold(folds)
+        self.assertEqual([exported.entries for exported in await self.tables.export(names)], [tails[0].entries, states[1:]])
 
     async def test_readers_agree_with_a_model_through_deletions_and_late_folds(self):
         dice = random.Random(2)
@@ -141,7 +152,7 @@ class SQLiteTest(fixtures.TestCase):
         self.assertEqual([await self.tables.keep_time(0, 600, True), await self.tables.keep_time(0, 605, True)], [600, 600])
 
     async def test_a_stream_expires_only_after_enough_time_in_which_it_could_have_been_written(self):
-        await Tables(self.database, can_expire=False).commit("upgrade", 1, [write(b"earlier", 1)], True)
+        await Tables(self.database, Terms(can_expire=False)).commit("upgrade", 1, [write(b"earlier", 1)], True)
         await self.commit(write(b"idle", 1), write(b"busy", 1), write(b"earlier", 1))
         expiries = [deletion(name)._replace(least_idle_seconds=100) for name in (b"idle", b"busy", b"earlier")]
         await self.tables.keep_time(0, 99, True)

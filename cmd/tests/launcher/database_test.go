@@ -370,7 +370,7 @@ func TestAFullDatabaseGoesOnReadingUntilItHasRoom(t *testing.T) {
 			makeRoom(c, ballast, streams)
 			c.servers[0].awaitStatus("/ready", http.StatusOK)
 			body := largeWrite()
-			for i := range streams / 3 {
+			for i := range streams / 5 { // with more, the namespace would be filling the disk
 				// The room of the later deletions is freed once a write has failed.
 				c.eventually(func() error {
 					return statusIs(c.post(fmt.Sprintf("%s/v1/streams/new-%d/events", service, i), body), http.StatusAccepted)

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -194,6 +196,39 @@ func TestTheTeamThatFillsTheVolumeIsRefusedFirst(t *testing.T) {
 			c.eventually(func() error {
 				return statusIs(c.post(namespaces+"/ids/streams/user-1/events", body), http.StatusAccepted)
 			})
+			c.stopWithNoFailure(traffic)
+			c.check(l)
+		})
+	}
+}
+
+func TestTheTeamThatFillsADatabaseIsRefusedFirst(t *testing.T) {
+	t.Parallel()
+	for name, body := range map[string]string{"small streams": bodies(10)[0], "large streams": largeWrite()} {
+		t.Run(name, func(t *testing.T) {
+			takeTurn(t)
+			c := newOnDatabase(t, "")
+			ballast := filepath.Join(c.database.OnSmallDisk(), "ballast")
+			c.must(os.WriteFile(ballast, make([]byte, 8<<20), 0o600))
+			l := c.up(2).newLedger(30)
+			l.Pace = 100 * time.Millisecond
+			l.Write(service)
+			traffic := l.KeepUsing(service)
+
+			c.expect(c.flood("ids", body), http.StatusInsufficientStorage, "'ids'", "is filling the disk")
+			c.expect(c.writeTo("shop", "new"), http.StatusAccepted)
+			c.stopWithNoFailure(traffic)
+
+			restarted := c.servers[0]
+			restarted.kill()
+			restarted.start()
+			c.expect(c.post(restarted.origin+"/v1/namespaces/ids/streams/new/events", body), http.StatusInsufficientStorage, "'ids'")
+			c.expect(c.writeTo("shop", "newer"), http.StatusAccepted)
+
+			c.must(os.Remove(ballast))
+			c.eventually(func() error { return statusIs(c.writeTo("ids", "new"), http.StatusAccepted) })
+			traffic = l.KeepUsing(service)
+			c.expect(c.flood("second", body), http.StatusInsufficientStorage, "'second'", "is filling the disk")
 			c.stopWithNoFailure(traffic)
 			c.check(l)
 		})

@@ -16,6 +16,7 @@ from launcher.earlier import claims, rollback
 from launcher.faults import stop
 from launcher.settings import ClaimSettings
 from launcher.sqlite.file import File
+from launcher.storage.commit import Terms
 from launcher.storage.heads import UNKNOWN_ORIGIN
 from launcher.storage.model import Change, Outcome, name_of
 from launcher.storage.tables import Tables
@@ -66,7 +67,7 @@ class EarlierFiles:
 
     def add_to(self, staged: File, download: Download | None) -> None:
         shards = self._complete(download)
-        asyncio.run(self._add_all(Tables(staged, can_expire=False), shards))
+        asyncio.run(self._add_all(Tables(staged, Terms(can_expire=False)), shards))
         staged.set_state(claims.TAKEN_IN, " ".join(map(str, self._claims)))
         rollback.note_taking_in(staged, self._volume)
         if "restored_from" in self.first_state():

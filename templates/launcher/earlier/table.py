@@ -5,6 +5,7 @@ import json
 from launcher import entries
 from launcher.earlier import rollback
 from launcher.postgres.database import Database
+from launcher.storage.commit import Terms
 from launcher.storage.heads import UNKNOWN_ORIGIN
 from launcher.storage.model import Change, name_of
 from launcher.storage.tables import Tables
@@ -46,7 +47,7 @@ async def take_in(database: Database) -> None:
                 await database.fetch("DELETE FROM slc_state WHERE name = ?", _PROGRESS)
                 return
         changes = [Change(name_of(namespace, stream_id), entries.of_saved(saved), [UNKNOWN_ORIGIN]) for namespace, stream_id, saved in rows]
-        await Tables(database, can_expire=False).commit(_NAME, page, changes, has_room=True)
+        await Tables(database, Terms(can_expire=False)).commit(_NAME, page, changes, has_room=True)
         following = json.dumps([page + 1, *rows[-1][:2]])
         async with database.transaction():
             await database.fetch("UPDATE slc_state SET value = ? WHERE name = ? AND value = ?", following, _PROGRESS, progress)

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 from launcher.earlier import table
 from launcher.faults import Fault
 from launcher.postgres import failures, room, uri
+from launcher.postgres.capacity import Capacity
 from launcher.postgres.database import ANSWER_SECONDS, APPLICATION, Database
 from launcher.postgres.mounted import Mounted
 from launcher.postgres.tenancy import Tenancy
@@ -36,6 +37,7 @@ class Postgres:
         self._taking_in = asyncio.Lock()
         self._connected: WeakKeyDictionary[Database, uri.Address] = WeakKeyDictionary()
         self.tenancy = Tenancy(settings.cluster, self._mounted, settings.awaits_earlier)
+        self.capacity = Capacity()
         # The size of an entry for which the database had no room, or 0 once it has.
         self.refused_bytes = 0
 
@@ -83,12 +85,11 @@ class PostgresSession:
 
     async def commit(self, writer: str, batch: int, changes: list[Change], is_repeat: bool) -> Committed:
         """On a full disk only the deletions are made."""
-        tables = Tables(self._database)
         try:
-            committed = await tables.commit(writer, batch, changes, has_room=True)
+            committed = await self._commit_making_room(writer, batch, changes)
         except failures.Full:
             self._postgres.refused_bytes = max((len(change.addition.entry) for change in changes if change.addition), default=1)
-            committed = await tables.commit(writer, batch, changes, has_room=False)
+            committed = await self._tables().commit(writer, batch, changes, has_room=False)
         # The first attempt may be on the primary alone, and only a write waits for a synchronous standby.
         if is_repeat or Outcome.REPEATED in committed.outcomes:
             await self._postgres.tenancy.renew(self._database)
@@ -98,7 +99,7 @@ class PostgresSession:
         return await self._query(lambda tables: tables.read(positions))
 
     async def fold(self, folds: list[tuple[Position, bytes]]) -> None:
-        await Tables(self._database).fold(folds)
+        await self._tables().fold(folds)
 
     async def page(self, span: Span, limit: int) -> list[Listed]:
         return await self._query(lambda tables: tables.page(span, limit))
@@ -107,10 +108,11 @@ class PostgresSession:
         return await self._query(Tables.namespaces)
 
     async def keep_time(self, seen_uptime: int, seconds: int) -> int:
-        return await Tables(self._database).keep_time(seen_uptime, seconds, has_room=not self._postgres.refused_bytes)
+        refuses_writes = self._postgres.refused_bytes or self._postgres.capacity.terms.refuses_writes()
+        return await self._tables().keep_time(seen_uptime, seconds, has_room=not refuses_writes)
 
     async def share_teams(self, digests: str) -> str:
-        return await Tables(self._database).share_teams(digests)
+        return await self._tables().share_teams(digests)
 
     async def export(self, names: list[bytes]) -> list[Exported | None]:
         return await self._query(lambda tables: tables.export(names))
@@ -126,8 +128,10 @@ class PostgresSession:
             if self._postgres.refused_bytes:
                 await room.check_room(self._database, self._postgres.refused_bytes)
         except failures.Full as full:
+            await self._postgres.capacity.note_no_room(self._database)
             raise Unavailable("is full", full.status) from None
         self._postgres.refused_bytes = 0
+        await self._postgres.capacity.tend(self._database)
 
     def may_have_committed(self) -> bool:
         return self._database.has_sent_commit
@@ -138,15 +142,29 @@ class PostgresSession:
     def close(self) -> None:
         self._database.close()
 
+    def _tables(self) -> Tables:
+        return Tables(self._database, self._postgres.capacity.terms)
+
+    async def _commit_making_room(self, writer: str, batch: int, changes: list[Change]) -> Committed:
+        capacity = self._postgres.capacity
+        await capacity.look_before(self._database, changes)
+        try:
+            return await self._tables().commit(writer, batch, changes, has_room=True)
+        except failures.Full:
+            if self._postgres.refused_bytes:
+                raise
+        await capacity.make_room(self._database)
+        return await self._tables().commit(writer, batch, changes, has_room=True)
+
     async def _query(self, query: Callable[[Tables], Awaitable[_Result]]) -> _Result:
         async with self._database.transaction():
             if not self._database.is_read_only:
-                return await query(Tables(self._database))
+                return await query(self._tables())
         # It may be a demoted primary, whose successor has newer events. Only a new connection shows where the address leads now.
         self._database.close()
         self._database = await self._postgres.connect()
         async with self._database.transaction():
-            return await query(Tables(self._database))
+            return await query(self._tables())
 
 
 async def _look_around(database: Database) -> None:

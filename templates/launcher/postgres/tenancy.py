@@ -5,10 +5,11 @@ import time
 from http import HTTPStatus
 
 from launcher.earlier import rollback, table
-from launcher.postgres import room
+from launcher.postgres import room, spare
 from launcher.postgres.database import Database
 from launcher.postgres.mounted import Mounted
 from launcher.storage.connection import Unavailable
+from launcher.storage.crowding import MEASUREMENTS
 from launcher.storage.schema import SCHEMA, TABLES, VERSION
 
 # A cluster that is made again takes over once its predecessor's heartbeat has stood still for this long.
@@ -56,6 +57,7 @@ class Tenancy:
                 raise Unavailable("has no tables, though this cluster has had streams in a database", HTTPStatus.GONE)
             await database.run_script(SCHEMA)
             await database.run_script(room.RESERVE)
+            await database.run_script(spare.TABLE)
             await database.run_script(_ENTRIES_AS_THEY_ARE)
             if self._awaits_earlier:  # that has shown that we could, and is rolled back
                 raise Unavailable("is still in use by an earlier release's server", HTTPStatus.TOO_EARLY)
@@ -65,7 +67,7 @@ class Tenancy:
 
     async def _check(self, database: Database) -> None:
         async with database.transaction():
-            state = dict(await database.fetch("SELECT name, value FROM slc_state"))
+            state = dict(await database.fetch("SELECT name, value FROM slc_state WHERE name <> ?", MEASUREMENTS))
         if not state.keys() >= {"version", "cluster", "cluster_uid", "heartbeat"}:
             raise Unavailable("has tables that have been emptied", HTTPStatus.GONE)
         if int(state["version"]) > VERSION:

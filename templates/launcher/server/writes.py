@@ -28,8 +28,8 @@ _REFUSALS = {
 # For each of a namespace's limits: the field of the spec that would lift it, and what is refused.
 _LIMITS = {
     Outcome.TOO_MANY_STREAMS: ("spec.maxStreamsPerNamespace", "new streams, since it has as many as maxStreamsPerNamespace allows"),
-    Outcome.CROWDING: ("spec.storage.volume.size", "new streams, since it is filling the disk"),
-    Outcome.CROWDING_THE_LAST: ("spec.storage.volume.size", "all writes, since it is filling the disk, and little is left"),
+    Outcome.CROWDING: ("spec.storage", "new streams, since it is filling the disk"),
+    Outcome.CROWDING_THE_LAST: ("spec.storage", "all writes, since it is filling the disk, and little is left"),
 }
 
 

@@ -26,8 +26,14 @@ class Terms(NamedTuple):
     crowding: frozenset[bytes] = frozenset()
     # Then those get no write at all.
     is_nearly_full: bool = False
+    # A state can be larger than the entries that it replaces, and nobody could be refused for that.
+    lets_folds_grow: bool = True
     # Whether new streams do. Those of an earlier release were stored with the promise that they would stay.
     can_expire: bool = True
+
+    def refuses_writes(self) -> bool:
+        """Says whether some namespace gets none."""
+        return self.is_nearly_full and bool(self.crowding)
 
 
 class Commit:

@@ -70,6 +70,11 @@ class Change(NamedTuple):
     least_idle_seconds: int = 0
 
 
+def added_bytes(changes: list[Change]) -> int:
+    """Returns about how much room they take, with their rows."""
+    return sum(len(change.addition.entry) + 3 * len(change.name) + 256 for change in changes if change.addition)
+
+
 class Outcome(StrEnum):
     DONE = "done"
     NO_SUCH_STREAM = "no-such-stream"

@@ -8,11 +8,11 @@ slc_writers     Each server process's last batch, with the outcome of each chang
 slc_namespaces  Sums, in up to 16 parts for each namespace.
 slc_keys        Digests of an Idempotency-Key and of its request, in about 50 bytes for under two hours.
 slc_reserve     Only in PostgreSQL: a MiB, which a vacuum needs on a full disk.
+slc_spare       Only in PostgreSQL: room that is given up when the disk runs full.
 slc_state       version, streams, and the time of the last test write; clock.py's uptime, writable_time and restored_at;
-                teams, the digests of the last good tokens.
-                In the store: namespace_sizes and namespace_sizes_at, from which growth counts.
+                teams, the digests of the last good tokens; namespace_sizes and namespace_sizes_at, from which growth counts.
                 With a bucket: cluster_uid and restored_from, with which restoreFrom counts only once.
-                In PostgreSQL: cluster, cluster_uid and heartbeat.
+                In PostgreSQL: cluster, cluster_uid, heartbeat and, once it has run full, capacity.
                 After an upgrade: earlier_claims, earlier_until, earlier_digest and earlier_seen, or in PostgreSQL
                 earlier_last_save and, while the makers' table is being read, earlier_table.
 """

@@ -5,7 +5,7 @@ import operator
 import time
 from typing import Any
 
-from launcher.storage import clock, heads, keys, namespaces
+from launcher.storage import clock, facts, heads, keys, namespaces
 from launcher.storage.commit import ADD_ENTRY, Commit, Terms
 from launcher.storage.model import Change, Committed, Exported, Listed, Namespace, Outcome, Position, Span, Tail
 from launcher.storage.schema import Database
@@ -28,9 +28,9 @@ _LAST_BATCH_AND_CLOCK = f"SELECT batch, outcomes, {clock.COLUMNS} FROM (SELECT 1
 
 
 class Tables:
-    def __init__(self, database: Database, can_expire: bool = True) -> None:
+    def __init__(self, database: Database, terms: Terms | None = None) -> None:
         self._database = database
-        self.terms = Terms(can_expire=can_expire)
+        self.terms = terms or Terms()
 
     async def commit(self, writer: str, batch: int, changes: list[Change], has_room: bool) -> Committed:
         """Makes the changes in order, each whole or not at all. A writer numbers its batches, so one that comes again counts once."""
@@ -62,10 +62,14 @@ class Tables:
             tally = namespaces.Tally(self._database)
             bases, after = [], []
             for (position, entry), tail in zip(folds, tails, strict=True):
-                if not tail.is_whole:
+                if tail.is_whole:
+                    continue
+                head = before[position.name]
+                folded = heads.folded(head, entry, tail.entries, now)
+                if self.terms.lets_folds_grow or folded.size() <= head.size():
                     bases.append((*position, entry))
-                    after.append(heads.folded(before[position.name], entry, tail.entries, now))
-                    tally.note(position.name, before[position.name], after[-1])
+                    after.append(folded)
+                    tally.note(position.name, head, folded)
             await self._database.execute_many("DELETE FROM slc_entries WHERE name = ? AND version <= ?", [base[:2] for base in bases])
             await self._database.execute_many(ADD_ENTRY, bases)
             await heads.save(self._database, after)
@@ -94,10 +98,9 @@ class Tables:
     async def share_teams(self, digests: str) -> str:
         """Saves them, unless they are "". Returns those that are saved, or ""."""
         async with self._database.transaction([]):
-            rows = await self._database.fetch("SELECT value FROM slc_state WHERE name = ?", TEAMS)
-            saved: str = rows[0][0] if rows else ""
+            saved = await facts.read(self._database, TEAMS)
             if digests not in ("", saved):
-                await self._database.fetch("INSERT INTO slc_state VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value", TEAMS, digests)
+                await facts.save(self._database, TEAMS, digests)
         return digests or saved
 
     async def export(self, names: list[bytes]) -> list[Exported | None]:
@@ -107,8 +110,7 @@ class Tables:
         return [Exported(rows[0][0].split(), [data for _, data in rows]) if rows else None for rows in found]
 
     async def count(self) -> int:
-        rows = await self._database.fetch("SELECT value FROM slc_state WHERE name = 'streams'")
-        return int(rows[0][0])
+        return int(await facts.read(self._database, "streams"))
 
     async def _note_batch(self, writer: str, batch: int, outcomes: list[Outcome], is_first: bool) -> None:
         now = int(time.time())

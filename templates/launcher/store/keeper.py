@@ -9,10 +9,10 @@ from typing import TypeVar
 from launcher.bucket.freshness import SharedFolder
 from launcher.faults import Fault
 from launcher.sqlite.file import File, Full
+from launcher.storage import crowding
 from launcher.storage.commit import MOST_FOLD_BYTES, Terms
-from launcher.storage.model import Change, Committed, Position, Usage
+from launcher.storage.model import Change, Committed, Position, Usage, added_bytes
 from launcher.storage.tables import Tables
-from launcher.store.crowding import Crowding
 from launcher.store.volume import Volume
 
 # After a failed commit the store stays unready for long enough that the status shows it, even if smaller ones succeed.
@@ -32,7 +32,6 @@ class Keeper:
         self._file = file
         self._volume = volume
         self._backup = backup
-        self._crowding = Crowding(file, self.tables)
         self._started = time.time()
         self._failure: Fault | None = None
         self._unready_until = 0.0
@@ -41,7 +40,9 @@ class Keeper:
     async def commit(self, writer: str, batch: int, changes: list[Change]) -> Committed:
         """On a full volume only the deletions are made."""
         try:
-            await self._look_again_after(changes)
+            await self._look_before(added_bytes(changes))
+            if self.tables.terms.crowding and not all(change.addition for change in changes):
+                self._bytes_until_look = -1  # a team that has made room may write at once
             if self._has_room():
                 return await self.tables.commit(writer, batch, changes, has_room=True)
         except Fault as fault:
@@ -58,13 +59,13 @@ class Keeper:
     async def fold(self, folds: list[tuple[Position, bytes]]) -> None:
         if not self._has_room():
             raise Full()
+        await self._look_before(sum(len(entry) for _, entry in folds))
         await self.tables.fold(folds)
 
     async def keep_time(self, seen_uptime: int, seconds: int) -> int:
         """This forgets old keys, which may be what has filled the volume."""
         if self._has_room():
-            terms = self.tables.terms
-            refuses_writes = self._failure is not None or terms.is_nearly_full and bool(terms.crowding)
+            refuses_writes = self._failure is not None or self.tables.terms.refuses_writes()
             return await self.tables.keep_time(seen_uptime, seconds, has_room=not refuses_writes)
         return await self._with_reserve(lambda: self.tables.keep_time(seen_uptime, seconds, has_room=False))
 
@@ -113,13 +114,11 @@ class Keeper:
         if not copy.is_trusted or time.time() - copy.through > _STALE_SECONDS:
             raise Fault(f"the copy in the bucket is not up to date: {copy.problem or 'it is being uploaded or proven'}", copy.status)
 
-    async def _look_again_after(self, changes: list[Change]) -> None:
+    async def _look_before(self, coming_bytes: int) -> None:
         """Large writes can fill a small volume within the second between two rounds."""
-        self._bytes_until_look -= sum(len(change.addition.entry) for change in changes if change.addition)
+        self._bytes_until_look -= coming_bytes
         if self._bytes_until_look < 0:
             await self._set_terms()
-        if self.tables.terms.crowding and not all(change.addition for change in changes):
-            self._bytes_until_look = -1  # a team that has made room may write at once
 
     async def _set_terms(self) -> None:
         size = self._volume.size_bytes()
@@ -131,7 +130,18 @@ class Keeper:
         share = size // 4 // max(1, streams)
         room = self._volume.free_bytes() + self._file.log_bytes() + self._file.unused_bytes() - self._file.coming_growth()
         fold_bytes = max(_LEAST_FOLD_BYTES, min(share, MOST_FOLD_BYTES))
-        self.tables.terms = Terms(fold_bytes, await self._crowding.culprits(size, room, streams), is_nearly_full=room < size // 16)
+        culprits = await self._culprits(size, room, streams)
+        is_nearly_full = crowding.is_nearly_full(size, room)
+        self.tables.terms = Terms(fold_bytes, culprits, is_nearly_full, lets_folds_grow=not culprits and not is_nearly_full)
+
+    async def _culprits(self, size: int, room: int, streams: int) -> frozenset[bytes]:
+        if room > size // 100:
+            await crowding.measure_if_due(self._file)
+        if not crowding.is_tight(size, room - streams * crowding.LEAST_STREAM_BYTES):  # spares the look at each namespace
+            return frozenset()
+        namespaces = await self.tables.namespaces()
+        left = room - sum(crowding.coming_size(namespace) - namespace.size_bytes for namespace in namespaces)
+        return await crowding.culprits(self._file, namespaces, size, left)
 
     def _has_room(self) -> bool:
         # The file cannot grow by more than its log, whose size is quicker to ask.

@@ -1,0 +1,141 @@
+"""Learns how much a database holds, which PostgreSQL does not tell, and sets the terms of commits by that.
+
+A spare table holds back some room. When the disk runs full it is given up, and what the streams then take,
+with that room, is noted as the capacity. It is forgotten once a trial shows that the disk has room again.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from launcher.postgres import spare
+from launcher.postgres.database import Database
+from launcher.postgres.failures import Full
+from launcher.storage import crowding, facts
+from launcher.storage.commit import Terms
+from launcher.storage.model import Change, added_bytes
+from launcher.storage.namespaces import load_all
+
+# This fact is in the units of crowding.coming_size, which are not the disk's.
+_CAPACITY = "capacity"
+_SIZES = f"""SELECT pg_total_relation_size('slc_entries') + pg_total_relation_size('slc_streams'), pg_relation_size('slc_spare'),
+    (SELECT CAST(value AS BIGINT) FROM slc_state WHERE name = '{_CAPACITY}')"""
+_MOST_SPARE_BYTES = 64 << 20
+_SPARE_STEP_BYTES = 256 << 10
+_LEAST_BYTES_BETWEEN_LOOKS = 256 << 10
+# A trial that fails has filled the disk for a moment, so each waits twice as long as the last.
+_FIRST_TRIAL_SECONDS = 15
+_MOST_TRIAL_SECONDS = 900
+# When another server has emptied the spare table, PostgreSQL lets go of the lock before it removes the file.
+_FREEING_SECONDS = 0.2
+
+
+class _Sizes(NamedTuple):
+    table_bytes: int
+    spare_bytes: int
+    capacity: int | None
+
+    def wanted_spare_bytes(self) -> int:
+        return min(self.table_bytes // 8, _MOST_SPARE_BYTES)
+
+
+class Capacity:
+    """One for each server."""
+
+    def __init__(self) -> None:
+        self.terms = Terms()
+        self._bytes_until_look = 0
+        self._trial_at = 0.0
+        self._trial_seconds = _FIRST_TRIAL_SECONDS
+
+    async def look_before(self, database: Database, changes: list[Change]) -> None:
+        """A flood would use up the spare room within the seconds between two rounds."""
+        self._bytes_until_look -= added_bytes(changes)
+        if self._bytes_until_look < 0:
+            await self._look(database)
+
+    async def tend(self, database: Database) -> None:
+        """Call this in each round."""
+        with suppress(Full):
+            async with database.transaction([crowding.MEASUREMENTS.encode()]):
+                await crowding.measure_if_due(database)
+        await self._look(database)
+        if self.terms.lets_folds_grow:  # there is room enough
+            self._put_off_trial(_FIRST_TRIAL_SECONDS)
+        elif time.monotonic() >= self._trial_at:
+            self._put_off_trial(min(2 * self._trial_seconds, _MOST_TRIAL_SECONDS))
+            await _forget_if_there_is_room(database)
+            await self._look(database)
+
+    async def make_room(self, database: Database) -> None:
+        """Call this when the disk has run full."""
+        await _note_capacity(database, may_lower=False)
+        await asyncio.sleep(_FREEING_SECONDS)
+        await self._set_terms(database)
+
+    async def note_no_room(self, database: Database) -> None:
+        """Call this while the disk stays full. The next round that finds room makes a trial."""
+        self._trial_at = 0.0
+        await _note_capacity(database, may_lower=True)
+
+    async def _look(self, database: Database) -> None:
+        sizes = await self._set_terms(database)
+        if sizes.capacity is not None or sizes.wanted_spare_bytes() < sizes.spare_bytes + _SPARE_STEP_BYTES:
+            return
+        try:
+            async with database.transaction([spare.LOCK]):
+                if not await facts.read(database, _CAPACITY):  # another server may just have given it up
+                    await spare.grow_to(database, sizes.wanted_spare_bytes())
+        except Full:
+            await self.make_room(database)
+
+    async def _set_terms(self, database: Database) -> _Sizes:
+        async with database.transaction():
+            sizes = await _sizes(database)
+            self.terms = await _terms_within(database, sizes.capacity) if sizes.capacity else Terms()
+        self._bytes_until_look = max(sizes.wanted_spare_bytes() // 16, _LEAST_BYTES_BETWEEN_LOOKS)
+        return sizes
+
+    def _put_off_trial(self, seconds: int) -> None:
+        self._trial_seconds = seconds
+        self._trial_at = time.monotonic() + seconds
+
+
+async def _sizes(database: Database) -> _Sizes:
+    [row] = await database.fetch(_SIZES)
+    return _Sizes(*row)
+
+
+async def _terms_within(database: Database, capacity: int) -> Terms:
+    namespaces = await load_all(database)
+    left = capacity - sum(map(crowding.coming_size, namespaces))
+    return Terms(
+        crowding=await crowding.culprits(database, namespaces, capacity, left),
+        is_nearly_full=crowding.is_nearly_full(capacity, left),
+        lets_folds_grow=not crowding.is_tight(capacity, left),
+    )
+
+
+async def _note_capacity(database: Database, may_lower: bool) -> None:
+    with suppress(Full):  # then the disk stays full, which is reported
+        async with database.transaction([spare.LOCK]):
+            sizes = await _sizes(database)
+            if sizes.capacity is not None and not sizes.spare_bytes and not may_lower:  # another server came first
+                return
+            has_freed = bool(sizes.spare_bytes) and await spare.give_up(database)
+            used = sum(map(crowding.coming_size, await load_all(database)))
+            freed = used * sizes.spare_bytes // sizes.table_bytes if has_freed else 0
+            await facts.save(database, _CAPACITY, str(max(1, used + freed)))
+
+
+async def _forget_if_there_is_room(database: Database) -> None:
+    """The room that was given up proves nothing, so there must be twice as much."""
+    with suppress(Full):
+        async with database.transaction([spare.LOCK]):
+            sizes = await _sizes(database)
+            if sizes.capacity is None or not await spare.give_up(database):
+                return
+            await spare.grow_to(database, 2 * sizes.wanted_spare_bytes())
+            await spare.give_up(database)
+            await database.fetch("DELETE FROM slc_state WHERE name = ?", _CAPACITY)
