@@ -70,19 +70,19 @@ func (t *transfer) restore(ctx context.Context, file *backup.File) error {
 	if err != nil {
 		return fmt.Errorf("%w; nothing was written", err)
 	}
-	outcome := "would be restored"
-	if !t.dryRun {
-		outcome = "restored"
+	outcome := "restored"
+	if t.dryRun {
+		outcome = "would be restored"
+	} else if held.lacking() > 0 {
 		held, err = t.offer(file, to, "restore")
 	}
 	if err != nil {
 		return fmt.Errorf("%w; run the restore again, which counts nothing twice", err)
 	}
 
-	added := held[holdsNothing].Count + held[holdsOther].Count
 	more := held[holdsMore]
 	_, err = fmt.Printf("%d streams %s, %d already there, from a backup of %s with %s\n",
-		added, outcome, held[holdsSame].Count+more.Count, status.Printable(file.Namespace+"/"+file.Cluster), file.Freshness())
+		held.lacking(), outcome, held[holdsSame].Count+more.Count, status.Printable(file.Namespace+"/"+file.Cluster), file.Freshness())
 	if more.Count > 0 {
 		warnf("%d streams seem to include the backup already, because each of their counts is at least as high. "+
 			"They were left alone: %s", more.Count, more)
@@ -93,6 +93,9 @@ func (t *transfer) restore(ctx context.Context, file *backup.File) error {
 	warnOfGaps(file.Summary)
 	return err
 }
+
+// lacking counts the streams that have none of the backup's events.
+func (h holdings) lacking() int { return h[holdsNothing].Count + h[holdsOther].Count }
 
 func (t *transfer) refuseGaps(file *backup.File) error {
 	if file.Damaged.Count > 0 && !t.allowIncomplete {

@@ -160,6 +160,19 @@ def decompress(compressed: bytes) -> State:
     return state
 
 
+def check_json(compressed: bytes) -> None:
+    """Raises Damaged as decompress would, in a fraction of its time."""
+    with _as_damage():
+        if not states.is_usual(_inflate(compressed)):
+            decompress(compressed)
+
+
+def differing_parts(one: bytes, other: bytes) -> tuple[State, State]:
+    """Decompresses two states. It may leave out the uniques and events, if both have the same."""
+    with _as_damage():
+        return states.heads_if_lists_agree(_inflate(one), _inflate(other)) or (decompress(one), decompress(other))
+
+
 @contextmanager
 def _as_damage() -> Iterator[None]:
     try:

@@ -60,14 +60,24 @@ def sound_head(text: bytes) -> State | None:
     return head if all(checks) else None
 
 
+def is_usual(text: bytes) -> bool:
+    return _split(text)[0] is not None
+
+
+def heads_if_lists_agree(text: bytes, other: bytes) -> tuple[State, State] | None:
+    head, lists = _split(text)
+    other_head, other_lists = _split(other)
+    return (head, other_head) if head and other_head and lists == other_lists else None
+
+
 def _split(text: bytes) -> tuple[State | None, bytes]:
     """Lists that differ from an empty state's only in their digits are as long, and have only counts."""
     head, _, lists = text.partition(_START_OF_LISTS)
     if lists.translate(None, _DIGITS) != _empty_shape():
         return None, lists
     state: State = from_json(head + b"}")
-    is_usual = state.keys() == {"version", "total", "deterministic", "latency"} and type(state["total"]) is int
-    return state if is_usual else None, lists
+    has_usual_keys = state.keys() == {"version", "total", "deterministic", "latency"} and type(state["total"]) is int
+    return state if has_usual_keys else None, lists
 
 
 def _latencies_of(head: State) -> Sketch:

@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import zlib
 
 from launcher import entries
 from launcher.ask.holdings import Holding, holding
@@ -24,6 +25,7 @@ class HoldingsTest(fixtures.TestCase):
         for why, ours, their_origins, own_until, expected in (
             ("no stream", None, [born], 0, Holding.NOTHING),
             ("damage", Exported([born], [b"E"]), [born], 0, Holding.DAMAGED),
+            ("damage with a sound checksum", Exported([born], [b"S" + zlib.compress(b"{")]), [born], 0, Holding.DAMAGED),
             ("restored before", stored(9, origins=["backup:this"]), [born], 0, Holding.SAME),
             ("one stream, unchanged", stored(1, 2, origins=[born]), [born], 0, Holding.SAME),
             ("one stream, grown", stored(1, 2, 3, origins=[born]), [born], 0, Holding.MORE),
@@ -37,6 +39,24 @@ class HoldingsTest(fixtures.TestCase):
         ):
             with self.subTest(why):
                 self.assertEqual(holding(ours, saved(1, 2, origins=their_origins), "backup:this", own_until), expected)
+
+    def test_uniques_and_named_events_are_compared_too(self):
+        born = "stream:100:x"
+
+        def entry(uniques, events):
+            return entries.of_events([1], uniques, events).entry
+
+        part = base64.b64encode(entries.compressed_state([entry(["ann"], {"login": 2})])).decode()
+        theirs = {"namespace": "ns", "id": "a", "parts": [part], "origins": [born]}
+        for uniques, events, expected in (
+            (["ann"], {"login": 2}, Holding.SAME),
+            (["ann", "bo"], {"login": 2}, Holding.MORE),
+            (["ann"], {"login": 3}, Holding.MORE),
+            (["bo"], {"login": 2}, Holding.PART),
+            (["ann"], {"logout": 2}, Holding.PART),
+        ):
+            with self.subTest(uniques=uniques, events=events):
+                self.assertEqual(holding(Exported([born], [entry(uniques, events)]), theirs, "backup:this", 0), expected)
 
 
 class OperationsTest(fixtures.TestCaseWithoutWaits):

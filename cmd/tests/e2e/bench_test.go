@@ -200,6 +200,12 @@ func BenchmarkCommands(b *testing.B) {
 			if lastWrites.ReplaceAllString(restored, "") != lastWrites.ReplaceAllString(listed, "") {
 				b.Error("the restored streams have other counts or percentiles")
 			}
+			w.timeCommand(b, "restore-again", "restore", "to", "-f", file)
+			load{"", "POST", "/events", writeOf(100), http.StatusAccepted, streams, streams}.send(b, w.clusterIP("from-sketchlog"))
+			compared := w.timeCommand(b, "restore-over-grown", "restore", "from", "-f", file)
+			if !strings.Contains(compared, fmt.Sprintf("0 streams restored, %d already there", streams)) {
+				b.Error(compared)
+			}
 
 			info, err := os.Stat(file)
 			w.Must(err)

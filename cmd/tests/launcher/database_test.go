@@ -361,7 +361,7 @@ func TestAFullDatabaseGoesOnReadingUntilItHasRoom(t *testing.T) {
 			c := newOnDatabase(t, "")
 			ballast := filepath.Join(c.database.OnSmallDisk(), "ballast")
 			c.must(os.WriteFile(ballast, make([]byte, 16<<20), 0o600))
-			l := c.up(1).newLedger(100)
+			l := c.up(1).newLedgerBesideFillers()
 			l.Write(service)
 			streams := c.fillWithStreams()
 			c.servers[0].awaitStatus("/ready", http.StatusInsufficientStorage)
@@ -370,7 +370,7 @@ func TestAFullDatabaseGoesOnReadingUntilItHasRoom(t *testing.T) {
 			makeRoom(c, ballast, streams)
 			c.servers[0].awaitStatus("/ready", http.StatusOK)
 			body := largeWrite()
-			for i := range streams / 5 { // with more, the namespace would be filling the disk
+			for i := range streams / 3 {
 				// The room of the later deletions is freed once a write has failed.
 				c.eventually(func() error {
 					return statusIs(c.post(fmt.Sprintf("%s/v1/streams/new-%d/events", service, i), body), http.StatusAccepted)

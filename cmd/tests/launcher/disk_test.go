@@ -60,6 +60,15 @@ func (c *cluster) fillWithStreams() (streams int) {
 	return streams
 }
 
+// newLedgerBesideFillers has only their namespace, since only one that is alone may fill the disk.
+func (c *cluster) newLedgerBesideFillers() *ledger.Ledger {
+	l := c.newLedger(100)
+	for i := range l.Streams {
+		l.Streams[i].Namespace = "default"
+	}
+	return l
+}
+
 func (c *cluster) deleteFillers(count int) {
 	for i := range count {
 		c.expect(c.delete(fmt.Sprintf("%s/v1/streams/filler-%d", service, i)), http.StatusNoContent)
@@ -83,10 +92,7 @@ func TestDeletingMakesRoomOnAFullVolume(t *testing.T) {
 			takeTurn(t)
 			c := newCluster(t)
 			c.onSmallVolume("32m")
-			l := c.up(2).newLedger(100)
-			for i := range l.Streams {
-				l.Streams[i].Namespace = "default" // only a namespace that is alone may fill the volume
-			}
+			l := c.up(2).newLedgerBesideFillers()
 			l.Write(service)
 			streams := c.fillWithStreams()
 			c.store.awaitStatus("/ready", http.StatusInsufficientStorage).kill()

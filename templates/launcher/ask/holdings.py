@@ -1,7 +1,8 @@
 """Says how a stored stream compares with a backup's, so that a restore counts nothing twice."""
 
 import base64
-from collections.abc import Iterator
+import itertools
+import operator
 from enum import StrEnum
 from typing import NotRequired, TypedDict
 
@@ -42,7 +43,8 @@ def holding(stored: Exported | None, saved: Saved, backup_origin: str, own_until
     if stored is None:
         return Holding.NOTHING
     try:
-        state = entries.decompress(entries.compressed_state(stored.entries))
+        state = entries.compressed_state(stored.entries)
+        entries.check_json(state)
     except entries.Damaged:
         return Holding.DAMAGED
     ours = set(stored.origins)
@@ -61,20 +63,22 @@ def holding(stored: Exported | None, saved: Saved, backup_origin: str, own_until
     return _by_counts(state, saved) if UNKNOWN_ORIGIN in ours or may_be_own else Holding.OTHER
 
 
-def _by_counts(stored: State, saved: Saved) -> Holding:
-    wanted = entries.decompress(entries.compressed_state([addition_of(saved).entry]))
-    pairs = list(zip(_counters(stored, wanted), _counters(wanted, wanted), strict=True))
-    if any(have < want for have, want in pairs):
-        return Holding.OTHER
-    return Holding.SAME if all(have == want for have, want in pairs) else Holding.MORE
+def _by_counts(stored: bytes, saved: Saved) -> Holding:
+    """stored is a compressed state."""
+    if saved["parts"] == [base64.b64encode(stored).decode()]:
+        return Holding.SAME
+    ours, wanted = entries.differing_parts(stored, entries.compressed_state([addition_of(saved).entry]))
+    have, want = _counters(ours, wanted), _counters(wanted, wanted)
+    if have == want:
+        return Holding.SAME
+    return Holding.MORE if all(itertools.starmap(operator.ge, zip(have, want, strict=True))) else Holding.OTHER
 
 
-def _counters(state: State, bins_of: State) -> Iterator[int]:
+def _counters(state: State, bins_of: State) -> list[int]:
     """Every number in a state that an event can only raise."""
-    yield state["total"]
-    yield state["latency"]["zero_count"]
+    counters = [state["total"], state["latency"]["zero_count"]]
     for sign in ("positive", "negative"):
-        yield from (state["latency"][sign].get(index, 0) for index in bins_of["latency"][sign])
-    yield from state["uniques"]["registers"]
-    for row in state["events"]["table"]:
-        yield from row
+        counters += [state["latency"][sign].get(index, 0) for index in bins_of["latency"][sign]]
+    if "uniques" in state:
+        counters += itertools.chain(state["uniques"]["registers"], *state["events"]["table"])
+    return counters
