@@ -369,8 +369,9 @@ func TestAFullDatabaseGoesOnReadingUntilItHasRoom(t *testing.T) {
 			c.check(l)
 			makeRoom(c, ballast, streams)
 			c.servers[0].awaitStatus("/ready", http.StatusOK)
+			c.expect(c.writeTo("other", "a"), http.StatusAccepted) // so that default would be refused, if the disk still passed for full
 			body := largeWrite()
-			for i := range streams / 3 {
+			for i := range streams / 5 {
 				// The room of the later deletions is freed once a write has failed.
 				c.eventually(func() error {
 					return statusIs(c.post(fmt.Sprintf("%s/v1/streams/new-%d/events", service, i), body), http.StatusAccepted)

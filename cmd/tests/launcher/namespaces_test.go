@@ -213,6 +213,7 @@ func TestTheTeamThatFillsADatabaseIsRefusedFirst(t *testing.T) {
 			l := c.up(2).newLedger(30)
 			l.Pace = 100 * time.Millisecond
 			l.Write(service)
+			inParallel(3000, func(n int) { c.expect(c.writeTo("shop", fmt.Sprint(n)), http.StatusAccepted) }) // a team that has grown too
 			traffic := l.KeepUsing(service)
 
 			c.expect(c.flood("ids", body), http.StatusInsufficientStorage, "'ids'", "is filling the disk")
@@ -228,7 +229,9 @@ func TestTheTeamThatFillsADatabaseIsRefusedFirst(t *testing.T) {
 			c.must(os.Remove(ballast))
 			c.eventually(func() error { return statusIs(c.writeTo("ids", "new"), http.StatusAccepted) })
 			traffic = l.KeepUsing(service)
-			c.expect(c.flood("second", body), http.StatusInsufficientStorage, "'second'", "is filling the disk")
+			c.expect(c.flood("ids", body), http.StatusInsufficientStorage, "'ids'", "is filling the disk")
+			c.expect(c.delete(namespaces+"/ids"), http.StatusNoContent)
+			c.eventually(func() error { return statusIs(c.writeTo("ids", "new"), http.StatusAccepted) })
 			c.stopWithNoFailure(traffic)
 			c.check(l)
 		})

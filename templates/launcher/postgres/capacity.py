@@ -21,6 +21,8 @@ from launcher.storage.namespaces import load_all
 _CAPACITY = "capacity"
 _SIZES = f"""SELECT pg_total_relation_size('slc_entries') + pg_total_relation_size('slc_streams'), pg_relation_size('slc_spare'),
     (SELECT CAST(value AS BIGINT) FROM slc_state WHERE name = '{_CAPACITY}')"""
+# Tables with their indexes take at most so many times the size of their streams.
+_MOST_OVERHEAD = 3
 _MOST_SPARE_BYTES = 64 << 20
 _SPARE_STEP_BYTES = 256 << 10
 _LEAST_BYTES_BETWEEN_LOOKS = 256 << 10
@@ -57,11 +59,10 @@ class Capacity:
 
     async def tend(self, database: Database) -> None:
         """Call this in each round."""
-        with suppress(Full):
-            async with database.transaction([crowding.MEASUREMENTS.encode()]):
-                await crowding.measure_if_due(database)
         await self._look(database)
-        if self.terms.lets_folds_grow:  # there is room enough
+        if not self.terms.crowding:  # a culprit's growth must not pass out of sight, since so little room is left
+            await _measure(database)
+        if self.terms.lets_folds_grow:  # so a quarter is free
             self._put_off_trial(_FIRST_TRIAL_SECONDS)
         elif time.monotonic() >= self._trial_at:
             self._put_off_trial(min(2 * self._trial_seconds, _MOST_TRIAL_SECONDS))
@@ -70,14 +71,14 @@ class Capacity:
 
     async def make_room(self, database: Database) -> None:
         """Call this when the disk has run full."""
-        await _note_capacity(database, may_lower=False)
+        await _note_capacity(database)
         await asyncio.sleep(_FREEING_SECONDS)
         await self._set_terms(database)
 
     async def note_no_room(self, database: Database) -> None:
         """Call this while the disk stays full. The next round that finds room makes a trial."""
         self._trial_at = 0.0
-        await _note_capacity(database, may_lower=True)
+        await _note_capacity(database)
 
     async def _look(self, database: Database) -> None:
         sizes = await self._set_terms(database)
@@ -107,26 +108,37 @@ async def _sizes(database: Database) -> _Sizes:
     return _Sizes(*row)
 
 
+async def _measure(database: Database) -> None:
+    with suppress(Full):
+        async with database.transaction([crowding.MEASUREMENTS.encode()]):
+            await crowding.measure_if_due(database)
+
+
 async def _terms_within(database: Database, capacity: int) -> Terms:
     namespaces = await load_all(database)
     left = capacity - sum(map(crowding.coming_size, namespaces))
+    culprits = await crowding.culprits(database, namespaces, capacity, left)
+    most = max(culprits.values(), default=0)
     return Terms(
-        crowding=await crowding.culprits(database, namespaces, capacity, left),
+        # The disk has already run full, so many a team may have grown by more than is left.
+        crowding=frozenset(name for name, grown in culprits.items() if grown > most // 2),
         is_nearly_full=crowding.is_nearly_full(capacity, left),
+        # The capacity has no room for what small streams gain in a fold.
         lets_folds_grow=not crowding.is_tight(capacity, left),
     )
 
 
-async def _note_capacity(database: Database, may_lower: bool) -> None:
+async def _note_capacity(database: Database) -> None:
+    """It is never lowered, since a disk stays full for a while after deletions."""
     with suppress(Full):  # then the disk stays full, which is reported
         async with database.transaction([spare.LOCK]):
             sizes = await _sizes(database)
-            if sizes.capacity is not None and not sizes.spare_bytes and not may_lower:  # another server came first
-                return
-            has_freed = bool(sizes.spare_bytes) and await spare.give_up(database)
             used = sum(map(crowding.coming_size, await load_all(database)))
-            freed = used * sizes.spare_bytes // sizes.table_bytes if has_freed else 0
-            await facts.save(database, _CAPACITY, str(max(1, used + freed)))
+            # Tables that are mostly dead rows, as after a long transaction, hold more than the streams have.
+            capacity = max(used, sizes.table_bytes // _MOST_OVERHEAD)
+            if sizes.spare_bytes and await spare.give_up(database):
+                capacity += capacity * sizes.spare_bytes // sizes.table_bytes
+            await facts.save(database, _CAPACITY, str(max(capacity, sizes.capacity or 0)))
 
 
 async def _forget_if_there_is_room(database: Database) -> None:
@@ -134,7 +146,9 @@ async def _forget_if_there_is_room(database: Database) -> None:
     with suppress(Full):
         async with database.transaction([spare.LOCK]):
             sizes = await _sizes(database)
-            if sizes.capacity is None or not await spare.give_up(database):
+            if sizes.capacity is None:
+                return
+            if not await spare.give_up(database):  # so that a failed trial leaves nothing on the disk
                 return
             await spare.grow_to(database, 2 * sizes.wanted_spare_bytes())
             await spare.give_up(database)

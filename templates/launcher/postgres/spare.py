@@ -1,5 +1,7 @@
 """The table slc_spare, which only takes up room, so that there is some to give when the disk runs full.
 
+It is for the other teams' writes. The far smaller slc_reserve, in room.py, is for a vacuum.
+
 Each function needs a transaction that has LOCK.
 """
 

@@ -26,7 +26,7 @@ class Terms(NamedTuple):
     crowding: frozenset[bytes] = frozenset()
     # Then those get no write at all.
     is_nearly_full: bool = False
-    # A state can be larger than the entries that it replaces, and nobody could be refused for that.
+    # A state can be larger than the entries that it replaces, so folds could take the room that refusals have saved.
     lets_folds_grow: bool = True
     # Whether new streams do. Those of an earlier release were stored with the promise that they would stay.
     can_expire: bool = True

@@ -38,14 +38,14 @@ def is_nearly_full(disk_bytes: int, left_bytes: int) -> bool:
     return left_bytes < disk_bytes // 16
 
 
-async def culprits(database: Database, namespaces: list[Namespace], disk_bytes: int, left_bytes: int) -> frozenset[bytes]:
-    """left_bytes is what is free once each namespace has its coming size."""
+async def culprits(database: Database, namespaces: list[Namespace], disk_bytes: int, left_bytes: int) -> dict[bytes, int]:
+    """Returns the growth of each. left_bytes is what is free once each namespace has its coming size."""
     if not is_tight(disk_bytes, left_bytes) or len(namespaces) == 1:  # one that is alone hurts nobody
-        return frozenset()
+        return {}
     measurements = await _measurements(database)
     before = measurements[0] if measurements else {}
     growth = {namespace.name: coming_size(namespace) - before.get(namespace.name.hex(), 0) for namespace in namespaces}
-    return frozenset(name for name, grown in growth.items() if grown > max(left_bytes, disk_bytes // 100))
+    return {name: grown for name, grown in growth.items() if grown > max(left_bytes, disk_bytes // 100)}
 
 
 def coming_size(namespace: Namespace) -> int:

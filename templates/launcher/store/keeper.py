@@ -141,7 +141,7 @@ class Keeper:
             return frozenset()
         namespaces = await self.tables.namespaces()
         left = room - sum(crowding.coming_size(namespace) - namespace.size_bytes for namespace in namespaces)
-        return await crowding.culprits(self._file, namespaces, size, left)
+        return frozenset(await crowding.culprits(self._file, namespaces, size, left))
 
     def _has_room(self) -> bool:
         # The file cannot grow by more than its log, whose size is quicker to ask.
