@@ -161,7 +161,7 @@ def decompress(compressed: bytes) -> State:
 
 
 def check_json(compressed: bytes) -> None:
-    """Raises Damaged as decompress would, in a fraction of its time."""
+    """Raises Damaged unless it is JSON. Of a state that is laid out as usual, it parses only the head."""
     with _as_damage():
         if not states.is_usual(_inflate(compressed)):
             decompress(compressed)

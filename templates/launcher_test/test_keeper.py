@@ -40,6 +40,13 @@ class KeeperTest(fixtures.TestCaseWithoutWaits):
         committed = await restarted.commit("writer", 2, [write(name_of("ids", "new"), 1), write(name_of("shop", "new"), 1)])
         self.assertEqual(committed.outcomes, [Outcome.CROWDING_THE_LAST, Outcome.DONE])
 
+    async def test_a_team_is_not_blamed_for_what_is_restored(self):
+        changes = self.crowd()
+        self.volume.free_bytes = lambda: 4 << 20
+        await self.keeper.commit("restore", 1, [change._replace(origins=["backup:1"]) for change in changes])
+        await self.keeper.tend()
+        self.assertEqual(self.keeper.tables.terms.crowding, set())
+
     async def test_folds_cannot_take_the_room_that_is_left_for_the_others(self):
         changes = self.crowd()
         await self.keeper.commit("writer", 1, changes)

@@ -226,6 +226,7 @@ func TestTheTeamThatFillsADatabaseIsRefusedFirst(t *testing.T) {
 			c.expect(c.post(restarted.origin+"/v1/namespaces/ids/streams/new/events", body), http.StatusInsufficientStorage, "'ids'")
 			c.expect(c.writeTo("shop", "newer"), http.StatusAccepted)
 
+			c.sql("DROP TABLE slc_spare") // as someone might who is looking for room
 			c.must(os.Remove(ballast))
 			c.eventually(func() error { return statusIs(c.writeTo("ids", "new"), http.StatusAccepted) })
 			traffic = l.KeepUsing(service)

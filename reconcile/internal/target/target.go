@@ -158,8 +158,9 @@ func (t Target) Stamp(rendered *unstructured.Unstructured) *unstructured.Unstruc
 	} else if t.cluster.IsStored() {
 		stamped.SetOwnerReferences([]metav1.OwnerReference{t.cluster.OwnerReference()})
 	}
-	data, _ := json.Marshal(content) // cannot fail: it was decoded from JSON
-	sum := sha256.Sum256(data)
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(content) // cannot fail: it was decoded from JSON
+	sum := hash.Sum(nil)
 	_ = unstructured.SetNestedField(stamped.Object, hex.EncodeToString(sum[:8]), "metadata", "annotations", observe.HashAnnotation)
 	return stamped
 }

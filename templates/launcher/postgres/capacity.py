@@ -19,10 +19,8 @@ from launcher.storage.namespaces import load_all
 
 # This fact is in the units of crowding.coming_size, which are not the disk's.
 _CAPACITY = "capacity"
-_SIZES = f"""SELECT pg_total_relation_size('slc_entries') + pg_total_relation_size('slc_streams'), pg_relation_size('slc_spare'),
+_SIZES = f"""SELECT pg_total_relation_size('slc_entries') + pg_total_relation_size('slc_streams'), {spare.SIZE},
     (SELECT CAST(value AS BIGINT) FROM slc_state WHERE name = '{_CAPACITY}')"""
-# Tables with their indexes take at most so many times the size of their streams.
-_MOST_OVERHEAD = 3
 _MOST_SPARE_BYTES = 64 << 20
 _SPARE_STEP_BYTES = 256 << 10
 _LEAST_BYTES_BETWEEN_LOOKS = 256 << 10
@@ -59,10 +57,10 @@ class Capacity:
 
     async def tend(self, database: Database) -> None:
         """Call this in each round."""
-        await self._look(database)
+        capacity = await self._look(database)
         if not self.terms.crowding:  # a culprit's growth must not pass out of sight, since so little room is left
             await _measure(database)
-        if self.terms.lets_folds_grow:  # so a quarter is free
+        if capacity is None:
             self._put_off_trial(_FIRST_TRIAL_SECONDS)
         elif time.monotonic() >= self._trial_at:
             self._put_off_trial(min(2 * self._trial_seconds, _MOST_TRIAL_SECONDS))
@@ -80,14 +78,18 @@ class Capacity:
         self._trial_at = 0.0
         await _note_capacity(database)
 
-    async def _look(self, database: Database) -> None:
+    async def _look(self, database: Database) -> int | None:
+        """Returns the capacity, if one is noted."""
         sizes = await self._set_terms(database)
-        if sizes.capacity is not None or sizes.wanted_spare_bytes() < sizes.spare_bytes + _SPARE_STEP_BYTES:
-            return
+        if sizes.capacity is None and sizes.wanted_spare_bytes() >= sizes.spare_bytes + _SPARE_STEP_BYTES:
+            await self._grow_spare(database, sizes.wanted_spare_bytes())
+        return sizes.capacity
+
+    async def _grow_spare(self, database: Database, size_bytes: int) -> None:
         try:
             async with database.transaction([spare.LOCK]):
                 if not await facts.read(database, _CAPACITY):  # another server may just have given it up
-                    await spare.grow_to(database, sizes.wanted_spare_bytes())
+                    await spare.grow_to(database, size_bytes)
         except Full:
             await self.make_room(database)
 
@@ -134,8 +136,8 @@ async def _note_capacity(database: Database) -> None:
         async with database.transaction([spare.LOCK]):
             sizes = await _sizes(database)
             used = sum(map(crowding.coming_size, await load_all(database)))
-            # Tables that are mostly dead rows, as after a long transaction, hold more than the streams have.
-            capacity = max(used, sizes.table_bytes // _MOST_OVERHEAD)
+            # Tables that are mostly dead rows hold more than the streams have, and streams that are yet to be folded count for more than they take.
+            capacity = min(max(used, sizes.table_bytes // 2), sizes.table_bytes)
             if sizes.spare_bytes and await spare.give_up(database):
                 capacity += capacity * sizes.spare_bytes // sizes.table_bytes
             await facts.save(database, _CAPACITY, str(max(capacity, sizes.capacity or 0)))

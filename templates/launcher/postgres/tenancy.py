@@ -5,7 +5,7 @@ import time
 from http import HTTPStatus
 
 from launcher.earlier import rollback, table
-from launcher.postgres import room, spare
+from launcher.postgres import room
 from launcher.postgres.database import Database
 from launcher.postgres.mounted import Mounted
 from launcher.storage.connection import Unavailable
@@ -57,7 +57,6 @@ class Tenancy:
                 raise Unavailable("has no tables, though this cluster has had streams in a database", HTTPStatus.GONE)
             await database.run_script(SCHEMA)
             await database.run_script(room.RESERVE)
-            await database.run_script(spare.TABLE)
             await database.run_script(_ENTRIES_AS_THEY_ARE)
             if self._awaits_earlier:  # that has shown that we could, and is rolled back
                 raise Unavailable("is still in use by an earlier release's server", HTTPStatus.TOO_EARLY)

@@ -4,7 +4,7 @@ import random
 import time
 from typing import NamedTuple
 
-from launcher.storage import heads, keys
+from launcher.storage import crowding, heads, keys
 from launcher.storage.clock import Clock
 from launcher.storage.heads import Head
 from launcher.storage.model import Addition, Change, Committed, Key, Outcome, namespace_of
@@ -62,6 +62,8 @@ class Commit:
         await database.execute_many(ADD_ENTRY, [row for run in self._new_entries.values() for row in run])
         await keys.save(database, self._new_keys, self._clock.uptime)
         await self._tally.save(writer)
+        if self._new_entries and any(change.origins for change in changes):  # a team is not blamed for what is restored
+            await crowding.start_afresh(database)
         return Committed(outcomes, self._due)
 
     async def _make_once(self, change: Change) -> Outcome:

@@ -25,9 +25,14 @@ async def measure_if_due(database: Database) -> None:
     if abs(time.time() - measured_at) <= _MEASURING_SECONDS:
         return
     sizes = {namespace.name.hex(): coming_size(namespace) for namespace in await load_all(database)}
-    earlier = await _measurements(database)
+    earlier = await _measurements(database) if measured_at else []
     await facts.save(database, MEASUREMENTS, json.dumps([*earlier[-1:], sizes]))
     await facts.save(database, _MEASURED_AT, str(time.time()))
+
+
+async def start_afresh(database: Database) -> None:
+    """Growth will count from the next measurement alone."""
+    await database.fetch("DELETE FROM slc_state WHERE name = ?", _MEASURED_AT)
 
 
 def is_tight(disk_bytes: int, left_bytes: int) -> bool:
