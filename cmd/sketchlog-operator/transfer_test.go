@@ -70,7 +70,7 @@ func TestABackupReadsEveryPageAndNamesWhatIsDamaged(t *testing.T) {
 }
 
 func TestARestoreSendsEveryStreamOnce(t *testing.T) {
-	for _, count := range []int{2, 100, 250} {
+	for _, count := range []int{3, 100, 250} {
 		var streams []backup.Stream
 		for i := range count {
 			streams = append(streams, soundStream(fmt.Sprint(i)))
@@ -86,6 +86,16 @@ func TestARestoreSendsEveryStreamOnce(t *testing.T) {
 		if cluster.last.Backup != "backup:"+checksum || cluster.last.OwnUntil != ownHeader.Taken.Unix() {
 			t.Errorf("the origin is %s, and its own until %d", cluster.last.Backup, cluster.last.OwnUntil)
 		}
+	}
+}
+
+func TestARestoreWithNothingToAddOnlyCompares(t *testing.T) {
+	path, _ := backupOf(t, ownHeader, soundStream("a"), soundStream("b"))
+	cluster := readyCluster()
+	cluster.holds = map[string]holding{"a": holdsSame, "b": holdsMore}
+	expectText(t, cluster.run(t, 0, "restore", "-f", path), "0 streams restored, 2 already there")
+	if len(cluster.restored) > 0 {
+		t.Errorf("it sent %v", cluster.restored)
 	}
 }
 
