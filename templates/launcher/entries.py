@@ -96,31 +96,19 @@ def replay(entries: Iterable[bytes], sketch: Sketch | None = None) -> Sketch | N
 
 
 def latency_sketch(entries: Iterable[bytes]) -> Sketch:
-    """Has the percentiles that replay would give, in a tenth of its time. It reads, checks and counts only latencies."""
-    sketch = states.sketch_for_latencies()
+    """Has the percentiles that replay would give, in a tenth of its time."""
     with _as_damage():
-        for entry in entries:
-            if entry.startswith(_STATE):
-                sketch.merge(states.with_only(_latency_in(entry[1:])))
-            else:
-                _add(sketch, _events_in(entry)[0], [], {})
+        parts, sketch = _latencies_in(entries)
+        for part in parts:
+            sketch.merge(states.with_only(part))
     return sketch
 
 
 def latency_bins(entries: Iterable[bytes]) -> Bins:
-    """Gives the bins that replay would, in a fraction of its time."""
-    parts = []
-    latencies: list[float] = []
+    """Gives the bins that replay would, and loads no state into a sketch."""
     with _as_damage():
-        for entry in entries:
-            if entry.startswith(_STATE):
-                parts.append(_latency_in(entry[1:]))
-            else:
-                latencies += _events_in(entry)[0]
-        if latencies:
-            sketch = states.sketch_for_latencies()
-            sketch.add_batch(sorted(latencies))
-            parts.append(sketch.to_dict()["latency"])
+        parts, sketch = _latencies_in(entries)
+        parts.append(sketch.to_dict()["latency"])
         return Bins(_sum(part["positive"] for part in parts), _sum(part["negative"] for part in parts), sum(part["zero_count"] for part in parts))
 
 
@@ -160,17 +148,9 @@ def decompress(compressed: bytes) -> State:
     return state
 
 
-def check_json(compressed: bytes) -> None:
-    """Raises Damaged unless it is JSON. Of a state that is laid out as usual, it parses only the head."""
+def outline(compressed: bytes) -> states.Outline:
     with _as_damage():
-        if not states.is_usual(_inflate(compressed)):
-            decompress(compressed)
-
-
-def differing_parts(one: bytes, other: bytes) -> tuple[State, State]:
-    """Decompresses two states. It may leave out the uniques and events, if both have the same."""
-    with _as_damage():
-        return states.heads_if_lists_agree(_inflate(one), _inflate(other)) or (decompress(one), decompress(other))
+        return states.outline(_inflate(compressed))
 
 
 @contextmanager
@@ -179,6 +159,20 @@ def _as_damage() -> Iterator[None]:
         yield
     except (struct.error, LookupError, ValueError, TypeError, AttributeError, OverflowError, RuntimeError) as error:
         raise Damaged(str(error)) from error
+
+
+def _latencies_in(entries: Iterable[bytes]) -> tuple[list[State], Sketch]:
+    """Returns that part of each state, and a sketch of the other entries' latencies. Nothing else is read or checked."""
+    parts = []
+    latencies: list[float] = []
+    for entry in entries:
+        if entry.startswith(_STATE):
+            parts.append(_latency_in(entry[1:]))
+        else:
+            latencies += _events_in(entry)[0]
+    sketch = states.sketch_for_latencies()
+    _add(sketch, sorted(latencies), [], {})
+    return parts, sketch
 
 
 def _latency_in(compressed: bytes) -> State:

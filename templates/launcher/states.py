@@ -1,10 +1,11 @@
 """Works on the text of a state without loading it whole, which takes the makers' validation over 2 ms.
 
-Nine tenths of a state are the lists of uniques and events. What takes a text returns None unless it is laid out as our servers write it.
+Nine tenths of a state are the lists of uniques and events. A result is None if the text is not laid out as our servers write it.
 """
 
 import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pydantic_core import from_json, to_json
 
@@ -16,6 +17,11 @@ _START_OF_LISTS = b',"uniques":'
 _DIGITS = b"0123456789"
 _RUN_OF_ZEROS = b",0" * 32 + b","
 _HASH_BITS = 64
+
+
+class Outline(NamedTuple):
+    head: State  # has the total and the latencies
+    lists: bytes  # JSON that has the uniques and the events
 
 
 def sketch_for_latencies() -> Sketch:
@@ -60,14 +66,12 @@ def sound_head(text: bytes) -> State | None:
     return head if all(checks) else None
 
 
-def is_usual(text: bytes) -> bool:
-    return _split(text)[0] is not None
-
-
-def heads_if_lists_agree(text: bytes, other: bytes) -> tuple[State, State] | None:
+def outline(text: bytes) -> Outline:
+    """Takes any layout, but is quick only for ours."""
     head, lists = _split(text)
-    other_head, other_lists = _split(other)
-    return (head, other_head) if head and other_head and lists == other_lists else None
+    if head is None:
+        return Outline(from_json(text), text)
+    return Outline(head, b'{"uniques":' + lists)
 
 
 def _split(text: bytes) -> tuple[State | None, bytes]:

@@ -3,11 +3,15 @@
 import base64
 import itertools
 import operator
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NotRequired, TypedDict
 
+from pydantic_core import from_json
+
 from launcher import entries
 from launcher.makers import State
+from launcher.states import Outline
 from launcher.storage.heads import UNKNOWN_ORIGIN
 from launcher.storage.model import Addition, Exported
 
@@ -44,7 +48,7 @@ def holding(stored: Exported | None, saved: Saved, backup_origin: str, own_until
         return Holding.NOTHING
     try:
         state = entries.compressed_state(stored.entries)
-        entries.check_json(state)
+        outline = entries.outline(state)
     except entries.Damaged:
         return Holding.DAMAGED
     ours = set(stored.origins)
@@ -54,31 +58,36 @@ def holding(stored: Exported | None, saved: Saved, backup_origin: str, own_until
 
     if (ours & theirs) - {UNKNOWN_ORIGIN}:
         # They began as one stream. Ours may since have been taken back to an earlier time, so higher counts prove nothing.
-        by_counts = _by_counts(state, saved)
+        by_counts = _by_counts(state, outline, saved)
         return Holding.PART if by_counts is Holding.OTHER else by_counts
 
     # An earlier release's backup may have no origins, even if it is of this very stream.
     births = [int(origin.split(":")[1]) for origin in ours if origin.startswith("stream:")]
     may_be_own = not theirs and any(birth <= own_until for birth in births)
-    return _by_counts(state, saved) if UNKNOWN_ORIGIN in ours or may_be_own else Holding.OTHER
+    return _by_counts(state, outline, saved) if UNKNOWN_ORIGIN in ours or may_be_own else Holding.OTHER
 
 
-def _by_counts(stored: bytes, saved: Saved) -> Holding:
-    """stored is a compressed state."""
-    if saved["parts"] == [base64.b64encode(stored).decode()]:
+def _by_counts(compressed: bytes, ours: Outline, saved: Saved) -> Holding:
+    """Compares every number that an event can only raise. The first two are forms of the stored state."""
+    if saved["parts"] == [base64.b64encode(compressed).decode()]:
         return Holding.SAME
-    ours, wanted = entries.differing_parts(stored, entries.compressed_state([addition_of(saved).entry]))
-    have, want = _counters(ours, wanted), _counters(wanted, wanted)
+    wanted = entries.outline(entries.compressed_state([addition_of(saved).entry]))
+    have, want = _head_counters(ours.head, wanted.head), _head_counters(wanted.head, wanted.head)
+    if ours.lists != wanted.lists:
+        have += _list_counters(ours.lists)
+        want += _list_counters(wanted.lists)
     if have == want:
         return Holding.SAME
     return Holding.MORE if all(itertools.starmap(operator.ge, zip(have, want, strict=True))) else Holding.OTHER
 
 
-def _counters(state: State, bins_of: State) -> list[int]:
-    """Every number in a state that an event can only raise."""
-    counters = [state["total"], state["latency"]["zero_count"]]
+def _head_counters(head: State, bins_of: State) -> list[int]:
+    counters = [head["total"], head["latency"]["zero_count"]]
     for sign in ("positive", "negative"):
-        counters += [state["latency"][sign].get(index, 0) for index in bins_of["latency"][sign]]
-    if "uniques" in state:
-        counters += itertools.chain(state["uniques"]["registers"], *state["events"]["table"])
+        counters += [head["latency"][sign].get(index, 0) for index in bins_of["latency"][sign]]
     return counters
+
+
+def _list_counters(lists: bytes) -> Iterable[int]:
+    state = from_json(lists)
+    return itertools.chain(state["uniques"]["registers"], *state["events"]["table"])

@@ -5,6 +5,7 @@ import json
 from launcher import entries
 from launcher.earlier import rollback
 from launcher.postgres.database import Database
+from launcher.storage import facts
 from launcher.storage.commit import Terms
 from launcher.storage.heads import UNKNOWN_ORIGIN
 from launcher.storage.model import Change, name_of
@@ -37,14 +38,13 @@ async def take_in(database: Database) -> None:
     """Returns once all is read. A page is a numbered batch, so it counts once, however many servers are at it."""
     while True:
         async with database.transaction():
-            found = await database.fetch("SELECT value FROM slc_state WHERE name = ?", _PROGRESS)
-            if not found:
+            progress = await facts.read(database, _PROGRESS)
+            if not progress:
                 return
-            [[progress]] = found
             page, *after = json.loads(progress)
             rows = await database.fetch(_PAGE, *after)
             if not rows:
-                await database.fetch("DELETE FROM slc_state WHERE name = ?", _PROGRESS)
+                await facts.delete(database, _PROGRESS)
                 return
         changes = [Change(name_of(namespace, stream_id), entries.of_saved(saved), [UNKNOWN_ORIGIN]) for namespace, stream_id, saved in rows]
         await Tables(database, Terms(can_expire=False)).commit(_NAME, page, changes, has_room=True)

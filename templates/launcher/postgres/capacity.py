@@ -20,7 +20,8 @@ from launcher.storage.namespaces import load_all
 # This fact is in the units of crowding.coming_size, which are not the disk's.
 _CAPACITY = "capacity"
 _SIZES = f"""SELECT pg_total_relation_size('slc_entries') + pg_total_relation_size('slc_streams'), {spare.SIZE},
-    (SELECT CAST(value AS BIGINT) FROM slc_state WHERE name = '{_CAPACITY}')"""
+    (SELECT CAST(value AS BIGINT) FROM slc_state WHERE name = '{_CAPACITY}'),
+    (SELECT value FROM slc_state WHERE name = '{crowding.MEASURED_AT}')"""
 _MOST_SPARE_BYTES = 64 << 20
 _SPARE_STEP_BYTES = 256 << 10
 _LEAST_BYTES_BETWEEN_LOOKS = 256 << 10
@@ -35,6 +36,7 @@ class _Sizes(NamedTuple):
     table_bytes: int
     spare_bytes: int
     capacity: int | None
+    measured_at: str | None
 
     def wanted_spare_bytes(self) -> int:
         return min(self.table_bytes // 8, _MOST_SPARE_BYTES)
@@ -57,10 +59,11 @@ class Capacity:
 
     async def tend(self, database: Database) -> None:
         """Call this in each round."""
-        capacity = await self._look(database)
-        if not self.terms.crowding:  # a culprit's growth must not pass out of sight, since so little room is left
+        sizes = await self._look(database)
+        # A culprit's growth must not pass out of sight, since so little room is left.
+        if not self.terms.crowding and crowding.is_measurement_due(sizes.measured_at):
             await _measure(database)
-        if capacity is None:
+        if sizes.capacity is None:
             self._put_off_trial(_FIRST_TRIAL_SECONDS)
         elif time.monotonic() >= self._trial_at:
             self._put_off_trial(min(2 * self._trial_seconds, _MOST_TRIAL_SECONDS))
@@ -78,12 +81,11 @@ class Capacity:
         self._trial_at = 0.0
         await _note_capacity(database)
 
-    async def _look(self, database: Database) -> int | None:
-        """Returns the capacity, if one is noted."""
+    async def _look(self, database: Database) -> _Sizes:
         sizes = await self._set_terms(database)
         if sizes.capacity is None and sizes.wanted_spare_bytes() >= sizes.spare_bytes + _SPARE_STEP_BYTES:
             await self._grow_spare(database, sizes.wanted_spare_bytes())
-        return sizes.capacity
+        return sizes
 
     async def _grow_spare(self, database: Database, size_bytes: int) -> None:
         try:
@@ -154,4 +156,4 @@ async def _forget_if_there_is_room(database: Database) -> None:
                 return
             await spare.grow_to(database, 2 * sizes.wanted_spare_bytes())
             await spare.give_up(database)
-            await database.fetch("DELETE FROM slc_state WHERE name = ?", _CAPACITY)
+            await facts.delete(database, _CAPACITY)

@@ -16,23 +16,27 @@ from launcher.storage.schema import Database
 LEAST_STREAM_BYTES = 1 << 10
 # This fact has two measurements of each namespace. Growth counts from the earlier.
 MEASUREMENTS = "namespace_sizes"
-_MEASURED_AT = "namespace_sizes_at"
+MEASURED_AT = "namespace_sizes_at"
 _MEASURING_SECONDS = 12 * 3600
 
 
+def is_measurement_due(measured_at: str | None) -> bool:
+    return abs(time.time() - float(measured_at or 0)) > _MEASURING_SECONDS
+
+
 async def measure_if_due(database: Database) -> None:
-    measured_at = float(await facts.read(database, _MEASURED_AT) or 0)
-    if abs(time.time() - measured_at) <= _MEASURING_SECONDS:
+    measured_at = await facts.read(database, MEASURED_AT)
+    if not is_measurement_due(measured_at):
         return
     sizes = {namespace.name.hex(): coming_size(namespace) for namespace in await load_all(database)}
     earlier = await _measurements(database) if measured_at else []
     await facts.save(database, MEASUREMENTS, json.dumps([*earlier[-1:], sizes]))
-    await facts.save(database, _MEASURED_AT, str(time.time()))
+    await facts.save(database, MEASURED_AT, str(time.time()))
 
 
 async def start_afresh(database: Database) -> None:
     """Growth will count from the next measurement alone."""
-    await database.fetch("DELETE FROM slc_state WHERE name = ?", _MEASURED_AT)
+    await facts.delete(database, MEASURED_AT)
 
 
 def is_tight(disk_bytes: int, left_bytes: int) -> bool:

@@ -1,4 +1,4 @@
-"""Reads and saves a row of slc_state."""
+"""Reads, saves and deletes a row of slc_state."""
 
 from launcher.storage.schema import Database
 
@@ -11,3 +11,7 @@ async def read(database: Database, name: str) -> str:
 
 async def save(database: Database, name: str, value: str) -> None:
     await database.fetch("INSERT INTO slc_state VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value", name, value)
+
+
+async def delete(database: Database, name: str) -> None:
+    await database.fetch("DELETE FROM slc_state WHERE name = ?", name)
