@@ -17,6 +17,7 @@ _NEEDED = {
         "app.user_middleware",
         "app.add_api_route",
         "logger",
+        "EventBatch.model_fields",
         # For the shortcut.
         "app.routes",
         "ingest_events",

@@ -7,7 +7,7 @@ from launcher.ask.holdings import Holding, holding
 from launcher.ask.operations import Failure, Operations
 from launcher.storage.model import Exported, name_of
 from launcher_test import fixtures
-from launcher_test.fixtures import write
+from launcher_test.fixtures import deletion, write
 
 
 def saved(*latencies, origins=()):
@@ -74,6 +74,17 @@ class OperationsTest(fixtures.TestCaseWithoutWaits):
         for operation, held, total in (("compare", "nothing", None), ("restore", "nothing", 4), ("restore", "same", 4)):
             self.assertEqual(await self.ask(operation, backup="backup:1", streams=[stream]), {"holds": [held]})
             self.assertEqual(await self.storage.total(name_of("ns", "a")), total)
+
+    async def test_two_backups_of_a_stream_from_an_upgrade_are_not_both_added(self):
+        name = name_of("ns", "a")
+        await self.storage.change(write(name, 1, origins=["unknown"]))
+        first = await self.ask("export")
+        await self.storage.change(write(name, 2))
+        second = await self.ask("export")
+        await self.storage.change(deletion(name), write(name, 3))
+        self.assertEqual(await self.ask("restore", backup="backup:1", streams=first["streams"]), {"holds": ["other"]})
+        self.assertEqual(await self.ask("restore", backup="backup:2", streams=second["streams"]), {"holds": ["part"]})
+        self.assertEqual(await self.storage.total(name), 2)
 
     async def test_a_stream_that_another_restore_adds_meanwhile_counts_once(self):
         self.assertEqual(await self.ask("restore", backup="backup:1", streams=[saved(1), saved(1)]), {"holds": ["nothing", "same"]})

@@ -92,6 +92,11 @@ class ChangeTest(fixtures.TestCaseWithoutWaits):
             self.edit("teams", teams)
             self.assertEqual(self.working(self.known), ["new"])
 
+    def test_an_empty_token_of_a_team_is_named(self):
+        with mock.patch.object(self.notices, "post") as post:
+            self.edit("teams", '{"": ["pay"]}')
+        self.assertIn("a token in the Secret is empty", post.call_args.args[1])
+
     def test_a_broken_edit_changes_nothing_and_is_reported_without_a_token(self):
         broken_teams = ('{"hidden": ["pay"],}', '["hidden"]', '{"hidden": "pay"}', '{"hidden": [""]}', '{"hidden": [1]}', '{" ": ["pay"]}', "[" * 10_000)
         for name, text in [("token", ""), ("token", "hidden\nline"), *(("teams", teams) for teams in broken_teams)]:

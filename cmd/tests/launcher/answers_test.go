@@ -216,6 +216,19 @@ func TestAWebSocketFollowsWritesToOtherServers(t *testing.T) {
 	})
 }
 
+func TestAWriteWithOnlyMisspeltFieldsIsRefused(t *testing.T) {
+	forEachVersion(t, "", func(t *testing.T, c *cluster) {
+		stream := c.up(1).servers[0].origin + "/v1/streams/a"
+		for _, route := range []string{"/events", "/events?namespace=default"} { // only the first takes the shortcut
+			for _, body := range []string{`{"latency": [3]}`, "\ufeff" + `{"latency": 3, "unit": "ms"}`} {
+				c.expect(c.post(stream+route, body), http.StatusUnprocessableEntity, "unknown field 'latency'", "latencies, uniques, events")
+			}
+		}
+		c.expect(c.get(stream+"/metrics"), http.StatusNotFound)
+		c.expect(c.post(stream+"/events", `{"latencies": [], "unit": "ms"}`), http.StatusAccepted)
+	})
+}
+
 func TestInputThatCanNeverSucceedGets422AndDisturbsNobody(t *testing.T) {
 	forEachStorage(t, "", func(t *testing.T, c *cluster) {
 		c.up(2)

@@ -100,7 +100,7 @@ func TestTeamsListTheirStreamsAndAreRemovedInOneRequest(t *testing.T) {
 		c.expectText(c.ask(`{"operation": "streams", "namespace": "shop"}`), `[{"namespace": "shop", "id": "cart", "total_events": 1,`, `"p99": 0.99`)
 
 		for _, route := range []string{"/pay/streams?namespace=shop", "/pay/prometheus?namespace=shop"} {
-			c.expect(c.as("shop", "GET", namespaces+route, ""), http.StatusForbidden)
+			c.expect(c.as("shop", "GET", namespaces+route, ""), http.StatusForbidden, "may not use 'pay'")
 		}
 		c.expect(c.as("wrong", "GET", namespaces, ""), http.StatusUnauthorized)
 		c.expect(c.as("pay", "DELETE", namespaces+"/pay", ""), http.StatusForbidden, "main token")

@@ -57,7 +57,7 @@ def holding(stored: Exported | None, saved: Saved, backup_origin: str, own_until
         return Holding.SAME
 
     if (ours & theirs) - {UNKNOWN_ORIGIN}:
-        # They began as one stream. Ours may since have been taken back to an earlier time, so higher counts prove nothing.
+        # They began as one stream, so they share some events even if ours has since been taken back to an earlier time.
         by_counts = _by_counts(state, outline, saved)
         return Holding.PART if by_counts is Holding.OTHER else by_counts
 
@@ -68,7 +68,7 @@ def holding(stored: Exported | None, saved: Saved, backup_origin: str, own_until
 
 
 def _by_counts(compressed: bytes, ours: Outline, saved: Saved) -> Holding:
-    """Compares every number that an event can only raise. The first two are forms of the stored state."""
+    """Compares every number that an event can only raise. compressed and ours are both the stored state."""
     if saved["parts"] == [base64.b64encode(compressed).decode()]:
         return Holding.SAME
     wanted = entries.outline(entries.compressed_state([addition_of(saved).entry]))

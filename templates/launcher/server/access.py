@@ -31,7 +31,7 @@ class Access(NamedTuple):
 
     def check(self, namespace: str) -> None:
         if not self.allows(namespace):
-            raise Fault("Forbidden namespace", HTTPStatus.FORBIDDEN)
+            raise Fault(f"Forbidden namespace: this token may not use {namespace!a:.100}", HTTPStatus.FORBIDDEN)
 
 
 EVERYTHING = Access(None)
@@ -138,8 +138,10 @@ def _teams_in(text: str) -> dict[str, Access]:
         teams = json.loads(text or "{}")
     except (ValueError, RecursionError) as error:
         raise tokens.Unusable("TokenInvalid", f"the Secret is not JSON: {error}") from None
-    if not isinstance(teams, dict) or not all(tokens.trimmed(token) and _is_list_of_names(names) for token, names in teams.items()):
+    if not isinstance(teams, dict) or not all(map(_is_list_of_names, teams.values())):
         raise tokens.Unusable("TokenInvalid", 'the Secret must give each token a list of namespaces, as in {"TOKEN": ["pay"]}')
+    if not all(map(tokens.trimmed, teams)):
+        raise tokens.Unusable("TokenEmpty", "a token in the Secret is empty")
     return {_digest_of(tokens.trimmed(token)): Access(frozenset(names)) for token, names in teams.items()}
 
 

@@ -3,6 +3,7 @@
 It takes the place of their middlewares for tokens and metrics, which cost four times what a handler does.
 """
 
+import json
 import time
 from http import HTTPStatus
 
@@ -108,7 +109,17 @@ def _accepted_write(request: Request, status: int, body: list[bytes]) -> Write |
         raise Fault("this server takes writes in a way that the operator does not know, so they are not saved", HTTPStatus.NOT_IMPLEMENTED)
     if draft is None or status >= HTTPStatus.MULTIPLE_CHOICES:
         return None
+    if draft.is_empty():
+        _refuse_misspelt(b"".join(body))
     return Write(draft.name, draft.finish(), request.key_for(draft.name, body))
+
+
+def _refuse_misspelt(body: bytes) -> None:
+    """The makers' handler would accept a write that has none of its fields, and count nothing."""
+    given = list(json.loads(body))
+    known = makers.server().EventBatch.model_fields
+    if given and known.keys().isdisjoint(given):
+        raise Fault(f"unknown field {given[0]!a:.100}; a write needs one of {', '.join(known)}", HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 def _log_failure(scope: Scope, status: int) -> None:

@@ -41,6 +41,9 @@ class Draft:
     def merge(self, other: Sketch) -> None:
         self._merged = entries.of_sketches([other])
 
+    def is_empty(self) -> bool:
+        return not (self._latencies or self._uniques or self._events or self._merged)
+
     def finish(self) -> Addition:
         return self._merged or entries.of_events(self._latencies, self._uniques, self._events)
 

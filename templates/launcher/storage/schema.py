@@ -1,8 +1,8 @@
 """The tables, and what they need of a database. They are a stored format, which the tests' store-1.sql pins.
 
 slc_streams     A stream's name is its namespace, the byte 0xFF and its id. idle_since is null if it never expires.
-                Its origins are stream:<time>:<random> from its first write, and backup:<sha256> for each backup
-                that was added to it, with that backup's own origins, or "unknown" if it had none.
+                Its origins are stream:<time>:<random> from its first write or the upgrade, and backup:<sha256> for each backup
+                that was added to it, with that backup's own origins. "unknown" stands for events that came with none.
 slc_entries     A write, a merge or a fold. entries.py has the two forms of data.
 slc_writers     Each server process's last batch, with the outcome of each change. It is kept for at least a week.
 slc_namespaces  Sums, in up to 16 parts for each namespace.
