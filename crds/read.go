@@ -27,7 +27,7 @@ type ReadOptions struct {
 	AllowNone bool         // whether input with no cluster in it is valid
 	Note      func(string) // told of whatever is skipped
 	// Skipped is told of each object of another kind.
-	Skipped func(kind, name string)
+	Skipped func(kind, namespace, name string)
 }
 
 // Document is a valid cluster as its file has it, without defaults.
@@ -153,15 +153,18 @@ func (r *reader) readObject(node *yaml.Node) {
 	default:
 		r.note("%s:%d: skipped %s, which is not a %s", r.file, node.Line, schema.Describe(kind), Kind)
 		if r.Skipped != nil {
-			r.Skipped(kind, nameOf(node))
+			namespace, name := namesOf(node)
+			r.Skipped(kind, cmp.Or(namespace, r.Namespace), name)
 		}
 	}
 }
 
-func nameOf(object *yaml.Node) string {
-	var head struct{ Metadata struct{ Name string } }
+func namesOf(object *yaml.Node) (namespace, name string) {
+	var head struct {
+		Metadata struct{ Namespace, Name string }
+	}
 	_ = object.Load(&head, yaml.WithUniqueKeys(false)) // then it has none
-	return head.Metadata.Name
+	return head.Metadata.Namespace, head.Metadata.Name
 }
 
 // readItems follows no alias, by which a small list of lists could be made endless.

@@ -20,12 +20,18 @@ const hasHostLabels = HostLabelPrefix + "labels"
 // WithoutHostLabels selects an earlier release's publishers, which can have any host.
 const WithoutHostLabels = "app.kubernetes.io/managed-by=sketchlog-operator,!" + hasHostLabels
 
-// Route is a set of requests that a publisher takes. If two have the same, only one of them gets those.
+// Route is a set of requests that a publisher takes.
 type Route struct {
 	// Entry is the Ingress's class, or the Gateway.
 	Entry string
 	// Host is empty for any.
 	Host, Path string
+}
+
+// Overlaps reports that only one of the two would get the requests. Any controller may serve an Ingress with no class.
+func (r Route) Overlaps(other Route) bool {
+	mayShareEntry := r.Entry == other.Entry || r.Entry == "" || other.Entry == ""
+	return mayShareEntry && r.Host == other.Host && r.Path == other.Path
 }
 
 // HostLabel has a digest, since a host may be too long for a label, or have a wildcard.

@@ -62,10 +62,10 @@ func (o *diffOptions) run(command *cobra.Command, _ []string) error {
 	_, namespace, _ := o.config.RESTConfig() // without a connection, still list what is wrong with the files first
 	o.input.Namespace = cmp.Or(o.input.Namespace, namespace)
 	o.input.AllowNone = o.prune
-	var secrets []string
-	o.input.Skipped = func(kind, name string) {
+	secretsByNamespace := map[string][]string{}
+	o.input.Skipped = func(kind, namespace, name string) {
 		if strings.HasSuffix(kind, "Secret") { // also a SealedSecret or an ExternalSecret
-			secrets = append(secrets, name)
+			secretsByNamespace[namespace] = append(secretsByNamespace[namespace], name)
 		}
 	}
 	documents, err := o.input.read()
@@ -79,7 +79,7 @@ func (o *diffOptions) run(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	diffs, err := compare(command.Context(), operator, documents, secrets)
+	diffs, err := compare(command.Context(), operator, documents, secretsByNamespace)
 	if err != nil {
 		return err
 	}
@@ -106,13 +106,13 @@ func (o *diffOptions) run(command *cobra.Command, _ []string) error {
 	return err
 }
 
-func compare(ctx context.Context, operator *reconcile.Operator, documents []crds.Document, secrets []string) ([]reconcile.Diff, error) {
+func compare(ctx context.Context, operator *reconcile.Operator, documents []crds.Document, secretsByNamespace map[string][]string) ([]reconcile.Diff, error) {
 	diffs := make([]reconcile.Diff, len(documents))
 	workers, ctx := errgroup.WithContext(ctx)
 	workers.SetLimit(8)
 	for i, document := range documents {
 		workers.Go(func() (err error) {
-			diffs[i], err = operator.Diff(ctx, document.Cluster, secrets...)
+			diffs[i], err = operator.Diff(ctx, document.Cluster, secretsByNamespace[document.Cluster.Namespace]...)
 			return err
 		})
 	}

@@ -74,5 +74,5 @@ func (t *transfer) whyNoSidecar(ctx context.Context) error {
 	if !hasBackup {
 		return errors.New("has no spec.backup, so there is no copy for --at to read")
 	}
-	return fmt.Errorf("has no running store through which to reach its bucket; see its status: %s", remote.StatusOf(cluster).Message)
+	return fmt.Errorf("has no running store through which to reach its bucket; %s", seeStatus(cluster))
 }

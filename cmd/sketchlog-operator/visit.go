@@ -86,8 +86,7 @@ func (v *visit) pods(ctx context.Context, selector string) ([]corev1.Pod, error)
 }
 
 func whyNoServer(cluster *unstructured.Unstructured, pods []corev1.Pod) error {
-	status := remote.StatusOf(cluster)
-	ready := meta.FindStatusCondition(status.Conditions, "Ready")
+	ready := meta.FindStatusCondition(remote.StatusOf(cluster).Conditions, "Ready")
 	hasEarlierPods := slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !render.RunsLauncher(pod.Spec) })
 	replicas, hasReplicas, _ := unstructured.NestedInt64(cluster.Object, "spec", "replicas")
 	switch {
@@ -97,7 +96,15 @@ func whyNoServer(cluster *unstructured.Unstructured, pods []corev1.Pod) error {
 	case hasReplicas && replicas == 0:
 		return errors.New("has no servers through which to reach its streams; scale it up first")
 	}
-	return fmt.Errorf("has no running server through which to reach its streams; see its status: %s", status.Message)
+	return fmt.Errorf("has no running server through which to reach its streams; %s", seeStatus(cluster))
+}
+
+func seeStatus(cluster *unstructured.Unstructured) string {
+	message := remote.StatusOf(cluster).Message
+	if message == "" {
+		return "the operator has not given it a status yet"
+	}
+	return "see its status: " + message
 }
 
 // progress prints a line every two seconds at most.

@@ -42,6 +42,19 @@ func TestThatTheStoreExpectsAFileIsNoChange(t *testing.T) {
 	}
 }
 
+func TestANewLauncherIsOneShortLine(t *testing.T) {
+	with := func(letter string) *unstructured.Unstructured {
+		return &unstructured.Unstructured{Object: map[string]any{"binaryData": map[string]any{"launcher.pyz": strings.Repeat(letter, 80_000)}}}
+	}
+	changes := Compare(with("a"), with("b"))
+	if len(changes) != 1 {
+		t.Fatalf("%d changes", len(changes))
+	}
+	if lines := changes[0].lines(); len(lines) != 1 || len(lines[0]) > 100 {
+		t.Error(lines)
+	}
+}
+
 func TestTextQuotesWhatWouldBeHidden(t *testing.T) {
 	for value, want := range map[any]string{"a b": "a b", "": `""`, " a": `" a"`, "a\nb": `"a\nb"`, "\x1b": `"\x1b"`, "a → b": `"a → b"`, true: "true"} {
 		if have := text(value); have != want {

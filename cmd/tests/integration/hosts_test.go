@@ -43,13 +43,24 @@ func TestOfClustersThatComeAtOnceOneGetsTheHost(t *testing.T) {
 	r := newRig(t)
 	const clusters = 4
 	for i := range clusters {
-		r.Apply(fmt.Sprint("c", i), "{replicas: 0, ingress: {host: NAMESPACE}}")
+		r.Apply(fmt.Sprint("c", i), "{replicas: 0, ingress: {host: NAMESPACE, className: outside}}")
 	}
 	r.Apply("other-class", "{replicas: 0, ingress: {host: NAMESPACE, className: inside}}")
 	r.Apply("by-annotation", "{replicas: 0, ingress: {host: NAMESPACE, annotations: {kubernetes.io/ingress.class: third}}}")
 	err := r.operator().RunOnce(t.Context())
 	if strings.Count(fmt.Sprint(err), "already takes") != clusters-1 || len(r.List("ingress", "")) != 3 {
 		t.Errorf("there are %d Ingresses, after: %v", len(r.List("ingress", "")), err)
+	}
+}
+
+func TestAnIngressWithNoClassSharesItsHostWithNone(t *testing.T) {
+	t.Parallel()
+	for _, classes := range [][2]string{{"className: traefik", ""}, {"", "className: traefik"}} {
+		r := serialRig(t)
+		r.Apply("first", "{replicas: 0, ingress: {host: NAMESPACE, "+classes[0]+"}}")
+		r.Must(r.operator().RunOnce(t.Context()))
+		r.Apply("later", "{replicas: 0, ingress: {host: NAMESPACE, "+classes[1]+"}}")
+		r.expectText(fmt.Sprint(r.operator().RunOnce(t.Context())), "first-sketchlog already takes")
 	}
 }
 

@@ -25,7 +25,7 @@ var routeLocks = keymutex.NewHashed(1024)
 func (a Applier) sendPublisher(ctx context.Context, item plan.Item) (*unstructured.Unstructured, error) {
 	routes := render.RoutesOf(item.Result)
 	if len(routes) > 0 {
-		key := fmt.Sprint(routes[0])
+		key := routes[0].Host
 		routeLocks.LockKey(key)
 		defer routeLocks.UnlockKey(key) //nolint:errcheck // it is always nil
 	}
@@ -58,7 +58,7 @@ func (a Applier) checkRoutesAreFree(ctx context.Context, item plan.Item) error {
 		}
 		for _, other := range others.Items {
 			theirs := render.RoutesOf(&other)
-			i := slices.IndexFunc(routes, func(route render.Route) bool { return slices.Contains(theirs, route) })
+			i := slices.IndexFunc(routes, func(route render.Route) bool { return slices.ContainsFunc(theirs, route.Overlaps) })
 			if i >= 0 && kube.IDOf(&other) != item.ID {
 				return fmt.Errorf("%s already takes the requests for %s%s, and only one of the two would get them; give this cluster a host of its own",
 					kube.IDOf(&other), cmp.Or(routes[i].Host, "*"), routes[i].Path)
@@ -90,6 +90,7 @@ func (a Applier) withDefaultClass(ctx context.Context, item plan.Item) (plan.Ite
 		return item, fmt.Errorf("finding the default class: %w", err)
 	}
 	if classOf(created) != "" {
+		// The takeover's patch sets it, so that no apply of ours owns it.
 		item.TakenOver = fields.Release(base(item), classPath)
 		err = unstructured.SetNestedField(item.TakenOver.Object, classOf(created), "spec", "ingressClassName")
 	}
