@@ -7,7 +7,7 @@ metadata:
 spec:
   replicas: 3
   image: ghcr.io/sbalavignesh123/sketchlog:1.2.5
-  maxStreams: 2500 # in each server's cache
+  maxStreams: 2000 # in each server's cache
   resources:
     requests: {cpu: 100m, memory: 512Mi}
     limits: {memory: 512Mi}

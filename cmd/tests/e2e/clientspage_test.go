@@ -15,19 +15,21 @@ import (
 func TestThePagesForClientsAndTeamsAsWritten(t *testing.T) {
 	needsOwnNode(t, "curl runs beside the tests")
 	w := newWorld(t)
-	w.token = "admin"
-	w.setSecret("metrics", "token=admin")
-	variables := []string{"token=admin", "team_token=team"}
-	teams := w.newReader("docs/teams.md", variables...)
-	teams.read("Add a team", 1, 0)
-	w.Apply("c", `{`+image+`, auth: {`+mainToken+`, `+teamTokens+`}}`)
-	w.awaitServing("c")
-	url := w.clusterIP("c-sketchlog")
+	teams := w.newReader("docs/teams.md")
+	first := &teams.blocks["Require tokens"][0]
+	*first = strings.Replace(*first, "spec:", "spec:\n  "+image, 1) + `echo "token=$token team_token=$team_token" >variables`
+	teams.read("Require tokens", 1, 0)
+	w.awaitServing("metrics")
+	url := w.clusterIP("metrics-sketchlog")
+	variables := append(strings.Fields(teams.run(0, "cat variables")), "url="+url)
+	w.token = strings.TrimPrefix(variables[0], "token=")
+	teams.env = append(teams.env, variables...)
+	teams.read("Add a team", 1, 0, "configured")
 
-	r := w.newReader("docs/clients.md", append(variables, "url="+url)...)
+	r := w.newReader("docs/clients.md", variables...)
 	r.read("Write and read", 1, 0, `"total_events":3,`)
 	r.read("Write and read", 2, 0)
-	w.expect(w.get(service("c")+"/v1/streams/checkout/metrics"), 404)
+	w.expect(w.get(service("metrics")+"/v1/streams/checkout/metrics"), 404)
 	r.read("Send a key, and retry", 1, 0)
 
 	shop := httptest.NewServer(http.HandlerFunc(func(page http.ResponseWriter, _ *http.Request) {
@@ -40,9 +42,8 @@ func TestThePagesForClientsAndTeamsAsWritten(t *testing.T) {
 	r.read("List", 1, 0, `{"name":"pay","streams":1,`, `{"id":"checkout","total_events":2,`)
 	r.expectAllRead()
 
-	teams.env = append(teams.env, "url="+url)
 	teams.read("Remove a team", 1, 0)
-	w.expect(w.get(service("c")+"/v1/namespaces"), 200, `"namespaces":[]`)
+	w.expect(w.get(service("metrics")+"/v1/namespaces"), 200, `"namespaces":[]`)
 	teams.expectAllRead()
 }
 

@@ -80,7 +80,7 @@ func (w *world) startPrometheus(cluster, teamToken string) prometheus {
 	text, err := yaml.Marshal(config)
 	w.Must(err)
 	// Beside the tests there is no DNS of the cluster.
-	service := regexp.MustCompile(cluster + `-sketchlog\.(monitoring|` + w.Namespace + `)\.svc:8080`)
+	service := regexp.MustCompile(cluster + `-sketchlog\.(default|` + w.Namespace + `)\.svc:8080`)
 	text = service.ReplaceAll(text, []byte(strings.TrimPrefix(w.clusterIP(cluster+"-sketchlog"), "http://")))
 	w.Must(os.WriteFile(filepath.Join(folder, "config.yaml"), text, 0o600))
 

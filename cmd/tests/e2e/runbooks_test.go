@@ -65,6 +65,17 @@ func TestTheRunbooksAsWritten(t *testing.T) {
 	o.expectAllRead()
 }
 
+func TestTheRunbooksSpareAnEphemeralStoreBesideAnOldClaim(t *testing.T) {
+	w := newWorld(t)
+	r := w.newReader("docs/runbooks.md", "cluster=c")
+	w.createClaim("c", "standard")
+	w.Apply("c", "{"+image+", storage: {ephemeral: true}}")
+	l := w.startLedger("c", 5)
+	r.read("A stale backup", 3, 1)
+	r.read("The store is out of reach", 3, 1)
+	l.check()
+}
+
 func (o *onCall) fullDisk(heading string) {
 	o.streams.writeUntilFull()
 	o.read(heading, 1, 0, "CannotSave", "DISK")
