@@ -52,7 +52,8 @@ func TestDiffNamesAMissingSecretWhereTheUserMayLook(t *testing.T) {
 	}
 
 	input := r.Manifest("c", "{auth: {tokenSecretRef: {name: new, key: k}}}") + "\n---\n{apiVersion: v1, kind: Secret, metadata: {name: NAME}}"
-	for name, phase := range map[string]string{"new": "Ready", "other": "Error", "new, namespace: elsewhere": "Error"} {
+	here := ", namespace: " + r.Namespace
+	for name, phase := range map[string]string{"new" + here: "Ready", "other" + here: "Error", "new, namespace: elsewhere": "Error"} {
 		stdout, _ := admin.run(1, strings.Replace(input, "NAME", name, 1), admin.connected("diff -f -"))
 		r.expectText(stdout, "→ "+phase)
 	}
