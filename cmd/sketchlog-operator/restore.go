@@ -26,7 +26,7 @@ const (
 	holdsSame    holding = "same"    // the backup's events
 	holdsMore    holding = "more"    // more in every count, and so probably the backup's events too
 	holdsOther   holding = "other"   // events that, as far as we know, are not the backup's
-	holdsPart    holding = "part"    // some of the backup's events, and we cannot tell which
+	holdsPart    holding = "part"    // some of the backup's events, by its origins or by its counts
 	holdsDamaged holding = "damaged" // a stream that cannot be read
 )
 

@@ -33,7 +33,9 @@ class HoldingsTest(fixtures.TestCase):
             ("one stream, taken back and grown", stored(1, 7, 8, origins=[born]), [born], 0, Holding.PART),
             ("another with equal counts", stored(1, 2, origins=["stream:100:y"]), [born], 200, Holding.OTHER),
             ("of unknown origin, and equal", stored(1, 2, origins=["unknown"]), ["unknown"], 0, Holding.SAME),
-            ("of unknown origin, and smaller", stored(1, origins=["unknown"]), ["unknown"], 0, Holding.OTHER),
+            ("of unknown origin, and smaller", stored(1, origins=["unknown"]), ["unknown"], 0, Holding.PART),
+            ("from a backup with no origins, and smaller", stored(1, origins=["backup:0", "unknown"]), [born, "unknown"], 0, Holding.PART),
+            ("of unknown origin, with an event of its own", stored(7, origins=["unknown"]), ["unknown"], 0, Holding.OTHER),
             ("older than its cluster's backup", stored(1, 2, origins=[born]), [], 100, Holding.SAME),
             ("younger than its cluster's backup", stored(1, 2, origins=[born]), [], 99, Holding.OTHER),
         ):

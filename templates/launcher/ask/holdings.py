@@ -30,7 +30,7 @@ class Holding(StrEnum):
     SAME = "same"  # the backup's events
     MORE = "more"  # more in every count, and so probably the backup's events too
     OTHER = "other"  # events that, as far as we know, are not the backup's
-    PART = "part"  # some of the backup's events, and we cannot tell which
+    PART = "part"  # some of the backup's events, by its origins or because it has less in every count
     DAMAGED = "damaged"
 
 
@@ -72,20 +72,26 @@ def _by_counts(compressed: bytes, ours: Outline, saved: Saved) -> Holding:
     if saved["parts"] == [base64.b64encode(compressed).decode()]:
         return Holding.SAME
     wanted = entries.outline(entries.compressed_state([addition_of(saved).entry]))
-    have, want = _head_counters(ours.head, wanted.head), _head_counters(wanted.head, wanted.head)
+    have, want = _head_counters(ours.head, wanted.head)
     if ours.lists != wanted.lists:
         have += _list_counters(ours.lists)
         want += _list_counters(wanted.lists)
     if have == want:
         return Holding.SAME
-    return Holding.MORE if all(itertools.starmap(operator.ge, zip(have, want, strict=True))) else Holding.OTHER
+    if all(map(operator.ge, have, want)):
+        return Holding.MORE
+    return Holding.PART if all(map(operator.le, have, want)) else Holding.OTHER
 
 
-def _head_counters(head: State, bins_of: State) -> list[int]:
-    counters = [head["total"], head["latency"]["zero_count"]]
+def _head_counters(one: State, other: State) -> tuple[list[int], list[int]]:
+    counters = [one["total"], one["latency"]["zero_count"]]
+    other_counters = [other["total"], other["latency"]["zero_count"]]
     for sign in ("positive", "negative"):
-        counters += [head["latency"][sign].get(index, 0) for index in bins_of["latency"][sign]]
-    return counters
+        bins, other_bins = one["latency"][sign], other["latency"][sign]
+        for index in bins.keys() | other_bins.keys():
+            counters.append(bins.get(index, 0))
+            other_counters.append(other_bins.get(index, 0))
+    return counters, other_counters
 
 
 def _list_counters(lists: bytes) -> Iterable[int]:

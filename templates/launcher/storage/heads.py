@@ -53,7 +53,7 @@ async def save(database: Database, heads: list[Head]) -> None:
 
 
 def new(name: bytes, restored_origins: list[str], now: int, can_expire: bool) -> Head:
-    """Each stream has a known origin, by which any two backups of it are found to overlap."""
+    """Each stream has a known origin, by which its later backups are found to overlap."""
     has_known_origin = any(origin != UNKNOWN_ORIGIN for origin in restored_origins)
     origin = "" if has_known_origin else f"stream:{now}:{secrets.token_hex(8)}"
     return Head(name, 0, 0, b"", b"", 0, 0, 0, now, origin, 0, 0 if can_expire else None)
