@@ -64,7 +64,7 @@ func TestAnIngressWithNoClassSharesItsHostWithNone(t *testing.T) {
 	}
 }
 
-// That release gave an Ingress no label for its host, and let two have the same.
+// That release gave an Ingress no label for its host and no /health, and let two have the same.
 func TestAnEarlierReleasesIngressKeepsItsHost(t *testing.T) {
 	r := newRig(t)
 	const spec = "{replicas: 0, ingress: {host: NAMESPACE}}"
@@ -74,6 +74,8 @@ func TestAnEarlierReleasesIngressKeepsItsHost(t *testing.T) {
 	for _, name := range []string{"a", "b"} {
 		r.Kubectl("", "patch", "ingress", name+"-sketchlog", "--type=json", "-p", fmt.Sprintf(`[
 			{"op": "replace", "path": "/spec/rules/0/host", "value": %q},
+			{"op": "test", "path": "/spec/rules/0/http/paths/1/path", "value": "/health"},
+			{"op": "remove", "path": "/spec/rules/0/http/paths/1"},
 			{"op": "replace", "path": "/metadata/labels", "value": {"sketchlog-cluster": %q, "app.kubernetes.io/managed-by": "sketchlog-operator"}}]`,
 			r.Namespace, name))
 	}

@@ -36,13 +36,13 @@ func (a Applier) sendPublisher(ctx context.Context, item plan.Item) (*unstructur
 }
 
 // checkRoutesAreFree fails if another cluster's publisher has a route that the item would gain.
-// One that it has already is left alone, so that the cluster which came first is never refused.
+// Two that overlap already are left so, and the cluster that came first is never refused.
 func (a Applier) checkRoutesAreFree(ctx context.Context, item plan.Item) error {
-	routes := render.RoutesOf(item.Result)
+	var own []render.Route
 	if item.Live != nil {
-		own := render.RoutesOf(item.Live)
-		routes = slices.DeleteFunc(routes, func(route render.Route) bool { return slices.Contains(own, route) })
+		own = render.RoutesOf(item.Live)
 	}
+	routes := slices.DeleteFunc(render.RoutesOf(item.Result), func(route render.Route) bool { return slices.Contains(own, route) })
 	selectors := sets.New[string]()
 	for _, route := range routes {
 		selectors.Insert(route.HostLabel(), render.WithoutHostLabels)
@@ -58,8 +58,9 @@ func (a Applier) checkRoutesAreFree(ctx context.Context, item plan.Item) error {
 		}
 		for _, other := range others.Items {
 			theirs := render.RoutesOf(&other)
-			i := slices.IndexFunc(routes, func(route render.Route) bool { return slices.ContainsFunc(theirs, route.Overlaps) })
-			if i >= 0 && kube.IDOf(&other) != item.ID {
+			isTheirs := func(route render.Route) bool { return slices.ContainsFunc(theirs, route.Overlaps) }
+			i := slices.IndexFunc(routes, isTheirs)
+			if i >= 0 && kube.IDOf(&other) != item.ID && !slices.ContainsFunc(own, isTheirs) {
 				return fmt.Errorf("%s already takes the requests for %s%s, and only one of the two would get them; give this cluster a host of its own",
 					kube.IDOf(&other), cmp.Or(routes[i].Host, "*"), routes[i].Path)
 			}
