@@ -24,7 +24,8 @@ func TestThePagesForClientsAndTeamsAsWritten(t *testing.T) {
 	variables := append(strings.Fields(teams.run(0, "cat variables")), "url="+url)
 	w.token = strings.TrimPrefix(variables[0], "token=")
 	teams.env = append(teams.env, variables...)
-	teams.read("Add a team", 1, 0, "configured")
+	teams.read("Add a team", 1, 0, `["pay"]`)
+	teams.read("Add a team", 2, 0, "configured")
 
 	r := w.newReader("docs/clients.md", variables...)
 	r.read("Write and read", 1, 0, `"total_events":3,`)

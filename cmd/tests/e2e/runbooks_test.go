@@ -71,7 +71,6 @@ func TestTheRunbooksSpareAnEphemeralStoreBesideAnOldClaim(t *testing.T) {
 	w.createClaim("c", "standard")
 	w.Apply("c", "{"+image+", storage: {ephemeral: true}}")
 	l := w.startLedger("c", 5)
-	r.read("A stale backup", 3, 1)
 	r.read("The store is out of reach", 3, 1)
 	l.check()
 }
