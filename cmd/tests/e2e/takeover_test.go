@@ -76,6 +76,10 @@ func TestTakeoverFromTheRealPythonOperator(t *testing.T) {
 			t.Errorf("UIDs, address and node ports were %s, and are %s", before, after)
 		}
 		w.Expect("deployment/old-sketchlog", ".spec.template.spec.containers[0].readinessProbe.initialDelaySeconds", "")
+		// The old pod stops at once, perhaps before kube-proxy has dropped it. One good answer could be luck.
+		for range 20 {
+			w.awaitRoute("old")
+		}
 		w.startLedger("old", 30).check()
 	})
 }
